@@ -1,0 +1,1 @@
+"""Triaged cases, one JSON file each."""

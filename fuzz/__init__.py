@@ -1,0 +1,1 @@
+"""The harness: targets, workers, campaigns, findings and reports."""

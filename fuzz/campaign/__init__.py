@@ -1,0 +1,1 @@
+"""Search, scheduling, shrinking and replay. Emits the events of `events`."""

@@ -1,0 +1,98 @@
+"""What a campaign tells its consumers."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeAlias
+
+from ..findings.finding import Status
+from ..verdicts import Kind, Verdict
+
+
+@dataclass
+class Tally:
+    """Work done on one target. Shrinking counts only as CPU time."""
+
+    cases: int = 0
+    cpu_seconds: float = 0.0
+    verdicts: Counter[str] = field(default_factory=Counter)
+    reasons: Counter[tuple[str, str]] = field(default_factory=Counter)  # of `unsupported` and `inconclusive`
+    exercised: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def executions(self) -> int:
+        return self.verdicts.total()
+
+    def count(self, verdict: Verdict) -> None:
+        self.verdicts[verdict.result] += 1
+        if verdict.result in ("unsupported", "inconclusive"):
+            self.reasons[verdict.result, verdict.reason] += 1
+        else:
+            self.exercised.update(verdict.exercised)
+
+    def add(self, other: "Tally") -> None:
+        self.cases += other.cases
+        self.cpu_seconds += other.cpu_seconds
+        self.verdicts.update(other.verdicts)
+        self.reasons.update(other.reasons)
+        self.exercised.update(other.exercised)
+
+
+@dataclass
+class TargetState:
+    name: str
+    release: str | None = None
+    error: str | None = None
+    inventory: frozenset[str] = frozenset()
+    tally: Tally = field(default_factory=Tally)
+
+
+@dataclass(frozen=True)
+class Found:
+    """A confirmed finding. It is sent again if a worse symptom of the same defect replaces it."""
+
+    id: str
+    target: str
+    kind: Kind
+    subject: tuple[str, ...]
+    status: Status
+    path: Path
+    private: bool = False
+
+
+@dataclass
+class Summary:
+    """The state of a command so far, and at the end its result."""
+
+    seed: int | None = None
+    targets: dict[str, TargetState] = field(default_factory=dict)
+    findings: dict[str, Found] = field(default_factory=dict)
+    complete: bool = False
+    error: str | None = None  # the harness failed
+    interrupted_by: int | None = None
+    defect_fails: bool = False  # whether a finding that fails the command was made
+
+    @property
+    def exit_status(self) -> int:
+        if self.interrupted_by:
+            return 128 + self.interrupted_by
+        if self.error or any(target.error for target in self.targets.values()):
+            return 3
+        return int(self.defect_fails)
+
+
+@dataclass(frozen=True)
+class Note:
+    text: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    summary: Summary
+    elapsed: float
+    fraction: float
+
+
+Event: TypeAlias = Note | Progress | Found
+Listener: TypeAlias = Callable[[Event], None]

@@ -1,0 +1,68 @@
+"""What a run is asked to do."""
+
+import mmap
+import struct
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..environment import Environment
+from ..findings.corpus import Entry
+from ..target import Target
+
+
+@dataclass(frozen=True)
+class Plan:
+    targets: tuple[Target[Any], ...]
+    environment: Environment
+    out: Path
+    seed: int
+    seconds: float | None = None
+    cases: int | None = None  # for each target
+    jobs: int = 1
+    corpus: Mapping[Path, Entry] = field(default_factory=dict)
+    blind: bool = False
+    options: Mapping[str, str] = field(default_factory=dict)
+    skip_missing: bool = False  # The user named no target, so one that cannot run here is no error.
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One piece of work for a job: a corpus entry with its neighbours, or `count` fresh cases."""
+
+    target: str
+    seed: str = ""
+    count: int = 0
+    entry: Entry | None = None
+
+
+class Clock:
+    """The end of the search, in memory that forked jobs share. What was found by then gets a little longer."""
+
+    _SHRINK_GRACE = 3.0
+    _CONFIRM_GRACE = 20.0
+
+    def __init__(self, seconds: float | None) -> None:
+        self._shared = mmap.mmap(-1, 16)
+        self.started = time.monotonic()
+        struct.pack_into("dd", self._shared, 0, self.started + (seconds or float("inf")), 1.0)
+
+    def stop(self) -> None:
+        """End the search now, with half the usual grace."""
+        end = struct.unpack_from("d", self._shared)[0]
+        struct.pack_into("dd", self._shared, 0, min(end, time.monotonic()), 0.5)
+
+    def _past(self, grace: float) -> bool:
+        end, scale = struct.unpack_from("dd", self._shared)
+        return time.monotonic() >= end + grace * scale
+
+    def search_over(self) -> bool:
+        return self._past(0)
+
+    def shrinking_over(self) -> bool:
+        return self._past(self._SHRINK_GRACE)
+
+    def all_over(self) -> bool:
+        return self._past(self._CONFIRM_GRACE)

@@ -1,0 +1,170 @@
+"""A campaign: the coordinator that starts the jobs, hands out work and gathers results."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from ..client import Abandoned, Unavailable, Workers
+from ..errors import HarnessError
+from ..findings.store import Store
+from ..target import Target
+from ..verdicts import KINDS
+from .events import Found, Listener, Note, Progress, Summary, TargetState
+from .job import Ask, Done, Job
+from .ledger import Ledger, Seen
+from .plan import Clock, Plan
+from .replay import decoded
+from .schedule import Schedule
+
+_TICK = 0.2
+
+
+def run(plan: Plan, summary: Summary, listen: Listener) -> None:
+    """Fills `summary` as it goes, so that the caller has it however the run ends."""
+    Store(plan.out).open()
+    names = {target.name for target in plan.targets}
+    for path, entry in plan.corpus.items():
+        if entry.target in names and not plan.blind:
+            decoded(path, entry)
+    clock = Clock(plan.seconds)
+
+    def interrupt(number: int) -> None:
+        if summary.interrupted_by:
+            raise KeyboardInterrupt  # The second one does not wait.
+        summary.interrupted_by = number
+        clock.stop()
+
+    with on_signals(interrupt), contextlib.suppress(Abandoned, KeyboardInterrupt):
+        targets = _load(plan, summary, listen)
+        _Coordinator(plan, targets, clock, summary, listen).run()
+        for state in summary.targets.values():
+            judged = state.tally.verdicts["pass"] + state.tally.verdicts["finding"]
+            if not judged and not state.error and not summary.interrupted_by:
+                reasons = "".join(f" ({reason})" for (_, reason), _ in state.tally.reasons.most_common(1))
+                state.error = f"judged nothing{reasons or ' in the time given'}"
+        summary.complete = not summary.interrupted_by and not summary.error
+
+
+@contextlib.contextmanager
+def on_signals(handle: Callable[[int], None]) -> Iterator[None]:
+    numbers = (signal.SIGINT, signal.SIGTERM)
+    before = [signal.signal(number, lambda number, _: handle(number)) for number in numbers]
+    try:
+        yield
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+def _load(plan: Plan, summary: Summary, listen: Listener) -> list[Target[Any]]:
+    """The targets whose system loads."""
+    loaded, missing = [], []
+    with Workers(plan.environment, lambda: bool(summary.interrupted_by)) as workers:
+        for target in plan.targets:
+            state = TargetState(target.name, inventory=target.inventory())
+            try:
+                facts = workers.get(target.system).facts
+                state.release, state.error = facts["release"], target.lacks(facts, plan.options)
+            except Unavailable as error:
+                state.error = f"{error}; {target.system.install}"
+            if state.error and plan.skip_missing:
+                missing.append(state)
+                continue
+            summary.targets[target.name] = state
+            loaded += [] if state.error else [target]
+    if missing and not loaded:
+        raise HarnessError(f"no target can run: {missing[0].error}")
+    if missing:
+        listen(Note(f"not available here: {', '.join(state.name for state in missing)} (see `fencepost targets`)"))
+    if loaded:
+        names = ", ".join(f"{target.name} {summary.targets[target.name].release}" for target in loaded)
+        listen(Note(f"fuzzing {names} with seed {plan.seed} in {plan.jobs} job{'s' * (plan.jobs > 1)}"))
+    return loaded
+
+
+class _Coordinator:
+    def __init__(
+        self, plan: Plan, targets: list[Target[Any]], clock: Clock, summary: Summary, listen: Listener
+    ) -> None:
+        self._plan, self._clock, self._summary, self._listen = plan, clock, summary, listen
+        self._schedule, self._ledger = Schedule(plan, targets, summary), Ledger()
+        self._jobs: dict[Connection, BaseProcess] = {}
+        self._busy: list[Connection] = []
+
+    def run(self) -> None:
+        try:
+            self._start_jobs()
+            next_tick = 0.0
+            while self._busy:
+                for line in wait(self._busy, _TICK):
+                    assert isinstance(line, Connection)
+                    self._handle(line)
+                if time.monotonic() >= next_tick:
+                    next_tick = time.monotonic() + _TICK
+                    self._listen(self._progress())
+        finally:
+            for line, job in self._jobs.items():
+                job.join(0 if line in self._busy else 5)
+                job.kill()
+                job.join()
+                line.close()
+
+    def _start_jobs(self) -> None:
+        context, seen = multiprocessing.get_context("fork"), Seen()
+        for _ in range(self._plan.jobs):
+            ours, theirs = context.Pipe()
+            job = context.Process(target=Job(self._plan, self._clock, seen, theirs).serve, args=(os.getpid(),))
+            job.start()
+            theirs.close()
+            self._jobs[ours] = job
+            self._busy.append(ours)
+            self._assign(ours)
+
+    def _assign(self, line: Connection) -> None:
+        work = None if self._clock.search_over() else self._schedule.next()
+        line.send(work)
+        if work is None:
+            self._busy.remove(line)
+
+    def _handle(self, line: Connection) -> None:
+        try:
+            match line.recv():
+                case Ask(method, arguments):
+                    line.send(getattr(self._ledger, method)(*arguments))
+                case Found() as found:
+                    self._record(found)
+                case Done(work, tally, error, fatal):
+                    self._schedule.finish(work, tally, None if fatal else error)
+                    if fatal:
+                        self._fail(error)
+                    self._assign(line)
+        except (EOFError, ConnectionError):
+            self._busy.remove(line)
+            self._jobs[line].join(1)
+            self._fail(f"a job ended unexpectedly, with status {self._jobs[line].exitcode}")
+
+    def _fail(self, error: str | None) -> None:
+        self._summary.error = self._summary.error or error
+        self._clock.stop()
+
+    def _record(self, found: Found) -> None:
+        before = self._summary.findings.get(found.id)
+        if before is None or KINDS.index(found.kind) < KINDS.index(before.kind):
+            self._summary.findings[found.id] = found
+            self._summary.defect_fails |= found.status in ("new", "regressed")
+            self._listen(found)
+
+    def _progress(self) -> Progress:
+        plan, elapsed = self._plan, time.monotonic() - self._clock.started
+        if plan.cases:
+            states = self._summary.targets.values()
+            fraction = sum(state.tally.cases for state in states) / (plan.cases * len(states))
+        else:
+            fraction = elapsed / plan.seconds if plan.seconds else 0.0
+        return Progress(self._summary, elapsed, min(fraction, 1.0))

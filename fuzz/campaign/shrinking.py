@@ -1,0 +1,86 @@
+"""Bounded shrinking of one failure."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
+
+from hypothesis.strategies import SearchStrategy
+
+from ..client import Abandoned, Worker
+from ..target import Target
+from ..verdicts import Failure
+from . import draws
+
+C = TypeVar("C")
+
+_PHASE_TIMEOUTS = 3  # A phase ends after this many time-outs' worth of waiting, however few runs it has made.
+_PHASE_SECONDS = 10
+
+
+def failures(target: Target[C], worker: Worker, case: C) -> list[Failure]:
+    verdicts = target.judge(case, worker.observe(target.render(case)))
+    return [verdict.failure for verdict in verdicts if verdict.failure]
+
+
+class Shrinker(Generic[C]):
+    """Holds the simplest case seen so far that fails as the original did. No case is run twice."""
+
+    def __init__(self, target: Target[C], worker: Worker, case: C, failure: Failure, hurry: Callable[[], bool]) -> None:
+        self.case, self.failure = case, failure
+        self._target, self._worker, self._original, self._hurry = target, worker, failure, hurry
+        self._start, self._size = case, target.size(case)
+        self._memo: dict[bytes, list[Failure]] = {}
+
+    def check(self, case: C, like: Failure | None = None) -> Failure | None:
+        """How `case` fails, if it does so like the original."""
+        digest = self._target.render(case).digest
+        if digest not in self._memo:
+            self._memo[digest] = failures(self._target, self._worker, case)
+        return next((each for each in self._memo[digest] if each.stands_for(like or self._original)), None)
+
+    def _consider(self, case: C, like: Failure | None = None) -> bool:
+        failure = self.check(case, like)
+        if failure and (size := self._target.size(case)) < self._size:
+            self.case, self.failure, self._size = case, failure, size
+        return failure is not None
+
+    def _budget(self) -> Callable[[], bool]:
+        """A test of whether a phase that starts now has spent its share."""
+        runs = len(self._memo) + self._target.shrink_runs
+        deadline = time.monotonic() + max(_PHASE_SECONDS, _PHASE_TIMEOUTS * self._worker.timeout)
+        return lambda: len(self._memo) >= runs or time.monotonic() > deadline or self._hurry()
+
+    def by_structure(self) -> None:
+        """Take the target's own simplifications, greedily."""
+        spent = self._budget()
+        with contextlib.suppress(Abandoned):
+            while any(
+                self._consider(candidate, self.failure)
+                for candidate in itertools.takewhile(
+                    lambda _: not spent(), self._target.simplify(self.case, self.failure)
+                )
+                if self._target.size(candidate) < self._size
+            ):
+                pass
+
+    def by_choices(self, strategy: SearchStrategy[C], buffer: bytes) -> None:
+        """Let Hypothesis shrink the choices that drew the original, which keeps related operands in step."""
+        spent = self._budget()
+        before = self.case, self.failure, self._size
+        self.case, self.failure = self._start, self._original
+        self._size = self._target.size(self.case)
+
+        draws_left = itertools.count(self._target.shrink_runs // 2, -1)  # Most of the cost is Hypothesis's own.
+
+        def fails(case: C) -> bool:
+            with contextlib.suppress(Abandoned):
+                if next(draws_left) > 0 and not spent():
+                    return self._consider(case)
+            raise draws.Enough
+
+        draws.shrink(strategy, buffer, fails)
+        self.by_structure()
+        if before[2] <= self._size:
+            self.case, self.failure, self._size = before

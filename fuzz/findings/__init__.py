@@ -1,0 +1,1 @@
+"""What a run leaves behind: signatures, finding folders and the corpus."""

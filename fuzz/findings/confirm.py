@@ -1,0 +1,70 @@
+"""Running `repro.py` in a fresh process, before anything is reported."""
+
+import contextlib
+import functools
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from ..environment import Environment
+from ..target import System
+from ..worker.process import die_with
+
+PATIENCE = 3
+"""A reproducer waits this many times longer than the search did, so that a slow machine is not taken for a hang."""
+
+CANNOT_TELL = 125
+_START_SECONDS = 120
+_ATTEMPTS = 5
+
+
+def run_reproducer(
+    folder: Path, system: System, environment: Environment, abandon: Callable[[], bool] = lambda: False
+) -> int:
+    """Its exit status: 1 for the recorded symptom, 0 if the system is right, 125 if it cannot tell."""
+    deadline = time.monotonic() + _START_SECONDS + PATIENCE * environment.timeout_for(system)
+    with subprocess.Popen(
+        [environment.python, str(folder / "repro.py")],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=environment.process_variables(system),
+        start_new_session=True,
+        preexec_fn=functools.partial(die_with, os.getpid()),
+    ) as process:
+        try:
+            # Twice the cap: the script holds the system and the model builder.
+            while (
+                time.monotonic() < deadline
+                and not abandon()
+                and _resident(process.pid) < 2 * environment.memory + (1 << 30)
+            ):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    return process.wait(0.1)
+            return CANNOT_TELL
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def _resident(pid: int) -> int:
+    try:
+        parent = psutil.Process(pid)
+        return sum(each.memory_info().rss for each in (parent, *parent.children(recursive=True)))
+    except psutil.Error:
+        return 0
+
+
+def confirm(folder: Path, system: System, environment: Environment, abandon: Callable[[], bool]) -> tuple[int, int]:
+    """How many runs showed the symptom, and of how many. One that fails at once is not run again."""
+    shown = 0
+    for attempt in range(1, _ATTEMPTS + 1):
+        shown += run_reproducer(folder, system, environment, abandon) == 1
+        if shown == attempt or abandon():
+            return shown, attempt
+    return shown, _ATTEMPTS

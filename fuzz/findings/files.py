@@ -1,0 +1,94 @@
+"""Reading and writing the stored JSON formats."""
+
+import json
+import os
+import uuid
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from ..errors import BadInput, explain
+
+FORMAT = 1
+MAX_BYTES = 256 << 20
+
+Id = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=128)]  # It becomes a file name.
+
+
+class Stored(BaseModel):
+    """Keys that this release does not know, such as a user's notes, are kept."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    format: int = FORMAT
+
+
+M = TypeVar("M", bound=Stored)
+
+
+def read(path: Path, model: type[M], what: str) -> M:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise BadInput(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB for a {what}")
+        data = json.loads(path.read_bytes())  # From bytes, it detects a byte-order mark and UTF-16.
+        version = data.get("format") if isinstance(data, dict) else None
+        if type(version) is not int or version < 1:
+            raise ValueError('"format" is missing or not a positive integer')
+        if version > FORMAT:
+            raise BadInput(f"{path}: written in format {version}, and this fencepost reads up to {FORMAT}; upgrade it")
+        return model.model_validate(data)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {explain(error)}") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path}: not a valid {what}: {explain(error)}") from None
+
+
+def to_json(data: Any) -> bytes:
+    """Indented for review, with each short or flat value on one line."""
+
+    def layout(value: Any, indent: str) -> str:
+        flat = json.dumps(value, allow_nan=False)
+        if not isinstance(value, dict | list) or not value or (indent and len(indent + flat) <= 100):
+            return flat
+        inner = indent + "  "
+        if isinstance(value, dict):
+            members = [f"{inner}{json.dumps(key)}: {layout(each, inner)}" for key, each in value.items()]
+            return "{\n" + ",\n".join(members) + f"\n{indent}}}"
+        if not any(isinstance(each, dict | list | str) for each in value):
+            return flat
+        return "[\n" + ",\n".join(inner + layout(each, inner) for each in value) + f"\n{indent}]"
+
+    return (layout(data, "") + "\n").encode()
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def replace(path: Path, content: bytes) -> None:
+    """Readers see the old content or the new, never a part."""
+    if path.exists() and not path.is_file():  # Such as /dev/stdout.
+        path.write_bytes(content)
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        write_durably(draft, content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def prepare_folder(folder: Path, option: str) -> None:
+    """Find out now, and not after a night's work, that a folder cannot be written."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        probe = folder / f".probe-{uuid.uuid4().hex}"
+        probe.touch()
+        probe.unlink()
+    except OSError as error:
+        raise BadInput(f"{option}: cannot write to {folder}: {explain(error)}") from None

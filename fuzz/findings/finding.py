@@ -1,0 +1,73 @@
+"""`finding.json`."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+from ..verdicts import Kind
+from . import files
+
+NAME = "finding.json"
+Status: TypeAlias = Literal["known", "regressed", "new", "muted"]
+
+_LOG_LINES = 60
+_INTERPRETER = ("libffi", "_ctypes", "libpython", "python")  # Stack frames of the worker's own fault handler.
+
+
+class Evidence(BaseModel):
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    expected: str
+    observed: str
+    log: list[str] = []
+    reproduced: int  # runs of repro.py that showed the symptom
+    attempts: int
+
+
+class Setting(BaseModel):
+    """Where a finding was made."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    system: str
+    release: str
+    commit: str | None = None
+    versions: dict[str, str] = {}
+    platform: str = ""
+    provider: str | None = None
+    options: dict[str, Any] = {}
+
+
+class Finding(files.Stored):
+    id: files.Id
+    target: str
+    kind: Kind
+    subject: list[str]
+    cause: str
+    backend: str = ""
+    blame: Literal["system", "input"] = "system"
+    private: bool
+    environment: Setting
+    evidence: Evidence
+    case: Any
+
+
+def locate(path: Path) -> Path | None:
+    """The `finding.json` that `path` is or holds."""
+    if path.name == NAME:
+        return path
+    return path / NAME if (path / NAME).exists() or (path / "repro.py").exists() else None
+
+
+def load(path: Path) -> Finding:
+    return files.read(locate(path) or path / NAME, Finding, "finding")
+
+
+def tidy_log(log: str) -> list[str]:
+    """The lines that matter, without this machine's folders or the addresses that change with every run."""
+    lines = [re.sub(r"(?<![\w.])/(?:[^\s/()]+/)+|\[0x[0-9a-f]+\]$", "", line).rstrip() for line in log.splitlines()]
+    lines = [line[:300] for line in lines if line and not line.startswith(_INTERPRETER)]
+    start = next((i for i, line in enumerate(lines) if "Sanitizer" in line), max(0, len(lines) - _LOG_LINES))
+    return lines[start : start + _LOG_LINES]

@@ -1,0 +1,60 @@
+"""The frame that every `repro.py` shares."""
+
+import math
+import signal
+
+from ..target import Reproduction
+from .confirm import PATIENCE
+
+_FRAME = """\
+# {title}
+# Exit status: 1 if it shows, 0 if the result is right, 125 if something else happens.
+import {imports}
+
+os.environ.update({variables})
+
+{body}
+
+if __name__ == "__main__":
+    if "--child" in sys.argv:  # A crash or a hang is watched from the parent.
+        signal.alarm({seconds})
+        try:
+            print("\\n" + attempt(), flush=True)
+        except Exception as error:
+            print(repr(error), "\\nunable", flush=True)
+        os._exit(0)
+    child = subprocess.run([sys.executable, __file__, "--child"], stdout=subprocess.PIPE)
+    print(output := child.stdout.decode(errors="replace").strip() or f"ended with status {{child.returncode}}")
+    seen = child.returncode or output.splitlines()[-1]
+    sys.exit(1 if seen in {symptom} else 0 if seen in {right} else 125)
+"""
+_MEMORY_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT)  # Which one comes depends on the heap's layout.
+_START_SECONDS = 3
+
+
+def script(
+    what: Reproduction, body: str, *, wrong: str, right: list[str], imports: set[str], variables: dict[str, str]
+) -> bytes:
+    """`body` defines `attempt()`, which returns a word for what happened: `wrong`, one of `right`, or another.
+
+    If the recorded symptom is a death or a hang, that takes the place of `wrong`.
+    """
+    code = what.failure.outcome.exit_code
+    seconds = math.ceil(PATIENCE * what.timeout) + _START_SECONDS
+    if what.failure.kind == "hang":
+        symptom = "[-signal.SIGALRM]"
+    elif code is None:
+        symptom = repr([wrong])
+    elif what.failure.kind == "out-of-bounds" and -code in _MEMORY_FAULTS:
+        symptom = f"[{', '.join(f'-signal.{each.name}' for each in _MEMORY_FAULTS)}]"
+    else:
+        symptom = f"[-signal.{signal.Signals(-code).name}]" if -code in set(signal.Signals) else repr([code])
+    return _FRAME.format(
+        title=ascii(" ".join(what.title.split()))[1:-1][:116],
+        imports=", ".join(sorted(imports | {"os", "signal", "subprocess", "sys"})),
+        body=body.strip("\n") + "\n",
+        seconds=seconds if what.failure.kind == "hang" else max(seconds, 120),
+        variables=", ".join(f'{name}="{value}"' for name, value in variables.items()),
+        symptom=symptom.replace("'", '"'),
+        right=repr(right).replace("'", '"'),
+    ).encode()

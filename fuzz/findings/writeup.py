@@ -1,0 +1,42 @@
+"""`report.md`: a draft for the vendor's tracker."""
+
+import re
+
+from ..target import System
+from .finding import Finding
+
+
+def fenced(text: str, language: str = "text") -> str:
+    """A code block that `text` cannot end early."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def _plain(text: object) -> str:
+    return re.sub(r"([\\`*\[\]<>|#])", r"\\\1", " ".join(str(text).split()))
+
+
+def write_up(record: Finding, system: System, title: str, script: str, *, users_own: bool = False) -> str:
+    evidence, setting = record.evidence, record.environment
+    parts = [f"# {_plain(title)}"]
+    if users_own:
+        parts.append("> **Private.** This holds part of your own model or script. Read it before you share it.")
+    if record.private and record.kind == "out-of-bounds" and system.security_contact:
+        parts.append(
+            f"> **Private.** This is an out-of-bounds access in {system.title}, which loads other people's input, and "
+            f"no fix or public report is known. Send it to {system.security_contact}, not to a public tracker."
+        )
+    parts += ["## Describe the issue", f"Broken rule or cause: {_plain(record.cause)}"]
+    parts += ["Expected:", fenced(evidence.expected), "Observed:", fenced(evidence.observed)]
+    parts += [
+        "## To reproduce",
+        f"This script showed the symptom in {evidence.reproduced} of {evidence.attempts} runs. "
+        "It exits 1 for the symptom, 0 if the result is right, and 125 if it cannot tell.",
+        fenced(script, "python"),
+    ]
+    if evidence.log:
+        parts += ["## Output", fenced("\n".join(evidence.log))]
+    fields = {**system.report_fields(setting.model_dump()), **setting.versions, **setting.options}
+    rows = [f"| {_plain(name)} | {_plain(value)} |" for name, value in fields.items()]
+    parts += ["## System information", "\n".join(["| Field | Value |", "| --- | --- |", *rows])]
+    return "\n\n".join(parts) + "\n"

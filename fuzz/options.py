@@ -1,0 +1,61 @@
+"""The options that say which system to test, shared by the command line and the pytest plugin."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from . import targets
+from .environment import DEFAULT_MEMORY, Environment, built_python, given_python
+from .errors import BadInput
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_NUMBER = r"(\d+(?:\.\d+)?|\.\d+)"
+_LEAST_MEMORY = 64 << 20
+
+
+def duration(text: str, option: str) -> float:
+    """Seconds, from `90`, `30s`, `10m` or `1h30m`."""
+    spelled = text.strip().lower()
+    spelled += "s" * bool(re.fullmatch(_NUMBER, spelled))
+    part = rf"{_NUMBER}\s*(ms|[smhd])\s*"
+    if re.fullmatch(f"(?:{part})+", spelled):
+        seconds = sum(float(number) * _SECONDS[unit] for number, unit in re.findall(part, spelled))
+        if 0 < seconds < math.inf:
+            return seconds
+    raise BadInput(f"{option} {text!r}: not a positive duration; write it like 30s, 10m or 1h30m")
+
+
+def byte_size(text: str, option: str) -> int:
+    """Bytes, from `512M` or `2G`. Units are powers of 1024."""
+    match = re.fullmatch(rf"{_NUMBER}\s*([kmgt]?)(?:i?b)?", text.strip().lower())
+    size = float(match[1]) * 1024 ** " kmgt".index(match[2] or " ") if match else 0
+    if not _LEAST_MEMORY <= size < 1 << 60:
+        raise BadInput(f"{option} {text!r}: not a size of at least 64M; write it like 512M or 2G")
+    return int(size)
+
+
+def environment(
+    *,
+    requirements: Sequence[str] = (),
+    requirement_files: Sequence[str] = (),
+    python: str | None = None,
+    env: Sequence[str] = (),
+    timeout: str | None = None,
+    memory: str | None = None,
+    say: Callable[[str], None] = lambda text: None,
+) -> Environment:
+    """Checks every option before it installs anything."""
+    variables = {}
+    for assignment in env:
+        name, equals, value = assignment.partition("=")
+        if not name or not equals:
+            raise BadInput(f"--env {assignment!r}: write it as NAME=VALUE")
+        variables[name] = value
+    seconds = None if timeout is None else duration(timeout, "--timeout")
+    cap = DEFAULT_MEMORY if memory is None else byte_size(memory, "--memory")
+    if requirements or requirement_files:
+        if python is not None:
+            raise BadInput("--python runs as given and nothing is installed into it, so it cannot be used with --with")
+        python = built_python(requirements, [Path(each) for each in requirement_files], targets.systems(), say)
+    return Environment(Environment.python if python is None else given_python(python), variables, seconds, cap)

@@ -1,0 +1,119 @@
+"""What a target must supply. The engine knows targets only through this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from hypothesis.strategies import SearchStrategy
+
+from .findings.signature import Signature
+from .observation import Observation, Request
+from .verdicts import Failure, Verdict
+
+__all__ = ["Facts", "Option", "Reproduction", "System", "Target"]
+
+C = TypeVar("C")
+
+Facts: TypeAlias = Mapping[str, Any]
+"""What a worker says of its system: "release", "python", "platform", and whatever its adapter adds."""
+
+
+@dataclass(frozen=True)
+class Option:
+    """A command-line option `--NAME VALUE` of a system's targets."""
+
+    name: str
+    help: str
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    """A system under test."""
+
+    name: str  # the prefix of its targets and findings
+    title: str
+    adapter: Path  # a module that runs in the worker: see `worker/server.py`
+    install: str  # how to get it
+    timeout: float = 10.0  # default seconds for one step
+    variables: Mapping[str, str] = field(default_factory=dict)  # for its workers and reproducers
+    options: tuple[Option, ...] = ()
+    # Given the installed distributions and their versions, the requirements that must be added to them.
+    companions: Callable[[Mapping[str, str]], Iterable[str]] = lambda installed: ()
+    # Where to report an out-of-bounds access, if the system runs other people's input. Such findings are private.
+    security_contact: str | None = None
+    # The fields of the vendor's bug template, beyond the description and the reproducer.
+    report_fields: Callable[[Facts], Mapping[str, str]] = lambda environment: {}
+
+
+@dataclass(frozen=True)
+class Reproduction:
+    """What a reproducer is written from."""
+
+    title: str
+    failure: Failure
+    timeout: float
+    memory: int
+
+
+class Target(ABC, Generic[C]):
+    name: str
+    summary: str
+    system: System
+    batch: int = 100  # cases in one slice of work: about a quarter of a second's worth
+    shrink_runs: int = 400  # runs of the system that each phase of shrinking may spend
+
+    @abstractmethod
+    def strategy(self, facts: Facts, options: Mapping[str, str]) -> SearchStrategy[C]: ...
+
+    @abstractmethod
+    def render(self, case: C) -> Request: ...
+
+    @abstractmethod
+    def judge(self, case: C, observation: Observation) -> list[Verdict]:
+        """One verdict for each input set, in order."""
+
+    @abstractmethod
+    def encode(self, case: C) -> Any:
+        """The case as JSON data."""
+
+    @abstractmethod
+    def decode(self, data: Any) -> C:
+        """The inverse of `encode`. Raises `ValueError` for anything else."""
+
+    @abstractmethod
+    def reproducer(self, case: C, what: Reproduction) -> dict[str, bytes]:
+        """`repro.py`, and what the vendor's own tests take, by relative path."""
+
+    def size(self, case: C) -> tuple[int, ...]:
+        """The order of "simpler"."""
+        return (sum(map(len, self.render(case).frames)),)
+
+    def simplify(self, case: C, failure: Failure) -> Iterable[C]:
+        """Cases that may be simpler, boldest first. The engine keeps those that are, and still fail."""
+        return ()
+
+    def neighbours(self, case: C) -> Iterable[C]:
+        """Other forms of a corpus case, which an incomplete fix might have missed."""
+        return ()
+
+    def signature(self, case: C, failure: Failure, fails: Callable[[C], bool]) -> Signature:
+        """The identity of a shrunk finding. `fails` runs a variant, for blaming a pass."""
+        return Signature.of(self.system.name, failure)
+
+    def settings(self, case: C) -> Mapping[str, str]:
+        """The system's settings in this case, such as "provider", for the finding's record."""
+        return {}
+
+    def configure(self, case: C, options: Mapping[str, str]) -> C:
+        """A stored case under the command line's options."""
+        return case
+
+    def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
+        """Why this installation cannot serve these options or settings, if it cannot."""
+        return None
+
+    def inventory(self) -> frozenset[str]:
+        """Every "SUBJECT: RULE OR CLASS" that verdicts can name as exercised."""
+        return frozenset()

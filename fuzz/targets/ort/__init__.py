@@ -1,0 +1,5 @@
+"""Targets for ONNX Runtime."""
+
+from .targets import TARGETS
+
+__all__ = ["TARGETS"]

@@ -1,0 +1,51 @@
+"""ONNX Runtime as a system under test, and what differs between its releases."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from packaging.version import Version
+
+from ... import worker
+from ...findings.corpus import release_order
+from ...target import Facts, System
+
+# The first release that loads each opset. A later opset is refused with an ordinary error.
+_OPSETS = {"1.15": 19, "1.17": 20, "1.18": 21, "1.21": 22, "1.23": 23, "1.24": 24}
+
+VARIABLES = {
+    "ORT_DISABLE_TELEMETRY": "1",
+    "MALLOC_PERTURB_": "165",  # glibc then fills fresh memory, so an output left unwritten is wrong every time.
+}
+
+
+def newest_opset(facts: Facts) -> int:
+    release = release_order(facts["release"])
+    return max([18, *(opset for first, opset in _OPSETS.items() if release >= Version(first))])
+
+
+def _companions(installed: Mapping[str, str]) -> Iterable[str]:
+    for name, version in installed.items():
+        if name.startswith("onnxruntime") and "-ep-" not in name:
+            yield from ("onnx", "numpy<2" if release_order(version) < Version("1.19") else "numpy")
+
+
+def _report_fields(setting: Facts) -> dict[str, str]:
+    return {
+        "Platform and architecture": setting["platform"],
+        "ONNX Runtime version or commit ID": f"{setting['release']} ({setting['commit'] or 'commit unknown'})",
+        "ONNX Runtime API": "Python",
+        "Execution provider": setting["provider"],
+    }
+
+
+ORT = System(
+    name="ort",
+    title="ONNX Runtime",
+    adapter=Path(worker.__file__).with_name("ort.py"),
+    install="install onnxruntime there, or pass --with onnxruntime",
+    timeout=2.0,
+    variables=VARIABLES,
+    companions=_companions,
+    security_contact="https://msrc.microsoft.com/create-report",
+    report_fields=_report_fields,
+)

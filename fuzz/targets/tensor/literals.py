@@ -1,0 +1,66 @@
+"""Arrays and expected results as Python source, for reproducers."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ....oracles.expectation import Expectation, Huge, Rejects, Returns
+from ....oracles.tensor.case import Array, dtype_name
+from ....oracles.tensor.values import Inexact, Value
+
+_SPELL_OUT = 8
+_NEAR = [
+    "def near(a, b, slack):",
+    "    a, b = a.astype(object), b.astype(object)",
+    "    return np.all((a == b) | (a != a) & (b != b) | (abs(a - b) <= slack) | np.isinf(slack))",
+]
+
+
+def literal(array: Array) -> str:
+    name, flat, shape = dtype_name(array), array.reshape(-1), list(array.shape)
+    dtype = {"string": "object", "bool": "bool"}.get(name, f"np.{name}")
+    if array.size == 0:
+        return f"np.zeros({shape}, {dtype})"
+    if array.size > _SPELL_OUT and array.dtype.kind in "iuf":
+        if np.array_equal(flat, np.arange(1, array.size + 1)):
+            return f"np.arange(1, {array.size + 1}).astype({dtype}).reshape({shape})"
+        if flat.tobytes() == flat[:1].tobytes() * array.size:
+            return f"np.full({shape}, {_elements(flat.item(0))}, {dtype})"
+    return f"np.array({_elements(array.tolist())}, {dtype})"
+
+
+def _elements(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_elements, value))}]"
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value).replace("inf", "np.inf").replace("nan", "np.nan")
+    return ascii(value)
+
+
+def _is(name: str, value: Value) -> str:
+    if isinstance(value, list):
+        return " and ".join([f"len({name}) == {len(value)}", *(_is(f"{name}[{i}]", v) for i, v in enumerate(value))])
+    if isinstance(value, Inexact):
+        return f"{name}.shape == {value.array.shape} and near({name}, {literal(value.array)}, {literal(value.slack)})"
+    nan = ", equal_nan=True" if value.dtype.kind == "f" and np.isnan(value).any() else ""
+    return f"np.array_equal({name}, {literal(value)}{nan})"
+
+
+def ending(expectation: Expectation[tuple[Value, ...]]) -> tuple[list[str], list[str]]:
+    """The lines that end `attempt()` once it has `results`, and the words that mean that the system was right."""
+    match expectation:
+        case Rejects():
+            return ['return "accepted"'], ["refused"]
+        case Huge(shape):
+            return [f'return "right" if results[0].shape == {shape} else "wrong"'], ["right", "refused"]
+        case Returns(values, may_refuse):
+            lines = _NEAR * any(isinstance(value, Inexact) for value in values)
+            lines += [f"right {'&' * bool(i)}= {_is(f'results[{i}]', value)}" for i, value in enumerate(values)]
+            return [*lines, 'return "right" if right else "wrong"'], ["right", *["refused"] * bool(may_refuse)]
+        case _:
+            return ['return "returned"'], ["returned", "refused"]
+
+
+WORDS = {"accepted-invalid": "accepted", "rejected-valid": "refused"}
+"""What `attempt()` returns for each kind of finding. For any other it is "wrong"."""

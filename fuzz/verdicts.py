@@ -1,0 +1,137 @@
+"""What the oracles make of an observation."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
+
+from ..oracles.expectation import Expectation, Huge, Rejects, Returns, Undecided, Unspecified
+from .observation import Outcome
+
+__all__ = ["KINDS", "RESULTS", "Failure", "Kind", "Verdict", "judge_outcome", "worst"]
+
+T = TypeVar("T")
+
+Kind: TypeAlias = Literal[
+    "out-of-bounds", "crash", "hang", "race", "wrong-result", "unsound-rewrite", "accepted-invalid", "rejected-valid"
+]
+KINDS: tuple[Kind, ...] = get_args(Kind)  # worst first
+
+Result: TypeAlias = Literal["pass", "finding", "unsupported", "inconclusive"]
+RESULTS: tuple[Result, ...] = get_args(Result)
+
+_PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z]{2,}(?=[.,:]?(?:\s|$))")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """One way in which a system was wrong."""
+
+    kind: Kind
+    subject: tuple[str, ...]  # the operators or constructs involved
+    rule: str | None  # the validity rule that the input breaks; None if the input is not invalid
+    features: frozenset[str]  # the boundary classes that the input is in
+    expected: str
+    observed: str
+    outcome: Outcome
+    input_set: int = 0
+    build: int = 0
+
+    @property
+    def symptom(self) -> str:
+        """The way of dying, or the words of an error without its numbers, types and source locations."""
+        if self.kind == "rejected-valid":
+            return " ".join(_PLAIN_WORD.findall(self.outcome.message)[-8:])
+        return self.outcome.message if self.kind == "crash" else ""
+
+    @property
+    def bucket(self) -> tuple[object, ...]:
+        """A cheap key for "probably the same defect", known before shrinking."""
+        return self.kind, self.subject, self.rule or (self.symptom, *sorted(self.features))
+
+    def stands_for(self, original: "Failure") -> bool:
+        """Whether shrinking may move from `original` to this, without slipping to another defect."""
+        if self.rule != original.rule or not set(self.subject) <= set(original.subject):
+            return False
+        if self.rule is not None:  # An invalid input's symptoms vary: keep the worst.
+            return KINDS.index(self.kind) <= KINDS.index(original.kind)
+        return (self.kind, self.symptom) == (original.kind, original.symptom) and self.features <= original.features
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The judgement of one input set. `exercised` names the rules and boundary classes that it reached."""
+
+    result: Result
+    reason: str = ""
+    failure: Failure | None = None
+    exercised: frozenset[str] = frozenset()
+
+
+PASS = Verdict("pass")
+
+
+def worst(verdicts: Iterable[Verdict]) -> Verdict:
+    """The verdict that speaks for several builds of one input set: the first of the most serious."""
+    order = ("finding", "inconclusive", "unsupported", "pass")
+    return min(verdicts, key=lambda v: (order.index(v.result), KINDS.index(v.failure.kind) if v.failure else 0))
+
+
+def judge_outcome(
+    expectation: Expectation[T],
+    outcome: Outcome,
+    *,
+    compare: Callable[[Returns[T] | Huge, Any], str | None],
+    fail: Callable[[Kind, str], Failure],
+) -> Verdict:
+    """The table that most targets judge by.
+
+    `compare(expectation, results)` describes the first difference, if any. `fail(kind, observed)` builds the Failure.
+    """
+
+    def finding(kind: Kind, observed: str) -> Verdict:
+        return Verdict("finding", kind, fail(kind, observed))
+
+    match outcome.status, expectation:
+        case "broken", _:
+            return Verdict("inconclusive", f"worker error: {last_line(outcome.message)}")
+        case "died", _:
+            kind = "out-of-bounds" if outcome.out_of_bounds else "crash"
+            return finding(kind, f"the process died: {outcome.message}")
+        case "timed-out", Returns(may_refuse=None) | Rejects():
+            return finding("hang", outcome.message)
+        case "timed-out", _:
+            return Verdict("inconclusive", "time limit")
+        case "unsupported", _:
+            return Verdict("unsupported", outcome.message)
+        case _, Undecided(reason):
+            return Verdict("inconclusive", reason)
+        case "exhausted", Returns(may_refuse=None):
+            return Verdict("inconclusive", "memory limit")
+        case "refused", Returns(may_refuse=None):
+            return finding("rejected-valid", f"an error: {outcome.message.strip()}")
+        case "returned", Rejects():
+            return finding("accepted-invalid", "results, and no error")
+        case "returned", Returns() | Huge():
+            if difference := compare(expectation, outcome.value):
+                return finding("wrong-result", difference)
+            return PASS if isinstance(expectation, Returns) else Verdict("inconclusive", "too large to check")
+        case _:
+            return PASS
+
+
+def expected_text(expectation: Expectation[T], describe: Callable[[T], str]) -> str:
+    match expectation:
+        case Returns(values, may_refuse):
+            return describe(values) + (", or a clean error" if may_refuse else "")
+        case Huge(shape):
+            return f"a clean error, or a result of shape {list(shape)}"
+        case Rejects(rule):
+            return f"a clean error, because the input breaks the rule {rule}"
+        case Unspecified(reason) | Undecided(reason):
+            return f"anything but a crash ({reason})"
+
+
+def last_line(text: str) -> str:
+    lines = text.strip().splitlines()
+    return re.sub(r"\s+", " ", lines[-1])[:200] if lines else ""

@@ -1,0 +1,85 @@
+"""A warm parent that imports the system once, and forks a child to run it whenever the last one has died.
+
+An adapter is a module with `describe() -> dict`, whose result holds at least "release", and
+`load(program, build) -> run`, where `run(input_set)` returns the system's results.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import platform
+import signal
+import socket
+import traceback
+from typing import Any, Callable
+
+from .answers import Refused, Unsupported
+from .process import cap_address_space, die_with, report_faults, sanitized
+
+
+def main(adapter_name: str, control_fd: int, driver: int) -> None:
+    die_with(driver)
+    control = socket.socket(fileno=control_fd)
+    from . import wire  # Needs NumPy. If that is missing, the driver reads the traceback.
+
+    adapter = importlib.import_module(f"{__package__}.{adapter_name}")
+    facts = {"python": platform.python_version(), "platform": platform.platform(), "sanitizer": sanitized()}
+    control.sendall(wire.encode({**facts, **adapter.describe()}))
+    server = os.getpid()
+    while True:
+        data, fds, _, _ = socket.recv_fds(control, 64, 1)
+        if not data:
+            return
+        child = os.fork()
+        if child == 0:
+            try:
+                control.close()
+                die_with(server)
+                signal.signal(signal.SIGALRM, signal.SIG_DFL)
+                report_faults()
+                if int(data):
+                    cap_address_space(int(data))
+                with contextlib.suppress(EOFError, BrokenPipeError):
+                    _serve(adapter, socket.socket(fileno=fds[0]))
+            finally:
+                os._exit(0)
+        os.close(fds[0])
+        control.sendall(wire.encode(child))
+        # The child stays a zombie until the driver has heard of its end, so the driver never signals a reused id.
+        ended = os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+        assert ended is not None
+        control.sendall(wire.encode(ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status))
+        control.recv(1)
+        os.waitpid(child, 0)
+
+
+def _serve(adapter: Any, channel: socket.socket) -> None:
+    """For each request: one answer for the load, then one for each input set, sent as soon as it is known."""
+    from . import wire
+
+    def answer(step: Callable[..., Any], *arguments: object, send_value: bool = True) -> Any:
+        value = None
+        try:
+            value = step(*arguments)
+            frame = wire.encode(["returned", value if send_value else None])
+        except Refused as error:
+            frame = wire.encode(["refused", str(error)])
+        except Unsupported as error:
+            frame = wire.encode(["unsupported", str(error)])
+        except MemoryError as error:
+            frame = wire.encode(["exhausted", str(error)])
+        except Exception:
+            frame = wire.encode(["broken", traceback.format_exc(limit=-3)])
+        channel.sendall(frame)
+        return value
+
+    while True:
+        build, count = wire.receive(channel)
+        program, *input_sets = [wire.receive(channel) for _ in range(1 + count)]
+        run = answer(adapter.load, program, build, send_value=False)
+        for input_set in input_sets if run else ():
+            answer(run, input_set)
+        del run  # Freed here, so that damage to the heap shows during the case that did it.
+        channel.sendall(wire.encode(["finished", None]))

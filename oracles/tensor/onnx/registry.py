@@ -1,0 +1,10 @@
+"""The table that the operator modules fill.
+
+A meaning takes the node's inputs by position and its attributes by name. An operand that moved from attribute to
+input between opsets has one parameter, which serves both.
+"""
+
+from ..operator import Operator, table
+
+OPERATORS: dict[str, Operator] = {}
+operator = table(OPERATORS)

@@ -1,0 +1,130 @@
+"""The vocabulary in which an operator's rules are written."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ..checked import INT64, Overflow
+from ..expectation import Huge, Rejects, Undecided, Unspecified
+from .case import Array, Shape
+
+MAX_ELEMENTS = 1 << 20
+"""A larger result is not computed, unless the caller raises the limit."""
+
+# An empty tensor may have any extents, but an implementation may loop over them or keep them in 32 bits.
+_MAX_EMPTY_SPAN = 1 << 24
+
+
+class Stop(Exception):
+    """Ends an evaluation early, with what is then expected."""
+
+    def __init__(self, expectation: Rejects | Unspecified | Undecided | Huge) -> None:
+        self.expectation = expectation
+
+
+@dataclass(frozen=True)
+class Operator:
+    """One operator's meaning, with the names of the validity rules and boundary classes that it can report."""
+
+    name: str
+    meaning: Callable[..., Any]
+    rules: tuple[str, ...]
+    classes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """One system's operators, and the `(operator, rule or class)` pairs on which it deliberately differs, with why."""
+
+    operators: Mapping[str, Operator]
+    deviations: Mapping[tuple[str, str], str] = field(default_factory=dict)
+
+
+@dataclass
+class Call:
+    """One node on one input set. The operator's meaning gets it as its first argument, and reports through it."""
+
+    operator: Operator
+    opset: int
+    outputs: int
+    max_elements: int = MAX_ELEMENTS
+    classes: set[str] = field(default_factory=set)
+    excuse: str | None = None
+
+    def reject(self, rule: str) -> NoReturn:
+        if rule not in self.operator.rules:
+            raise LookupError(f"{self.operator.name} does not declare the rule {rule}")
+        raise Stop(Rejects(rule))
+
+    def require(self, holds: object, rule: str) -> None:
+        """The input is invalid unless this holds."""
+        if not holds:
+            self.reject(rule)
+
+    def note(self, name: str, present: object = True) -> None:
+        """The input is in this boundary class."""
+        if name not in self.operator.classes:
+            raise LookupError(f"{self.operator.name} does not declare the class {name}")
+        if present:
+            self.classes.add(name)
+
+    def unspecified(self, when: object, reason: str) -> None:
+        """The spec does not say what happens."""
+        if when:
+            raise Stop(Unspecified(reason))
+
+    def undecided(self, when: object, reason: str) -> None:
+        """The spec may say, but this oracle cannot."""
+        if when:
+            raise Stop(Undecided(reason))
+
+    def may_refuse(self, when: object, reason: str) -> None:
+        """A clean error is as good as the result."""
+        if when:
+            self.excuse = reason
+
+    def axis(self, axis: int, rank: int) -> int:
+        self.require(-rank <= axis < rank, "axis-out-of-range")
+        self.note("negative-axis", axis < 0)
+        return axis % rank
+
+    def ints(self, operand: Array | Sequence[int]) -> list[int]:
+        """A list of integers, whether it came as an attribute or as a 1-D tensor."""
+        if not isinstance(operand, np.ndarray):
+            return list(operand)
+        self.unspecified(operand.ndim != 1, "runtimes commonly flatten a list operand of another rank")
+        return operand.tolist()
+
+    def sized(self, extents: Iterable[int], dtype: np.dtype[Any]) -> Shape:
+        """The shape of a result, once it is known to be small enough to compute."""
+        shape = tuple(extents)
+        span = math.prod(extent for extent in shape if extent)
+        if span <= self.max_elements:
+            return shape
+        self.require(INT64.fits(max(shape)), "size-overflow")
+        if 0 in shape:
+            self.note("huge")
+            self.may_refuse(True, "an empty result with huge extents")
+            if span <= _MAX_EMPTY_SPAN:
+                return shape
+        else:
+            self.require(not isinstance(INT64.product((*shape, dtype.itemsize)), Overflow), "size-overflow")
+            self.note("huge")
+        raise Stop(Huge(shape))
+
+
+def table(operators: dict[str, Operator]) -> Callable[..., Callable[[Callable[..., Any]], Callable[..., Any]]]:
+    """A decorator that enters a meaning in `operators` under each of the space-separated names."""
+
+    def entry(names: str, *, rules: str = "", classes: str = "") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+        def register(meaning: Callable[..., Any]) -> Callable[..., Any]:
+            for name in names.split():
+                operators[name] = Operator(name, meaning, tuple(rules.split()), tuple(classes.split()))
+            return meaning
+
+        return register
+
+    return entry

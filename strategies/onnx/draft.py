@@ -1,0 +1,136 @@
+"""The toolkit of the per-operator generators.
+
+A generator makes the choices that one program fixes (types, ranks, attributes), then yields one `Operands` for each
+turn of `g.sweep()`. At each place where it could break a rule it asks `g.breaks()`, which says yes at most once for
+an input set. Generators only aim: the oracle decides what is valid.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ...oracles.checked import INT64
+from ...oracles.tensor.case import Array, Attribute, Shape, Tensor
+from ...oracles.tensor.onnx.schema import signature
+from ..chooser import Chooser
+from ..integers import boundary
+from ..shapes import extent, shape
+from ..tensors import contents
+
+# The types that most kernels have get half of the weight.
+_COMMON = ("float32", "int64", "int32")
+
+
+@dataclass(frozen=True)
+class Operands:
+    """One call of the operator."""
+
+    inputs: tuple[Array | None, ...]
+    attributes: dict[str, Attribute]
+    outputs: int
+
+
+class Draft:
+    def __init__(self, choose: Chooser, op: str, opset: int, feeds: int) -> None:
+        self.choose, self.op, self.opset = choose, op, opset
+        self.integer, self.pick, self.one_in, self.shuffled = (
+            choose.integer,
+            choose.pick,
+            choose.one_in,
+            choose.shuffled,
+        )
+        self._signature = signature(op, opset)
+        self._feeds = feeds
+        self._broken = False
+        self._odds_scale = 3  # A fault in the program spoils every input set, so it is rarer.
+
+    def sweep(self) -> Iterator[None]:
+        """One turn for each input set. A program that is already invalid gets one."""
+        self._odds_scale = 1
+        if self._broken:
+            yield
+            return
+        for turn in range(self._feeds):
+            if turn and self.integer(0, 15) == 0:  # Lets shrinking end the sweep early.
+                return
+            self._broken = False
+            yield
+
+    def breaks(self, odds: int = 3) -> bool:
+        """Whether to break a rule here."""
+        if self._broken or not self.one_in(odds * self._odds_scale):
+            return False
+        self._broken = True
+        return True
+
+    def has(self, name: str) -> bool:
+        """Whether this opset knows the input or attribute."""
+        return name in self._signature.positions or name in self._signature.attributes
+
+    def dtype(self, position: int = 0, *, without: Sequence[str] = ()) -> str:
+        """An element type that the schema allows for this input."""
+        allowed = [name for name in self._signature.inputs[position].dtypes if name not in without]
+        common = [name for name in allowed if name in _COMMON]
+        return self.pick(common * (len(allowed) // max(len(common), 1)) + allowed)
+
+    def rank(self, low: int = 0, high: int = 4) -> int:
+        return min(high, low + self.pick((0, 0, 1, 1, 1, 2, 2, 3)))
+
+    def extent(self, low: int = 0) -> int:
+        return extent(self.choose, low)
+
+    def shape(self, rank: int, low: int = 0) -> Shape:
+        return shape(self.choose, rank, low)
+
+    def data(self, extents: Sequence[int], dtype: str, *, extreme: bool = False) -> Array:
+        return contents(self.choose, tuple(extents), dtype, extreme=extreme)
+
+    def beyond(self, low: int, high: int, least: int = INT64.min, most: int = INT64.max) -> int:
+        """An integer outside `low..high`: next to it, at a boundary, or congruent to a member modulo 2^32."""
+        style, above = divmod(self.integer(0, 7), 2)
+        if style == 2 and most > 2**33:
+            return self.integer(low, max(low, high)) + (2**32 if above else -(2**32))
+        if style == 3:
+            return boundary(self.choose, high + 1, most) if above else boundary(self.choose, least, low - 1)
+        return high + 1 if above else low - 1
+
+    def axis(self, rank: int) -> tuple[int, int]:
+        """An axis as written (it may be negative, or break its range), and the axis to build the operands for."""
+        axis = self.integer(0, rank - 1)
+        if self.breaks(6):
+            return self.beyond(-rank, rank - 1), axis
+        return axis - rank if self.one_in(3) else axis, axis
+
+    def call(self, *inputs: Array | None, outputs: int = 1, **named: Any) -> Operands:
+        """Each named operand becomes an input or an attribute, as this opset has it. None omits it."""
+        tensors = list(inputs)
+        attributes: dict[str, Attribute] = {}
+        for name, value in named.items():
+            if value is None:
+                continue
+            if (position := self._signature.positions.get(name)) is not None:
+                tensors += [None] * (position + 1 - len(tensors))
+                tensors[position] = value if isinstance(value, np.ndarray) else np.array(value, np.int64)
+            elif isinstance(value, np.ndarray):
+                attributes[name] = Tensor(value)
+            else:
+                attributes[name] = tuple(value) if isinstance(value, list) else value
+        while tensors[-1] is None:
+            tensors.pop()
+        return Operands(tuple(tensors), attributes, outputs)
+
+
+Generator: TypeAlias = Callable[[Draft], Iterator[Operands]]
+GENERATORS: dict[str, Generator] = {}
+
+
+def drafts(names: str) -> Callable[[Generator], Generator]:
+    """Enter a generator under each of the space-separated operator names."""
+
+    def register(generator: Generator) -> Generator:
+        GENERATORS.update(dict.fromkeys(names.split(), generator))
+        return generator
+
+    return register
