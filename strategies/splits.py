@@ -45,6 +45,10 @@ def sizes_of_kind(choose: Chooser, kind: str, extent: int, count: int, width: In
     def excess(most: int) -> int:
         return boundary(choose, 1, most) if choose.one_in(3) else min(most, choose.integer(1, 3))
 
+    def ordered(items: Sequence[int]) -> list[int]:
+        """Mostly as built: a consumer stops at the first size that it cannot allocate, and shows nothing after it."""
+        return choose.shuffled(items) if choose.one_in(3) else list(items)
+
     if kind == "wrong-count":
         return _cut(choose, extent, count + choose.pick((1, -1) if count > 1 else (1,)), least=1)
     if kind == "zeros" and count > 1:
@@ -56,9 +60,9 @@ def sizes_of_kind(choose: Chooser, kind: str, extent: int, count: int, width: In
     if kind == "short" and extent > 0:
         return _cut(choose, choose.integer(0, extent - 1), count, least=1)
     if kind == "wrapping" and count >= 2 + width.signed:
-        return choose.shuffled(_wrapping(choose, extent, count, width, excess(width.max // 4)))
+        return ordered(_wrapping(choose, extent, count, width, excess(width.max // 4)))
     sizes = _cut(choose, extent, count, least=1)
-    order = choose.shuffled(range(count))
+    order = ordered(range(count))
     gain = excess(width.max - extent)
     if kind == "cancelling" and count > 1 and width.signed:
         sizes[order[0]] += sizes[order[1]]
@@ -76,7 +80,7 @@ def _wrapping(choose: Chooser, extent: int, count: int, width: IntType, excess: 
     return sizes + [rest // huge + (index < rest % huge) for index in range(huge)]
 
 
-def kind_of_split(choose: Chooser, kinds: Sequence[str] = SPLIT_KINDS) -> str:
+def _kind(choose: Chooser, kinds: Sequence[str] = SPLIT_KINDS) -> str:
     """Valid half of the time, where `kinds` allows both."""
     groups = [group for group in ([k for k in each if k in kinds] for each in (_VALID, _INVALID)) if group]
     return choose.pick(choose.pick(groups))
@@ -103,7 +107,7 @@ def split_vectors(
         raise ValueError(f"no {kinds[0]} vector exists for extent={extent} in {width}")
 
     def generate(choose: Chooser) -> SplitVector:
-        kind = kind_of_split(choose, possible)
+        kind = _kind(choose, possible)
         length = small_extent(choose, low=int(kind == "short")) if extent is None else extent
         count = choose.integer({"zeros": 2, "cancelling": 2, "wrapping": 3}.get(kind, 1), max_count)
         return SplitVector(length, tuple(sizes_of_kind(choose, kind, length, count, width)), count)

@@ -150,7 +150,7 @@ def replay(
 @click.option(
     "--corpus", "corpora", multiple=True, type=PATH, metavar="DIR", help="Writes to the first. Default: corpus."
 )
-@click.option("--report", metavar="URL", help="The defect's public report.")
+@click.option("--report", metavar="URL", help="The defect's public report. The entry is then not private.")
 @click.option("--include-private", is_flag=True, help="Promote a private finding too.")
 def promote(paths: tuple[Path, ...], corpora: tuple[Path, ...], report: str | None, include_private: bool) -> int:
     """Enter findings in your corpus, so that they are known and replayed."""

@@ -117,7 +117,7 @@ def promote(record: Finding, folders: Sequence[Path], report: str | None = None)
             entry = known
             path = known_path if known_path.parent.samefile(folders[0]) else path
     entry = entry.recording(record.environment.release, failed=True)
-    save(path, entry.model_copy(update={"report": report or entry.report}))
+    save(path, entry.model_copy(update={"report": report, "private": False}) if report else entry)
     return path
 
 

@@ -6,13 +6,14 @@ import numpy as np
 
 from ...oracles.checked import INT32, INT64
 from ..integers import boundary
-from ..splits import kind_of_split, sizes_of_kind
+from ..splits import sizes_of_kind
 from .draft import Draft, Operands, drafts
 
 
 def _sizes(g: Draft, extent: int, count: int, dtype: str = "int64") -> list[int]:
-    kinds = ("short", "long", "wrong-count", "cancelling", "wrapping") if g.breaks(2) else ("valid", "zeros")
-    return sizes_of_kind(g.choose, kind_of_split(g.choose, kinds), extent, count, INT64 if dtype == "int64" else INT32)
+    # The kinds that get past a check of the total have double weight.
+    kinds = ("short", "long", "wrong-count", *("cancelling", "wrapping") * 2) if g.breaks(2) else ("valid", "zeros")
+    return sizes_of_kind(g.choose, g.pick(kinds), extent, count, INT64 if dtype == "int64" else INT32)
 
 
 @drafts("Split")

@@ -27,6 +27,8 @@ def _companions(installed: Mapping[str, str]) -> Iterable[str]:
     for name, version in installed.items():
         if name.startswith("onnxruntime") and "-ep-" not in name:
             yield from ("onnx", "numpy<2" if release_order(version) < Version("1.19") else "numpy")
+            if "ml-dtypes" not in installed:  # onnx needs it, and this release adds a second to every confirmation.
+                yield "ml-dtypes!=0.7.0"
 
 
 def _report_fields(setting: Facts) -> dict[str, str]:

@@ -20,7 +20,7 @@ def _cut(c: Call, x: Array, axis: int, sizes: Sequence[int], count: int | None =
 
 @operator(
     "Split",
-    rules=f"{_PARTITION} wrong-count uneven-split split-and-num-outputs no-parts num-outputs-mismatch",
+    rules=f"{_PARTITION} wrong-count uneven-split split-and-num-outputs no-parts more-outputs-than-parts",
     classes="empty negative-axis short-last-chunk",
 )
 def split(
@@ -37,8 +37,10 @@ def split(
         sizes = [extent // c.outputs] * c.outputs
     else:
         c.unspecified(num_outputs is None, "one of split and num_outputs 'should' be given")
-        c.require(num_outputs and num_outputs > 0, "no-parts")
-        c.require(num_outputs == c.outputs, "num-outputs-mismatch")
+        assert num_outputs is not None
+        c.require(num_outputs > 0, "no-parts")
+        c.require(num_outputs >= c.outputs, "more-outputs-than-parts")
+        c.unspecified(num_outputs > c.outputs, "ONNX lets a node omit trailing outputs")
         chunk = -(-extent // c.outputs)
         last = extent - chunk * (c.outputs - 1)
         c.unspecified(last < 0, "no equal chunks leave a smaller last one")
@@ -55,7 +57,6 @@ def split_to_sequence(c: Call, x: Array, split: Array | None = None, axis: int =
     c.note("keepdims-ignored", split is not None and not keepdims)
     if split is None or split.ndim == 0:
         chunk = 1 if split is None else int(split)
-        c.unspecified(chunk == 0 == extent, "chunks of 0 do cover an empty axis")
         c.require(chunk > 0, "chunk-not-positive")
         c.undecided(extent // chunk > _MAX_CHUNKS, "too many chunks")
         sizes = [min(chunk, extent - start) for start in range(0, extent, chunk)]

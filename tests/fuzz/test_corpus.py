@@ -1,0 +1,72 @@
+"""The shipped corpus and the repo's findings."""
+
+import contextlib
+
+import pytest
+
+from fencepost.fuzz import targets
+from fencepost.fuzz.campaign.replay import decoded, gather, replay_stored
+from fencepost.fuzz.campaign.triage import reproduction
+from fencepost.fuzz.client import Workers
+from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.findings import corpus
+from fencepost.fuzz.findings.confirm import run_reproducer
+from fencepost.fuzz.findings.store import Store
+from helpers import ROOT, python_with
+
+ENTRIES = {path.stem: corpus.load(path) for path in corpus.files_in(corpus.SHIPPED)}
+# The releases that the tests install, besides the one in the development environment.
+OLDER = {"ort": ["onnxruntime==1.20.1", "onnxruntime==1.24.1", "onnxruntime==1.28.0", "onnxruntime==1.29.0"]}
+
+
+@pytest.fixture(scope="module")
+def benches():
+    with contextlib.ExitStack() as stack:
+        started = {}
+
+        def each_release(system):
+            for requirement in (None, *OLDER[system.name]):
+                if requirement not in started:
+                    environment = Environment(python_with(requirement)) if requirement else Environment()
+                    started[requirement] = stack.enter_context(Workers(environment))
+                yield started[requirement]
+
+        yield each_release
+
+
+@pytest.mark.parametrize("name", ENTRIES)
+def test_the_reproducer_and_replay_agree(name, benches, tmp_path):
+    """On a release that fails and, if there is one, on a release that is fixed."""
+    entry = ENTRIES[name]
+    target = targets.every()[entry.target]
+    failing = passing = None
+    for workers in benches(target.system):
+        result = replay_stored(entry, workers, {})
+        if result.skipped and "provider" in result.skipped and not failing:
+            pytest.skip(result.skipped)
+        if result.verdict.result in ("pass", "finding"):
+            assert bool(result.failure) == entry.expected_to_fail(result.release), result.release
+            if result.failure:
+                failing = failing or (workers.get(target.system), result.failure)
+            else:
+                passing = passing or workers.get(target.system)
+    assert failing, "no installed release shows this defect: add one to OLDER"
+    worker, failure = failing
+    contents = target.reproducer(target.decode(entry.case), reproduction(worker, entry.signature(""), failure))
+    assert len(contents["repro.py"].splitlines()) < 60 + 10 * (len(entry.subject) > 1 or bool(entry.backend))
+    with Store(tmp_path).draft(contents) as folder:
+        assert run_reproducer(folder, target.system, worker.environment) == 1
+        assert passing is None or run_reproducer(folder, target.system, passing.environment) == 0
+
+
+def test_entries_are_named_for_their_signature_and_none_is_private():
+    for name, entry in ENTRIES.items():
+        assert entry.signature(targets.every()[entry.target].system.name).id == entry.id == name.split(".")[0]
+        assert not entry.private and entry.summary
+        assert entry.kind != "out-of-bounds" or not entry.target.startswith("ort") or entry.disclosed, name
+
+
+def test_the_repos_findings_open_and_are_in_the_corpus():
+    for path, record in gather([ROOT / "crashes"]).items():
+        assert decoded(path, record) is not None
+        assert record.private or record.id in ENTRIES

@@ -1,0 +1,11 @@
+"""A fake system that halves integers. With TOY_FAULT set, it is wrong from 100 up."""
+
+import os
+
+
+def describe():
+    return {"release": os.environ.get("TOY_RELEASE", "1.0")}
+
+
+def load(program, build):
+    return lambda number: number // 2 + (bool(os.environ.get("TOY_FAULT")) and number >= 100)
