@@ -142,9 +142,9 @@ class Worker:
                     self.refresh()
             except _Lost as lost:
                 outcome = self._lose(lost)
-                if load is None:
+                if load is None:  # A broken worker says nothing of the program, so the other input sets go on.
                     load = outcome
-                    runs += [outcome] * (total - before)
+                    runs += [outcome] * (min(1, total) if outcome.status == "broken" else total - before)
                 elif len(runs) < total:
                     runs.append(outcome)
                 else:  # While cleaning up.

@@ -1,5 +1,6 @@
 """The pytest plugin: each corpus file is one test. Until a corpus is named, it only registers options."""
 
+import argparse
 import contextlib
 from collections.abc import Generator
 from pathlib import Path
@@ -20,7 +21,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def _add_system_options(parser: pytest.Parser, prefix: str) -> None:
     for flag, keyword, metavar, repeatable, text in WHICH_SYSTEM:
-        with contextlib.suppress(ValueError):  # Another plugin has the name.
+        with contextlib.suppress(ValueError, argparse.ArgumentError):  # Another plugin has the name.
             parser.getgroup("fencepost").addoption(
                 prefix + flag,
                 dest=f"fencepost_{keyword}",

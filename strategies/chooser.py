@@ -25,7 +25,8 @@ class Chooser:
 
     def integer(self, low: int, high: int) -> int:
         """Shrinks towards `low`."""
-        return low + self._draw(_up_to(high - low)) if high > low else low
+        # Even a forced value is drawn: to Hypothesis fewer choices are simpler, whatever they build.
+        return min(low + self._draw(_up_to(max(high - low, 1))), max(low, high))
 
     def pick(self, options: Sequence[T]) -> T:
         """Shrinks towards the first. Repeat an option to give it more weight."""

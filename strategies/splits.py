@@ -41,14 +41,12 @@ def _cut(choose: Chooser, extent: int, count: int, least: int = 0) -> list[int]:
 
 def sizes_of_kind(choose: Chooser, kind: str, extent: int, count: int, width: IntType = INT64) -> list[int]:
     """Sizes for `count` parts. A kind that needs more parts or a longer axis than it has falls back on `long`."""
-
-    def excess(most: int) -> int:
-        return boundary(choose, 1, most) if choose.one_in(3) else min(most, choose.integer(1, 3))
-
-    def ordered(items: Sequence[int]) -> list[int]:
-        """Mostly as built: a consumer stops at the first size that it cannot allocate, and shows nothing after it."""
-        return choose.shuffled(items) if choose.one_in(3) else list(items)
-
+    # Choices whose number depends on `count` come last, so that the shrinker can lower it without disturbing the rest.
+    # The order is mostly kept: a consumer stops at the first size that it cannot allocate, and shows nothing after it.
+    excess, shuffle = 1, False
+    if kind in ("long", "cancelling", "wrapping"):
+        excess = boundary(choose, 1, width.max // 4) if choose.one_in(3) else choose.integer(1, 3)
+        shuffle = choose.one_in(3)
     if kind == "wrong-count":
         return _cut(choose, extent, count + choose.pick((1, -1) if count > 1 else (1,)), least=1)
     if kind == "zeros" and count > 1:
@@ -60,15 +58,13 @@ def sizes_of_kind(choose: Chooser, kind: str, extent: int, count: int, width: In
     if kind == "short" and extent > 0:
         return _cut(choose, choose.integer(0, extent - 1), count, least=1)
     if kind == "wrapping" and count >= 2 + width.signed:
-        return ordered(_wrapping(choose, extent, count, width, excess(width.max // 4)))
-    sizes = _cut(choose, extent, count, least=1)
-    order = ordered(range(count))
-    gain = excess(width.max - extent)
-    if kind == "cancelling" and count > 1 and width.signed:
-        sizes[order[0]] += sizes[order[1]]
-        sizes[order[1]] = -gain
-    sizes[order[0]] += gain
-    return sizes
+        sizes = _wrapping(choose, extent, count, width, excess)
+    else:
+        sizes = _cut(choose, extent, count, least=1)
+        if kind == "cancelling" and count > 1 and width.signed:
+            sizes[:2] = sizes[0] + sizes[1], -excess
+        sizes[0] += excess
+    return choose.shuffled(sizes) if shuffle else sizes
 
 
 def _wrapping(choose: Chooser, extent: int, count: int, width: IntType, excess: int) -> list[int]:

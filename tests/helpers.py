@@ -24,10 +24,7 @@ class Ran:
     out: str
     err: str
     folder: Path
-
-    @property
-    def json(self):
-        return json.loads((self.folder / "summary.json").read_text())
+    json: dict | None
 
     @property
     def findings(self):
@@ -48,7 +45,8 @@ def fencepost(folder, *arguments, env=None, command=FENCEPOST):
         text=True,
     )
     assert "Traceback" not in done.stderr, done.stderr
-    return Ran(done.returncode, done.stdout, done.stderr, Path(folder))
+    written = json.loads((folder / "summary.json").read_text()) if summary else None
+    return Ran(done.returncode, done.stdout, done.stderr, folder, written)
 
 
 def python_with(*requirements):

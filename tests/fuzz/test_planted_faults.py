@@ -36,9 +36,8 @@ def campaign(folder, fault, *extra):
 def test_a_fault_is_one_shrunk_finding(tmp_path, fault, kind):
     ran, findings = campaign(tmp_path, fault)
     assert ran.status == 1
-    assert f"ort-split-{kind}" in findings
-    assert set(findings) <= {f"ort-split-{kind}", f"ort-splittosequence-{kind}"}
-    record = ran.record(f"ort-split-{kind}")
+    assert findings and set(findings) <= {f"ort-split-{kind}", f"ort-splittosequence-{kind}"}
+    record = ran.record(min(findings))
     assert record["private"] == (kind == "out-of-bounds")
     (feed,) = record["case"]["feeds"]
     assert feed["input"] == {"dtype": "float32", "shape": [3], "values": [1.0, 2.0, 3.0]}

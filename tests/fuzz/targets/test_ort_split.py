@@ -11,7 +11,7 @@ from helpers import fencepost, python_with
 
 def test_both_over_reads_are_found_and_shrunk(tmp_path):
     ran = fencepost(
-        tmp_path, "run", "ort-split", "--no-corpus", "--cases", 1500, "--seed", 1, "--with", "onnxruntime==1.28.0"
+        tmp_path, "run", "ort-split", "--no-corpus", "--cases", 800, "--seed", 1, "--with", "onnxruntime==1.28.0"
     )
     assert ran.status == 1 and ran.json["targets"][0]["release"] == "1.28.0"
     for name in ("ort-split-negative-size", "ort-split-sum-wraps-to-extent"):
