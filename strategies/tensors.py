@@ -45,13 +45,13 @@ def _noise(seed: int) -> Array:
 
 def scattered(seed: int, shape: Shape, palette: Array) -> Array:
     """Members of `palette`, in an order that `seed` fixes."""
-    return palette[np.resize(_noise(seed), math.prod(shape)) % len(palette)].reshape(shape)
+    return palette[_noise(seed).take(np.arange(math.prod(shape)), mode="wrap") % len(palette)].reshape(shape)
 
 
 def contents(choose: Chooser, shape: Shape, dtype: str, *, extreme: bool = False) -> Array:
     """A ramp, small values of both signs, or with `extreme` also values at the type's limits. Shrinks to the ramp."""
     style, seed = divmod(choose.integer(0, (3 if extreme else 2) * (_SEEDS + 1) - 1), _SEEDS + 1)
-    if style == 0:
+    if seed == 0 or (style == 0 and seed < _SEEDS // 2):
         return ramp(shape, dtype)
     # More seeds here, so that even one-element tensors meet in every pair of limits.
     if style == 2:

@@ -1,5 +1,6 @@
 """The vocabulary in which an operator's rules are written."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from ..checked import INT64, Overflow
 from ..expectation import Huge, Rejects, Undecided, Unspecified
 from .case import Array, Shape
 
-MAX_ELEMENTS = 1 << 20
+MAX_ELEMENTS = 1 << 17
 """A larger result is not computed, unless the caller raises the limit."""
 
 # An empty tensor may have any extents, but an implementation may loop over them or keep them in 32 bits.
@@ -97,6 +98,39 @@ class Call:
             return list(operand)
         self.unspecified(operand.ndim != 1, "runtimes commonly flatten a list operand of another rank")
         return operand.tolist()
+
+    def axes(self, operand: Array | Sequence[int], rank: int, *, repeats: str | None = None) -> list[int]:
+        """Distinct axes. A repeat breaks the rule `repeats`, or else is undefined."""
+        axes = [self.axis(each, rank) for each in self.ints(operand)]
+        if len(set(axes)) < len(axes):
+            self.unspecified(repeats is None, "an axis is repeated")
+            self.reject(str(repeats))
+        return axes
+
+    def scalar(self, operand: Array) -> Any:
+        """The value of an operand that must have one element."""
+        self.unspecified(operand.size == 0, "an empty tensor may stand for an omitted one")
+        self.require(operand.size == 1, "not-a-scalar")
+        self.may_refuse(operand.ndim > 0, "one element in place of a scalar")
+        return operand.reshape(()).item()
+
+    def broadcast(self, *shapes: Sequence[int]) -> Shape:
+        result = []
+        for extents in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+            sizes = set(extents) - {1}
+            self.require(len(sizes) <= 1, "not-broadcastable")
+            result.append(max(sizes, default=1))
+        return tuple(reversed(result))
+
+    def note_values(self, *arrays: Array) -> None:
+        """Notes values that a detour through float32, or arithmetic that assumes finite numbers, would not keep."""
+        for array in arrays:
+            if array.size and array.dtype.kind in "iuf":
+                peak = max(-array.min().item(), array.max().item())
+                if array.dtype.kind == "f" and not math.isfinite(peak):
+                    self.note("non-finite")
+                else:
+                    self.note("large-values", peak >= (2**11 if array.dtype == np.float16 else 2**24))
 
     def sized(self, extents: Iterable[int], dtype: np.dtype[Any]) -> Shape:
         """The shape of a result, once it is known to be small enough to compute."""

@@ -7,7 +7,7 @@ an input set. Generators only aim: the oracle decides what is valid.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from ...oracles.tensor.onnx.schema import signature
 from ..chooser import Chooser
 from ..integers import boundary
 from ..shapes import extent, shape
-from ..tensors import contents
+from ..tensors import contents, scattered
+
+T = TypeVar("T")
 
 # The types that most kernels have get half of the weight.
 _COMMON = ("float32", "int64", "int32")
@@ -44,7 +46,7 @@ class Draft:
         self._signature = signature(op, opset)
         self._feeds = feeds
         self._broken = False
-        self._odds_scale = 3  # A fault in the program spoils every input set, so it is rarer.
+        self._odds_scale = 1 if feeds == 1 else 4  # A fault in the program would spoil a whole sweep.
 
     def sweep(self) -> Iterator[None]:
         """One turn for each input set. A program that is already invalid gets one."""
@@ -58,7 +60,7 @@ class Draft:
             self._broken = False
             yield
 
-    def breaks(self, odds: int = 3) -> bool:
+    def breaks(self, odds: int = 4) -> bool:
         """Whether to break a rule here."""
         if self._broken or not self.one_in(odds * self._odds_scale):
             return False
@@ -87,6 +89,10 @@ class Draft:
     def data(self, extents: Sequence[int], dtype: str, *, extreme: bool = False) -> Array:
         return contents(self.choose, tuple(extents), dtype, extreme=extreme)
 
+    def numbers(self, extents: Sequence[int], palette: Sequence[float] | Array, dtype: str) -> Array:
+        """A tensor of members of `palette`."""
+        return scattered(self.integer(0, 63), tuple(extents), np.array(palette, dtype))
+
     def beyond(self, low: int, high: int, least: int = INT64.min, most: int = INT64.max) -> int:
         """An integer outside `low..high`: next to it, at a boundary, or congruent to a member modulo 2^32."""
         style, above = divmod(self.integer(0, 7), 2)
@@ -96,14 +102,66 @@ class Draft:
             return boundary(self.choose, high + 1, most) if above else boundary(self.choose, least, low - 1)
         return high + 1 if above else low - 1
 
+    def huge(self, factor: int = 1, most: int = INT64.max) -> int:
+        """A size that nobody allocates: a boundary, or one whose product with `factor` wraps to something small.
+
+        Now and then it is just past 16 bits instead. Sizes in between are left out: they cost seconds and show no more.
+        """
+        style = self.integer(0, 15)
+        if style == 15:
+            return min(most, 2**16 + self.integer(-1, 1))
+        if style < 8 or factor < 2 or most < 2**33:
+            return boundary(self.choose, min(most, 2**31 - 1), most)
+        return min(most, max(2**31, -(-(2 ** self.pick((64, 64, 62, 32))) // factor)) + self.integer(0, 1))
+
+    def negative(self) -> int:
+        return boundary(self.choose, INT64.min, -1) if self.one_in(3) else -self.integer(1, 2)
+
+    def other(self, extent: int) -> int:
+        """A small extent that is not this one."""
+        return self.pick([each for each in (extent + 1, extent - 1, 0, 1, 2 * extent) if 0 <= each != extent])
+
+    def bent(self, extents: Sequence[int], *, rank: bool = True) -> list[int]:
+        """The shape with one extent changed, or with an axis more or less."""
+        bent, style = list(extents), self.integer(0, 3) if rank else 0
+        if style == 3 and bent:
+            return bent[:-1]
+        if style == 2 or not bent:
+            return [*bent, self.pick((2, 1))]
+        axis = self.integer(0, len(bent) - 1)
+        bent[axis] = self.other(bent[axis])
+        return bent
+
+    def miscounted(self, numbers: Sequence[T], spare: T) -> list[T]:
+        """The list with an entry more or less."""
+        return list(numbers[:-1]) if numbers and self.one_in(2) else [*numbers, spare]
+
+    def scalar(self, value: object, dtype: str) -> Array:
+        """A scalar, or a tensor of several or no elements in its place."""
+        return np.full(self.pick(((2,), (2,), (0,), (1, 2))) if self.breaks(10) else (), value, dtype)
+
+    def broadcast_part(self, whole: Sequence[int]) -> list[int]:
+        """A shape that broadcasts to `whole`."""
+        style = self.integer(0, 3)
+        start = self.integer(0, len(whole)) if style >= 2 else 0
+        return [1 if style % 2 and self.one_in(2) else extent for extent in whole[start:]]
+
+    def axes(self, rank: int, least: int = 0) -> tuple[list[int], list[int]]:
+        """Distinct axes as written (they may be negative, repeat or break their range), and those to build for."""
+        chosen = self.shuffled(range(rank))[: self.integer(min(least, rank), rank)]
+        written = [axis - rank * self.one_in(4) for axis in chosen]
+        if chosen and self.breaks(6):
+            written[-1] = chosen[0] if len(chosen) > 1 and self.one_in(2) else self.beyond(-rank, rank - 1)
+        return written, chosen
+
     def axis(self, rank: int) -> tuple[int, int]:
         """An axis as written (it may be negative, or break its range), and the axis to build the operands for."""
         axis = self.integer(0, rank - 1)
-        if self.breaks(6):
+        if self.breaks(5):
             return self.beyond(-rank, rank - 1), axis
         return axis - rank if self.one_in(3) else axis, axis
 
-    def call(self, *inputs: Array | None, outputs: int = 1, **named: Any) -> Operands:
+    def call(self, *inputs: Array | None, outputs: Any = 1, **named: Any) -> Operands:
         """Each named operand becomes an input or an attribute, as this opset has it. None omits it."""
         tensors = list(inputs)
         attributes: dict[str, Attribute] = {}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hypothesis import strategies as st
 
 from ...oracles.tensor.case import Case, Dims, Input, Node, Program, Shape, Tensor
+from ...oracles.tensor.onnx import ONNX
 from ...oracles.tensor.onnx.schema import OPSETS, signature, versions
 from ..chooser import Chooser, chosen
 from .draft import GENERATORS, Draft, Operands
@@ -23,8 +24,11 @@ def operator_cases(ops: Sequence[str] | None = None, *, max_opset: int = OPSETS[
     if not available:
         raise ValueError(f"none of these operators exists in opsets {OPSETS.start} to {max_opset}")
 
+    # An operator with more rules has more ways of being wrong, and gets more cases.
+    weighted = [op for op in available for _ in range(1 + len(ONNX.operators[op].rules))]
+
     def generate(choose: Chooser) -> Case:
-        op = choose.pick(available)
+        op = choose.pick(weighted)
         opset = choose.pick(versions(op, newest))
         calls = list(GENERATORS[op](Draft(choose, op, opset, feeds=choose.pick((1, 1, 1, 8)))))
         return _merge(choose, op, opset, calls)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from onnx import numpy_helper
 
-from ....oracles.expectation import Expectation, Returns
+from ....oracles.expectation import Expectation, Huge, Returns
 from ....oracles.tensor import Tensor
 from ....oracles.tensor.case import Array, Feed
 from ....oracles.tensor.values import Inexact, Value
@@ -37,7 +37,7 @@ options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
 {feeds}
 try:
     session = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
-    print(results := {run})
+    print({bind}{run})
 except Exception as error:
     print(error)
     return "unsupported" if "NOT_IMPLEMENTED" in str(error) or "official support" in str(error) else "refused\""""
@@ -66,6 +66,7 @@ def reproducer(
         _PARSE,
         _RUN.format(
             level=settings["level"],
+            bind="results := " * isinstance(expectation, Returns | Huge),
             feeds=f"feed = {dicts[0]}" if len(dicts) == 1 else f"feeds = [{', '.join(dicts)}]",
             run="session.run(None, feed)" if len(dicts) == 1 else "[session.run(None, feed) for feed in feeds][-1]",
         ),

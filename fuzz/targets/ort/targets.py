@@ -27,4 +27,7 @@ class OneOperator(OrtTarget):
         return inventory(DIALECT, self._ops)
 
 
-TARGETS = (OneOperator("ort-split", "Split and SplitToSequence, in every opset form", ("Split", "SplitToSequence")),)
+TARGETS = (
+    OneOperator("ort-split", "Split and SplitToSequence, in every opset form", ("Split", "SplitToSequence")),
+    OneOperator("ort-ops", "One operator, at its boundaries or breaking one rule", list(DIALECT.operators)),
+)

@@ -8,3 +8,7 @@ from ..operator import Operator, table
 
 OPERATORS: dict[str, Operator] = {}
 operator = table(OPERATORS)
+
+# Groups of names that many entries share.
+VALUES = "large-values non-finite"
+NAN = "the spec does not order NaN"
