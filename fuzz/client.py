@@ -125,6 +125,7 @@ class Worker:
     def _build(self, request: Request, build: Mapping[str, Any]) -> Build:
         """After a death the program is loaded again, for the input sets that are left."""
         total = len(request.inputs)
+        self.timeout = self.environment.timeout_for(self.system, gpu=bool(build.get("gpu")))
         runs: list[Outcome] = []
         while True:
             load, before = None, len(runs)

@@ -18,6 +18,7 @@ from .errors import BadInput, HarnessError, explain
 from .target import System
 
 DEFAULT_MEMORY = 2 << 30
+_GPU_TIMEOUT = 10.0  # Opening a device and compiling its kernels.
 _SANITIZER_DEFAULTS = "detect_leaks=0:allocator_may_return_null=1"
 _NETWORK_TROUBLE = ("Failed to fetch", "Failed to download", "Request failed", "No space left", "network was disabled")
 
@@ -29,8 +30,8 @@ class Environment:
     timeout: float | None = None  # None: each system's default
     memory: int = DEFAULT_MEMORY
 
-    def timeout_for(self, system: System) -> float:
-        return self.timeout or system.timeout
+    def timeout_for(self, system: System, *, gpu: bool = False) -> float:
+        return self.timeout or max(system.timeout, _GPU_TIMEOUT * gpu)
 
     def process_variables(self, system: System) -> dict[str, str]:
         # One thread, because workers fork.

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
-from .findings.signature import Signature
+from .findings.signature import Signature, cause_of
 from .observation import Observation, Request
 from .verdicts import Failure, Verdict
 
@@ -90,6 +90,10 @@ class Target(ABC, Generic[C]):
         """The order of "simpler"."""
         return (sum(map(len, self.render(case).frames)),)
 
+    def is_tiny(self, case: C) -> bool:
+        """Whether `simplify` has left so little that Hypothesis's shrinker, which costs far more, can be spared."""
+        return False
+
     def simplify(self, case: C, failure: Failure) -> Iterable[C]:
         """Cases that may be simpler, boldest first. The engine keeps those that are, and still fail."""
         return ()
@@ -100,7 +104,7 @@ class Target(ABC, Generic[C]):
 
     def signature(self, case: C, failure: Failure, fails: Callable[[C], bool]) -> Signature:
         """The identity of a shrunk finding. `fails` runs a variant, for blaming a pass."""
-        return Signature.of(self.system.name, failure)
+        return Signature.named(self.system.name, failure.subject, cause_of(failure))
 
     def settings(self, case: C) -> Mapping[str, str]:
         """The system's settings in this case, such as "provider", for the finding's record."""

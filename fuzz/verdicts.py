@@ -20,6 +20,8 @@ KINDS: tuple[Kind, ...] = get_args(Kind)  # worst first
 Result: TypeAlias = Literal["pass", "finding", "unsupported", "inconclusive"]
 RESULTS: tuple[Result, ...] = get_args(Result)
 
+Bucket: TypeAlias = tuple[tuple[object, ...], frozenset[str]]  # how it fails, and what is involved
+
 _PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z]{2,}(?=[.,:]?(?:\s|$))")
 
 
@@ -36,25 +38,31 @@ class Failure:
     outcome: Outcome
     input_set: int = 0
     build: int = 0
+    kin: frozenset[str] = frozenset()  # subjects that likely share their code with these, and so their defects
 
     @property
     def symptom(self) -> str:
         """The way of dying, or the words of an error without its numbers, types and source locations."""
         if self.kind == "rejected-valid":
             return " ".join(_PLAIN_WORD.findall(self.outcome.message)[-8:])
-        return self.outcome.message if self.kind == "crash" else ""
+        return self.outcome.message if self.kind == "crash" and not self.rule else ""
 
     @property
-    def bucket(self) -> tuple[object, ...]:
+    def bucket(self) -> Bucket:
         """A cheap key for "probably the same defect", known before shrinking."""
-        return self.kind, self.subject, self.rule or (self.symptom, *sorted(self.features))
+        return (self.kind, self.rule, self.symptom), frozenset((*self.subject, *(() if self.rule else self.features)))
 
     def stands_for(self, original: "Failure") -> bool:
         """Whether shrinking may move from `original` to this, without slipping to another defect."""
-        if self.rule != original.rule or not set(self.subject) <= set(original.subject):
+        if self.rule != original.rule or not set(self.subject) <= {*original.subject, *original.kin}:
             return False
         if self.rule is not None:  # An invalid input's symptoms vary: keep the worst.
             return KINDS.index(self.kind) <= KINDS.index(original.kind)
+        if set(self.subject) < set(original.subject) and (original.kind, self.kind) == (
+            "rejected-valid",
+            "wrong-result",
+        ):
+            return True  # What refused was only the consumer of a wrong result.
         return (self.kind, self.symptom) == (original.kind, original.symptom) and self.features <= original.features
 
 

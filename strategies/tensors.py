@@ -48,12 +48,15 @@ def scattered(seed: int, shape: Shape, palette: Array) -> Array:
     return palette[_noise(seed).take(np.arange(math.prod(shape)), mode="wrap") % len(palette)].reshape(shape)
 
 
-def contents(choose: Chooser, shape: Shape, dtype: str, *, extreme: bool = False) -> Array:
-    """A ramp, small values of both signs, or with `extreme` also values at the type's limits. Shrinks to the ramp."""
-    style, seed = divmod(choose.integer(0, (3 if extreme else 2) * (_SEEDS + 1) - 1), _SEEDS + 1)
-    if seed == 0 or (style == 0 and seed < _SEEDS // 2):
+def contents(choose: Chooser, shape: Shape, dtype: str, *, extreme: bool = False, small: bool = False) -> Array:
+    """A ramp, small values of both signs, or with `extreme` also values at the type's limits. Shrinks to the ramp.
+
+    With `small`, a long ramp is not used, so that sums of many products stay exact.
+    """
+    style, seed = divmod(choose.integer(0, (4 if extreme else 2) * (_SEEDS + 1) - 1), _SEEDS + 1)
+    if (seed == 0 or (style == 0 and seed < _SEEDS // 2)) and not (small and math.prod(shape) > 32):
         return ramp(shape, dtype)
     # More seeds here, so that even one-element tensors meet in every pair of limits.
-    if style == 2:
+    if style >= 2:
         return scattered(seed + (_SEEDS + 1) * choose.integer(0, _SEEDS), shape, limits(dtype))
     return scattered(seed, shape, _small(dtype))

@@ -116,7 +116,7 @@ class Job:
             for verdict in target.judge(each, worker.observe(target.render(each))):
                 if verdict.failure and each is case and entry.expected_to_fail(worker.facts["release"]):
                     with self._finishing():  # Shrunk and named already.
-                        self._save(target, worker, case, verdict.failure, entry.signature(target.system.name))
+                        self._save(target, worker, case, verdict.failure, entry.signature)
                     return
                 self._pursue(target, worker, each, verdict, None)
 
@@ -133,7 +133,7 @@ class Job:
         self, target: Target[Any], worker: Worker, case: Any, verdict: Verdict, buffer: bytes | None
     ) -> Verdict:
         """The verdict to count: a failure that does not hold up is no finding."""
-        if verdict.failure is None or not self._ask("due", (target.name, verdict.failure.bucket)):
+        if verdict.failure is None or not self._ask("due", verdict.failure.bucket):
             return verdict
         with self._finishing():
             worker.refresh()
@@ -146,8 +146,11 @@ class Job:
 
             shrinker.by_structure()
             found = rank(shrinker.failure.kind, target.size(shrinker.case))
-            if buffer and self._ask("wants_full_shrink", signature().id, found):
+            if buffer and not target.is_tiny(shrinker.case) and self._ask("wants_full_shrink", signature().id, found):
                 shrinker.by_choices(self._source(target, worker)[0], buffer)
+            # Under its first name too: shrinking may have swapped the subject for one of its kin.
+            how, core = shrinker.failure.bucket
+            self._ask("shrank_to", (how, core if core <= verdict.failure.bucket[1] else verdict.failure.bucket[1]))
             if not self._save(target, worker, shrinker.case, shrinker.failure, signature()):
                 return Verdict("inconclusive", f"{verdict.failure.kind} that its reproducer did not show")
         return verdict

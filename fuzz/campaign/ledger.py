@@ -2,13 +2,12 @@
 
 import mmap
 import struct
-from collections import Counter
+from collections import Counter, defaultdict
 
-from ..verdicts import KINDS, Kind
+from ..verdicts import KINDS, Bucket, Kind
 
 _FILTER_BITS = 1 << 27
 _CAPACITY = 1 << 22  # With 4 probes, at most 1 new digest in 5,000 is then mistaken for a repeat.
-_FULL_SHRINKS = 2
 
 
 class Seen:
@@ -46,19 +45,33 @@ class Ledger:
 
     def __init__(self) -> None:
         self._hits: Counter[object] = Counter()
-        self._shrinks: Counter[tuple[str, int]] = Counter()
+        self._cores: defaultdict[object, list[frozenset[str]]] = defaultdict(list)
+        self._shrunk: dict[str, int] = {}
         self._best: dict[str, Rank] = {}
         self._saved: dict[str, Rank] = {}
 
-    def due(self, bucket: object) -> bool:
-        """True at a bucket's 1st, 2nd, 4th, ... hit: a frequent defect costs little, yet cannot hide a rare one."""
-        self._hits[bucket] += 1
-        return self._hits[bucket].bit_count() == 1
+    def due(self, bucket: Bucket) -> bool:
+        """True at a bucket's 1st, 2nd, 4th, ... hit: a frequent defect costs little, yet cannot hide a rare one.
+
+        A failure that involves all that an earlier one shrank to falls into that one's bucket.
+        """
+        how, involved = bucket
+        key = how, next((core for core in self._cores[how] if core <= involved), involved)
+        self._hits[key] += 1
+        return self._hits[key].bit_count() == 1
+
+    def shrank_to(self, bucket: Bucket) -> None:
+        how, core = bucket
+        if core not in self._cores[how]:
+            self._cores[how].append(core)
+            self._hits[bucket] = max(self._hits[bucket], 1)
 
     def wants_full_shrink(self, signature: str, found: Rank) -> bool:
-        self._shrinks[signature, found[0]] += 1
-        best = self._best.get(signature)
-        return best is None or (found[0] <= best[0] and self._shrinks[signature, found[0]] <= _FULL_SHRINKS)
+        """Once for each defect, and again if a worse symptom turns up."""
+        first = found[0] < self._shrunk.get(signature, len(KINDS))
+        if first:
+            self._shrunk[signature] = found[0]
+        return first
 
     def claim(self, signature: str, found: Rank) -> bool:
         """Whether this beats what any job has saved or is saving."""

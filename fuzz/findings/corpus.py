@@ -47,8 +47,9 @@ class Entry(files.Stored):
             raise ValueError(f"release {min(both)} is in both fails and passes")
         return self
 
-    def signature(self, system: str) -> Signature:
-        return Signature(system, tuple(self.subject), self.cause, self.backend)
+    @property
+    def signature(self) -> Signature:
+        return Signature(self.id, tuple(self.subject), self.cause, self.backend)
 
     def _history(self) -> list[tuple[Version, bool]]:
         return sorted([(release_order(r), True) for r in self.fails] + [(release_order(r), False) for r in self.passes])

@@ -21,13 +21,14 @@ class Evaluation:
 
 
 def apply(
-    dialect: Dialect, opset: int, node: Node, operands: Sequence[Array | None], max_elements: int = MAX_ELEMENTS
+    dialect: Dialect, opset: int, node: Node, operands: Sequence[Array | None]
 ) -> tuple[Expectation[tuple[Value, ...]], frozenset[str]]:
     """What one node must do with these operands, and the boundary classes that they are in."""
     operator = dialect.operators.get(node.op)
     if operator is None:
         return Undecided(f"no oracle for {node.op}"), frozenset()
-    call = Call(operator, opset, len(node.outputs), max_elements)
+    limit = MAX_ELEMENTS + 64 * sum(each.size for each in operands if each is not None)
+    call = Call(operator, opset, len(node.outputs), limit)
     attributes = {k: v.array if isinstance(v, Tensor) else v for k, v in node.attributes.items()}
     expectation: Expectation[tuple[Value, ...]]
     results: tuple[Value, ...] = ()

@@ -13,7 +13,7 @@ from ..expectation import Huge, Rejects, Undecided, Unspecified
 from .case import Array, Shape
 
 MAX_ELEMENTS = 1 << 17
-"""A larger result is not computed, unless the caller raises the limit."""
+"""A result that is this much larger than its operands warrant is not computed."""
 
 # An empty tensor may have any extents, but an implementation may loop over them or keep them in 32 bits.
 _MAX_EMPTY_SPAN = 1 << 24
@@ -51,7 +51,7 @@ class Call:
     operator: Operator
     opset: int
     outputs: int
-    max_elements: int = MAX_ELEMENTS
+    max_elements: int
     classes: set[str] = field(default_factory=set)
     excuse: str | None = None
 
@@ -88,6 +88,7 @@ class Call:
             self.excuse = reason
 
     def axis(self, axis: int, rank: int) -> int:
+        self.unspecified(rank == 0 and axis in (0, -1), "NumPy lets a scalar have an axis")
         self.require(-rank <= axis < rank, "axis-out-of-range")
         self.note("negative-axis", axis < 0)
         return axis % rank

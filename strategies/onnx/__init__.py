@@ -1,6 +1,7 @@
 """Strategies for ONNX programs, as tensor Cases."""
 
 from . import arithmetic, generating, indexing, reducing, reshaping, slicing, splitting, windows  # noqa: F401 (importing them fills the table)
+from .graphs import graph_cases
 from .single import operator_cases
 
-__all__ = ["operator_cases"]
+__all__ = ["graph_cases", "operator_cases"]

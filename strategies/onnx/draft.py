@@ -5,7 +5,7 @@ turn of `g.sweep()`. At each place where it could break a rule it asks `g.breaks
 an input set. Generators only aim: the oracle decides what is valid.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from ...oracles.checked import INT64
 from ...oracles.tensor.case import Array, Attribute, Shape, Tensor
-from ...oracles.tensor.onnx.schema import signature
+from ...oracles.tensor.onnx.schema import Signature, signature
 from ..chooser import Chooser
 from ..integers import boundary
 from ..shapes import extent, shape
@@ -162,22 +162,32 @@ class Draft:
         return axis - rank if self.one_in(3) else axis, axis
 
     def call(self, *inputs: Array | None, outputs: Any = 1, **named: Any) -> Operands:
-        """Each named operand becomes an input or an attribute, as this opset has it. None omits it."""
-        tensors = list(inputs)
-        attributes: dict[str, Attribute] = {}
-        for name, value in named.items():
-            if value is None:
-                continue
-            if (position := self._signature.positions.get(name)) is not None:
-                tensors += [None] * (position + 1 - len(tensors))
-                tensors[position] = value if isinstance(value, np.ndarray) else np.array(value, np.int64)
-            elif isinstance(value, np.ndarray):
-                attributes[name] = Tensor(value)
-            else:
-                attributes[name] = tuple(value) if isinstance(value, list) else value
-        while tensors[-1] is None:
-            tensors.pop()
+        def operand(given: Any) -> Array:
+            return given if isinstance(given, np.ndarray) else np.array(given, np.int64)
+
+        tensors, attributes = arrange(self._signature, inputs, named, operand)
         return Operands(tuple(tensors), attributes, outputs)
+
+
+def arrange(
+    formal: Signature, inputs: Sequence[T | None], named: Mapping[str, Any], operand: Callable[[Any], T]
+) -> tuple[list[T | None], dict[str, Attribute]]:
+    """Each named operand becomes an input, through `operand`, or an attribute, as the opset has it. None omits it."""
+    operands = list(inputs)
+    attributes: dict[str, Attribute] = {}
+    for name, value in named.items():
+        if value is None:
+            continue
+        if (position := formal.positions.get(name)) is not None:
+            operands += [None] * (position + 1 - len(operands))
+            operands[position] = operand(value)
+        elif isinstance(value, np.ndarray):
+            attributes[name] = Tensor(value)
+        else:
+            attributes[name] = tuple(value) if isinstance(value, list) else value
+    while operands[-1] is None:
+        operands.pop()
+    return operands, attributes
 
 
 Generator: TypeAlias = Callable[[Draft], Iterator[Operands]]

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from ..shapes import wrapping_factors
+from ..chooser import Chooser
+from ..shapes import extent, wrapping_factors
 from .draft import Draft, Operands, drafts
 
 
@@ -21,13 +22,13 @@ def whole_tensor(g: Draft) -> Iterator[Operands]:
         yield g.call(g.data(g.shape(rank), dtype, extreme=True), start=start, end=end)
 
 
-def factors(g: Draft, size: int, rank: int) -> list[int]:
+def factors(choose: Chooser, size: int, rank: int) -> list[int]:
     """`rank` extents, at least one, whose product is `size`."""
     if size == 0:
-        return g.shuffled([0, *(g.extent() for _ in range(rank - 1))])
+        return choose.shuffled([0, *(extent(choose) for _ in range(rank - 1))])
     extents = []
     for _ in range(rank - 1):
-        extents.append(g.pick([each for each in range(1, size + 1) if size % each == 0]))
+        extents.append(choose.pick([each for each in range(1, size + 1) if size % each == 0]))
         size //= extents[-1]
     return [*extents, size]
 
@@ -39,7 +40,7 @@ def reshape(g: Draft) -> Iterator[Operands]:
     for _ in g.sweep():
         shape = g.shape(rank)
         size = math.prod(shape)
-        target = factors(g, size, new_rank) if new_rank or size != 1 else []
+        target = factors(g.choose, size, new_rank) if new_rank or size != 1 else []
         for axis in range(min(len(target), rank) if not allowzero else 0):
             target[axis] *= target[axis] != shape[axis] or not g.one_in(2)
         if target and (g.one_in(2) or (size == 0 and not allowzero)):
@@ -74,7 +75,7 @@ def squeeze(g: Draft) -> Iterator[Operands]:
     dtype, rank = g.dtype(), g.rank()
     written, chosen = (None, []) if g.one_in(4) else g.axes(rank, least=1)
     for _ in g.sweep():
-        shape = [1 if axis in chosen and not g.breaks() else extent for axis, extent in enumerate(g.shape(rank))]
+        shape = [1 if axis in chosen and not g.breaks() else each for axis, each in enumerate(g.shape(rank))]
         yield g.call(g.data(shape, dtype), axes=written)
 
 
@@ -146,7 +147,7 @@ def blocks(g: Draft) -> Iterator[Operands]:
     mode = "RCD" if mode and g.breaks(10) else mode
     written = g.pick((0, -block, g.huge(2), 2**32)) if g.breaks(3) else block
     for _ in g.sweep():
-        n, c, h, w = (min(extent, 3) for extent in g.shape(4))
+        n, c, h, w = (min(each, 3) for each in g.shape(4))
         shape = [n, c * block**2, h, w] if g.op == "DepthToSpace" else [n, c, h * block, w * block]
         if written > 2**15 and g.one_in(2):  # Nothing but an empty axis is divisible by it.
             shape = [n, 0, h, w] if g.op == "DepthToSpace" else [n, c, 0, 0]

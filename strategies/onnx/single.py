@@ -25,7 +25,7 @@ def operator_cases(ops: Sequence[str] | None = None, *, max_opset: int = OPSETS[
         raise ValueError(f"none of these operators exists in opsets {OPSETS.start} to {max_opset}")
 
     # An operator with more rules has more ways of being wrong, and gets more cases.
-    weighted = [op for op in available for _ in range(1 + len(ONNX.operators[op].rules))]
+    weighted = [op for op in available for _ in range(3 + len(ONNX.operators[op].rules))]
 
     def generate(choose: Chooser) -> Case:
         op = choose.pick(weighted)

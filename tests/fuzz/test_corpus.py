@@ -52,16 +52,16 @@ def test_the_reproducer_and_replay_agree(name, benches, tmp_path):
                 passing = passing or workers.get(target.system)
     assert failing, "no installed release shows this defect: add one to OLDER"
     worker, failure = failing
-    contents = target.reproducer(target.decode(entry.case), reproduction(worker, entry.signature(""), failure))
+    contents = target.reproducer(target.decode(entry.case), reproduction(worker, entry.signature, failure))
     assert len(contents["repro.py"].splitlines()) < 60 + 10 * (len(entry.subject) > 1 or bool(entry.backend))
     with Store(tmp_path).draft(contents) as folder:
         assert run_reproducer(folder, target.system, worker.environment) == 1
         assert passing is None or run_reproducer(folder, target.system, passing.environment) == 0
 
 
-def test_entries_are_named_for_their_signature_and_none_is_private():
+def test_entries_are_named_for_their_id_and_none_is_private():
     for name, entry in ENTRIES.items():
-        assert entry.signature(targets.every()[entry.target].system.name).id == entry.id == name.split(".")[0]
+        assert entry.id == name.split(".")[0]
         assert not entry.private and entry.summary
         assert entry.kind != "out-of-bounds" or not entry.target.startswith("ort") or entry.disclosed, name
 

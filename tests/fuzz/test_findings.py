@@ -107,8 +107,8 @@ def test_the_store_undoes_a_replacement_that_was_cut_short(tmp_path):
 
 
 def test_ids_are_readable_and_never_merge():
-    assert Signature("ort", ("Split",), "negative-size").id == "ort-split-negative-size"
-    ids = {Signature("s", (subject,), "c").id for subject in ("//", "%", "../x", "x" * 200, "x" * 201)}
+    assert Signature.named("ort", ("Split",), "negative-size").id == "ort-split-negative-size"
+    ids = {Signature.named("s", (subject,), "c").id for subject in ("//", "%", "../x", "x" * 200, "x" * 201)}
     assert len(ids) == 5 and all(entry(id=each) for each in ids)
 
 
@@ -119,7 +119,14 @@ def test_a_compilers_text_stays_text():
 
 def test_a_bucket_is_shrunk_at_each_power_of_two():
     ledger = Ledger()
-    assert [hit for hit in range(1, 20) if ledger.due("bucket")] == [1, 2, 4, 8, 16]
+    assert [hit for hit in range(1, 20) if ledger.due(("crash", frozenset("a")))] == [1, 2, 4, 8, 16]
+
+
+def test_what_a_failure_shrank_to_gathers_the_failures_that_hold_it():
+    ledger = Ledger()
+    ledger.shrank_to(("crash", frozenset("a")))
+    assert [ledger.due(("crash", frozenset(each))) for each in ("ab", "ac", "ad", "ae")] == [True, False, True, False]
+    assert ledger.due(("crash", frozenset("bc"))) and ledger.due(("hang", frozenset("ab")))
 
 
 def test_an_unconfirmed_claim_does_not_block_the_next():

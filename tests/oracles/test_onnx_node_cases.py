@@ -55,7 +55,7 @@ def test_the_published_values(name):
     node = read_node(graph.node[0])
     for inputs, outputs in CASES[name].data_sets:
         given = dict(zip((each.name for each in graph.input), map(as_array, inputs), strict=True))
-        expectation, _ = apply(ONNX, opset, node, [given.get(each) for each in node.inputs], 1 << 22)
+        expectation, _ = apply(ONNX, opset, node, [given.get(each) for each in node.inputs])
         assert isinstance(expectation, Returns), expectation
         for ours, published in zip(expectation.values, outputs, strict=True):
             pairs = zip(ours, published, strict=True) if isinstance(ours, list) else [(ours, published)]

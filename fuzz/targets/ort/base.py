@@ -9,14 +9,16 @@ import onnx.parser
 from ....oracles.tensor import Case, codec, evaluate
 from ....oracles.tensor.onnx import text
 from ....oracles.tensor.onnx.schema import OPSETS, program_fault
-from ...findings.signature import Signature
+from ...findings.signature import Signature, cause_of
 from ...observation import Observation, Request
-from ...target import Reproduction, Target
+from ...target import Facts, Reproduction, Target
 from ...verdicts import Failure, Verdict
 from ..tensor import judging, simplify
+from . import kin
 from .dialect import DIALECT
+from .optimizers import guilty_optimizer, lost_kernels_refused
 from .reproducer import reproducer
-from .system import ORT
+from .system import ORT, provider_named, provider_problem
 
 LEVELS = {
     "off": "ORT_DISABLE_ALL",
@@ -33,12 +35,22 @@ def option(case: Case, name: str) -> str:
     return case.options.get(name, _CHOICES[name][0])
 
 
+def provider(case: Case) -> str:
+    return case.options.get("provider", "CPU")
+
+
 def with_options(case: Case, **options: str) -> Case:
     return replace(case, options={**case.options, **options})
 
 
 def _levels(case: Case) -> list[str]:
     return list(LEVELS) if option(case, "optimize") == "every" else [option(case, "optimize")]
+
+
+def build(level: str, options: Mapping[str, str]) -> dict[str, Any]:
+    """What the worker needs to know of one level. The option "without" is set only while looking for a guilty pass."""
+    provider, without = options.get("provider", "CPU"), options.get("without")
+    return {"level": LEVELS[level], "provider": provider, "gpu": provider != "CPU", "without": without and [without]}
 
 
 def _serialized(case: Case) -> bytes:
@@ -52,11 +64,13 @@ class OrtTarget(Target[Case]):
         return Request(
             {"model": _serialized(case), "guard": option(case, "guard")},
             [{name: tensor.array for name, tensor in feed.items()} for feed in case.feeds],
-            [{"level": LEVELS[level]} for level in _levels(case)],
+            [build(level, case.options) for level in _levels(case)],
         )
 
     def judge(self, case: Case, observation: Observation) -> list[Verdict]:
-        return judging.judge(case, observation, DIALECT)
+        return judging.judge(
+            case, lost_kernels_refused(observation) if provider(case) == "CPU" else observation, DIALECT, kin.KIN
+        )
 
     def encode(self, case: Case) -> Any:
         return codec.encode(case)
@@ -68,6 +82,8 @@ class OrtTarget(Target[Case]):
         for name, allowed in _CHOICES.items():
             if option(case, name) not in allowed:
                 raise ValueError(f"option {name} must be one of {', '.join(allowed)}")
+        if not provider(case).isalnum():
+            raise ValueError("option provider must be a provider's name")
         try:
             self.render(case)
             for feed in case.feeds:
@@ -83,21 +99,42 @@ class OrtTarget(Target[Case]):
         return reproducer(text.render(case.program), _serialized(case), feeds, expectation, settings, what)
 
     def signature(self, case: Case, failure: Failure, fails: Callable[[Case], bool]) -> Signature:
-        return Signature.of(ORT.name, failure, judging.VAGUE_CLASSES)
+        subject, optimized = list(failure.subject), _levels(case)[failure.build] != "off"
+        if optimized:
+            subject.append(guilty_optimizer(lambda name: not fails(with_options(case, without=name))))
+        # The operators and the pass say enough. Boundary classes would tell apart inputs, not defects.
+        cause = failure.kind if optimized and not failure.rule else cause_of(failure, judging.VAGUE_CLASSES)
+        also = [
+            each.program.nodes[0].op for each in kin.substituted(case) if len(case.program.nodes) == 1 and fails(each)
+        ]
+        backend = "" if provider(case) == "CPU" else provider(case)
+        return Signature.named(ORT.name, subject, cause, backend, also=also)
+
+    def configure(self, case: Case, options: Mapping[str, str]) -> Case:
+        return with_options(case, provider=provider_named(options["provider"])) if "provider" in options else case
+
+    def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
+        return provider_problem(facts, provider_named(settings.get("provider", "CPU")))
 
     def settings(self, case: Case) -> Mapping[str, str]:
-        return {"provider": "CPU", **{name: option(case, name) for name in _CHOICES}}
+        return {"provider": provider(case), **{name: option(case, name) for name in _CHOICES}}
 
     def size(self, case: Case) -> tuple[int, ...]:
-        feeds, *rest = simplify.size(case)
+        size, opset = simplify.size(case, DIALECT), case.program.opset
         optimize, guard = (allowed.index(option(case, name)) for name, allowed in _CHOICES.items())
-        opset = case.program.opset
-        return feeds, optimize, *rest, guard, _PLAIN_OPSETS.index(opset) if opset in _PLAIN_OPSETS else opset
+        plainness = _PLAIN_OPSETS.index(opset) if opset in _PLAIN_OPSETS else opset
+        where = provider(case) != "CPU", optimize > 0
+        return size.feeds, *where, size.nodes, size.classes, kin.seniority(case), *size[3:], optimize, guard, plainness
+
+    def is_tiny(self, case: Case) -> bool:
+        return simplify.size(case, DIALECT).tiny
 
     def simplify(self, case: Case, failure: Failure) -> Iterator[Case]:
         def candidates() -> Iterator[Case]:
             if len(case.feeds) == 1:
+                yield replace(case, options={name: option(case, name) for name in _CHOICES})  # On the CPU.
                 yield from (with_options(case, optimize=level) for level in LEVELS)
+                yield from kin.substituted(case)
             yield from simplify.candidates(case, failure.input_set, DIALECT)
             yield with_options(case, guard="end")
             for opset in _PLAIN_OPSETS:

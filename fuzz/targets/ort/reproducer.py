@@ -10,6 +10,8 @@ from ....oracles.tensor.case import Array, Feed
 from ....oracles.tensor.values import Inexact, Value
 from ...findings.script import script
 from ...target import Reproduction
+from ...verdicts import Failure
+from ...worker.ort_errors import LACKS_FEATURE
 from ..tensor.literals import WORDS, ending, literal
 from .system import VARIABLES
 
@@ -33,14 +35,34 @@ except ImportError:
 _RUN = """\
 options = ort.SessionOptions()
 options.graph_optimization_level = ort.GraphOptimizationLevel.{level}
-options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False{provider}
 {feeds}
 try:
-    session = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
+    session = ort.InferenceSession(model, options{providers})
     print({bind}{run})
 except Exception as error:
     print(error)
-    return "unsupported" if "NOT_IMPLEMENTED" in str(error) or "official support" in str(error) else "refused\""""
+    return "unsupported" if re.search(r"{lacks}", str(error)) else "refused\""""
+
+_NO_FALLBACK = '\noptions.add_session_config_entry("session.disable_cpu_ep_fallback", "1")'
+_WEBGPU = """
+import onnxruntime_ep_webgpu as plugin
+ort.register_execution_provider_library("webgpu", plugin.get_library_path())
+options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name == plugin.get_ep_name()][:1], {})"""
+
+
+def provider_lines(provider: str) -> dict[str, str]:
+    """The lines that set up a provider, and the last argument of `InferenceSession`."""
+    if provider == "WebGpu":
+        return {"provider": _NO_FALLBACK + _WEBGPU, "providers": ""}
+    return {"provider": _NO_FALLBACK * (provider != "CPU"), "providers": f', ["{provider}ExecutionProvider"]'}
+
+
+def symptom_word(failure: Failure) -> str:
+    lost_kernel = failure.kind == "rejected-valid" and failure.outcome.message.startswith(
+        ("no kernel", "not implemented")
+    )
+    return "unsupported" if lost_kernel else WORDS.get(failure.kind, "wrong")
 
 
 def reproducer(
@@ -65,7 +87,9 @@ def reproducer(
         *[_GUARDED.format(side=side, offset="pad" if side == "start" else "pad + size - a.nbytes")] * guard,
         _PARSE,
         _RUN.format(
+            **provider_lines(settings["provider"]),
             level=settings["level"],
+            lacks=LACKS_FEATURE.pattern,
             bind="results := " * isinstance(expectation, Returns | Huge),
             feeds=f"feed = {dicts[0]}" if len(dicts) == 1 else f"feeds = [{', '.join(dicts)}]",
             run="session.run(None, feed)" if len(dicts) == 1 else "[session.run(None, feed) for feed in feeds][-1]",
@@ -76,10 +100,8 @@ def reproducer(
     body = f"MODEL = {quoted}\n\n\ndef attempt():\n" + "".join(
         f"    {line}\n" for line in "\n".join(steps).splitlines()
     )
-    imports = {"pathlib", *("ctypes", "mmap") * guard}
-    source = script(
-        what, body, wrong=WORDS.get(what.failure.kind, "wrong"), right=right, imports=imports, variables=VARIABLES
-    )
+    imports = {"pathlib", "re", *("ctypes", "mmap") * guard}
+    source = script(what, body, wrong=symptom_word(what.failure), right=right, imports=imports, variables=VARIABLES)
     return {"repro.py": source, "model.onnx": model, **test_data(feeds[-1], expectation)}
 
 

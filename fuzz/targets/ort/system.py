@@ -1,5 +1,6 @@
 """ONNX Runtime as a system under test, and what differs between its releases."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
@@ -7,10 +8,12 @@ from packaging.version import Version
 
 from ... import worker
 from ...findings.corpus import release_order
-from ...target import Facts, System
+from ...target import Facts, Option, System
 
 # The first release that loads each opset. A later opset is refused with an ordinary error.
 _OPSETS = {"1.15": 19, "1.17": 20, "1.18": 21, "1.21": 22, "1.23": 23, "1.24": 24}
+
+_PROVIDERS = ("CPU", "CUDA", "WebGpu", "Tensorrt", "NvTensorRTRTX", "OpenVINO", "Dnnl", "Xnnpack", "MIGraphX", "QNN")
 
 VARIABLES = {
     "ORT_DISABLE_TELEMETRY": "1",
@@ -21,6 +24,19 @@ VARIABLES = {
 def newest_opset(facts: Facts) -> int:
     release = release_order(facts["release"])
     return max([18, *(opset for first, opset in _OPSETS.items() if release >= Version(first))])
+
+
+def provider_named(name: str) -> str:
+    """ONNX Runtime's spelling of a provider, without the suffix, as far as it is known without asking a worker."""
+    name = re.sub(r"(?i)ExecutionProvider$", "", name)
+    return next((known for known in _PROVIDERS if known.lower() == name.lower()), name)
+
+
+def provider_problem(facts: Facts, provider: str) -> str | None:
+    if provider not in facts["providers"]:
+        return f"the provider {provider} is not installed; this ONNX Runtime has {', '.join(facts['providers'])}"
+    problem = facts["providers"][provider]
+    return problem and f"the provider {provider} does not work here: {problem}"
 
 
 def _companions(installed: Mapping[str, str]) -> Iterable[str]:
@@ -50,4 +66,7 @@ ORT = System(
     companions=_companions,
     security_contact="https://msrc.microsoft.com/create-report",
     report_fields=_report_fields,
+    options=(
+        Option("provider", "ONNX Runtime's execution provider: CPU (default), CUDA, WebGPU or any other installed."),
+    ),
 )

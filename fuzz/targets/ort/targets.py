@@ -5,29 +5,46 @@ from collections.abc import Mapping, Sequence
 from hypothesis import strategies as st
 
 from ....oracles.tensor import Case
-from ....strategies.onnx import operator_cases
+from ....strategies.onnx import graph_cases, operator_cases
 from ...target import Facts
 from ..tensor.judging import inventory
 from .base import OrtTarget, with_options
 from .dialect import DIALECT
 from .system import newest_opset
 
-_SETTINGS = [{"optimize": level, "guard": side} for level in ("off", "all") for side in ("end", "end", "start")]
+_GUARDS = ("end", "end", "start")
 
 
-class OneOperator(OrtTarget):
+class _Drawn(OrtTarget):
+    def _with_settings(
+        self, cases: st.SearchStrategy[Case], levels: Sequence[str], options: Mapping[str, str]
+    ) -> st.SearchStrategy[Case]:
+        settings = st.sampled_from([{"optimize": level, "guard": side} for level in levels for side in _GUARDS])
+        return st.tuples(cases, settings).map(lambda pair: self.configure(with_options(pair[0], **pair[1]), options))
+
+
+class OneOperator(_Drawn):
     def __init__(self, name: str, summary: str, ops: Sequence[str]) -> None:
         self.name, self.summary, self._ops = name, summary, ops
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
-        cases = operator_cases(self._ops, max_opset=newest_opset(facts))
-        return st.tuples(cases, st.sampled_from(_SETTINGS)).map(lambda pair: with_options(pair[0], **pair[1]))
+        return self._with_settings(operator_cases(self._ops, max_opset=newest_opset(facts)), ("off", "all"), options)
 
     def inventory(self) -> frozenset[str]:
         return inventory(DIALECT, self._ops)
 
 
+class Graphs(_Drawn):
+    name = "ort-graphs"
+    summary = "Valid graphs of 2 to 12 nodes, at every optimization level"
+    batch = 25
+
+    def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
+        return self._with_settings(graph_cases(max_opset=newest_opset(facts)), ("every",), options)
+
+
 TARGETS = (
     OneOperator("ort-split", "Split and SplitToSequence, in every opset form", ("Split", "SplitToSequence")),
     OneOperator("ort-ops", "One operator, at its boundaries or breaking one rule", list(DIALECT.operators)),
+    Graphs(),
 )

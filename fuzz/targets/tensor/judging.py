@@ -1,6 +1,6 @@
 """Verdicts on a tensor program."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,8 @@ VAGUE_CLASSES = frozenset({"empty", "scalar", "huge", "negative-axis"})
 """Boundary classes so broad that one operator may well have several defects in each."""
 
 
-def judge(case: Case, observation: Observation, dialect: Dialect) -> list[Verdict]:
+def judge(case: Case, observation: Observation, dialect: Dialect, kin: Mapping[str, Sequence[str]]) -> list[Verdict]:
+    """`kin` gives the operators that share their code with each one."""
     verdicts = []
     for index, feed in enumerate(case.feeds):
         evaluation = evaluate(case.program, feed, dialect)
@@ -25,6 +26,9 @@ def judge(case: Case, observation: Observation, dialect: Dialect) -> list[Verdic
             _judge_one(case.program, evaluation, build.runs[index], index, number)
             for number, build in enumerate(observation)
         )
+        if failure := verdict.failure:
+            relatives = frozenset(other for op in failure.subject for other in kin.get(op, ()))
+            verdict = replace(verdict, failure=replace(failure, kin=relatives))
         verdicts.append(replace(verdict, exercised=_exercised(case.program, evaluation)))
     return verdicts
 

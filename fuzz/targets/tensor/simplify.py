@@ -4,10 +4,12 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ....oracles.checked import INT64
+from ....oracles.expectation import Rejects
 from ....oracles.tensor import Case, Input, Node, Program, Tensor, evaluate
 from ....oracles.tensor.case import DTYPES, Array, Attribute
 from ....oracles.tensor.operator import Dialect
@@ -16,15 +18,36 @@ from ....strategies.tensors import ramp
 _EDITABLE = 16  # Single elements are edited only in tensors this small.
 
 
-def size(case: Case) -> tuple[int, ...]:
-    """Simpler means fewer input sets and nodes, then less data, then plainer declarations, types and numbers."""
+class Size(NamedTuple):
+    """The order of "simpler": field by field."""
+
+    feeds: int
+    nodes: int
+    classes: int
+    elements: int
+    outputs: int
+    extents: int
+    attributes: int
+    constants: int
+    open_shapes: int
+    dtypes: int
+    numbers: int
+
+    @property
+    def tiny(self) -> bool:
+        return self.feeds == 1 and self.nodes <= 2 and self.classes <= 2 and self.elements <= 8
+
+
+def size(case: Case, dialect: Dialect) -> Size:
     program = case.program
+    evaluation = evaluate(program, case.feeds[0], dialect)
     tensors = [*program.constants.values(), *case.feeds[0].values()]
     attributes = [value for node in program.nodes for value in node.attributes.values()]
     lists = [value if isinstance(value, tuple) else (value,) for value in attributes if isinstance(value, int | tuple)]
-    return (
+    return Size(
         len(case.feeds),
         len(program.nodes),
+        0 if isinstance(evaluation.expectation, Rejects) else sum(map(len, evaluation.classes)),
         sum(tensor.array.size or 2 for tensor in tensors) + sum(len(node.outputs) for node in program.nodes),
         len(program.outputs),
         sum(tensor.array.ndim + sum(extent.bit_length() or 3 for extent in tensor.shape) for tensor in tensors),

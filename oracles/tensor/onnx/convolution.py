@@ -110,6 +110,9 @@ def conv_transpose(
     extents = [f - m.before - m.after for f, m in zip(full, moving, strict=True)]
     c.require(min(extents) >= 0, "negative-extent")
     c.unspecified(min(extents) == 0, "nothing is left of a spatial axis")
+    beyond = any(m.before + m.after < 0 for m in moving)
+    c.unspecified(beyond and not output_shape, "the spec's padding is negative, and some implementations take zero")
+    c.may_refuse(beyond, "output_shape is larger than the input can fill")
     shape = c.sized((x.shape[0], maps, *extents), x.dtype)
     if 0 in shape:
         return np.empty(shape, x.dtype)
@@ -126,7 +129,4 @@ def conv_transpose(
         return result[(..., *map(slice, extents))] + bias
 
     result = numeric.sum_of_products(formula, x, w, bias, terms=math.prod(w.shape[2:]) * len(w) + 1)
-    beyond = any(m.before + m.after < 0 for m in moving)
-    c.unspecified(beyond and not output_shape, "the spec's padding is negative, and some implementations take zero")
-    c.may_refuse(beyond, "output_shape is larger than the input can fill")
     return numeric.opened(result, beyond)

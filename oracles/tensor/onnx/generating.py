@@ -55,6 +55,7 @@ def one_hot(c: Call, indices: Array, depth: Array, values: Array, axis: int = -1
     c.require(depth.size == 1, "not-a-scalar")
     c.require(values.size == 2, "not-two-values")
     c.may_refuse(values.ndim != 1 or depth.ndim > 1, "an operand has the right size and the wrong rank")
+    c.may_refuse(indices.ndim == 0, "ONNX's own shape inference wants indices of rank 1 or more")
     numbers = [depth.item(), *indices.reshape(-1).tolist()]
     c.unspecified(not all(INT64.min <= each <= INT64.max for each in numbers), "a number does not fit int64")
     c.note("fractional-index", any(each != int(each) for each in numbers[1:]))

@@ -11,7 +11,7 @@ from ..case import Array, Shape
 from ..operator import Call
 from ..values import Inexact
 from . import windows
-from .registry import NAN, operator
+from .registry import NAN, VALUES, operator
 from .windows import Ints, Window
 
 _RULES = f"{windows.RULES} kernel-not-positive"
@@ -54,10 +54,11 @@ def _taps(c: Call, x: Array, moving: list[Window], counts: Shape) -> Array:
     return windows.patches(c, np.ones((1, 1, *x.shape[2:]), bool), moving, counts, False).sum(-1)
 
 
-@operator("MaxPool", rules=_RULES, classes=f"{_CLASSES} indices column-major")
+@operator("MaxPool", rules=_RULES, classes=f"{_CLASSES} indices column-major {VALUES}")
 def max_pool(c: Call, x: Array, storage_order: int = 0, **attributes: Any) -> tuple[Result, Result]:
     moving, counts = _slide(c, x, **attributes)
     c.unspecified(numeric.has_nan(x), NAN)
+    c.note_values(x)
     c.note("indices", c.outputs > 1)
     c.note("column-major", c.outputs > 1 and storage_order)
     seen = windows.patches(c, x, moving, counts, numeric.lowest(x.dtype))
@@ -111,11 +112,13 @@ def lp_pool(c: Call, x: Array, p: int = 2, **attributes: Any) -> Result:
     return _norm(c, windows.patches(c, x, *_slide(c, x, **attributes), 0), p)
 
 
-@operator("GlobalAveragePool GlobalMaxPool GlobalLpPool", classes="empty")
+@operator("GlobalMaxPool", classes=f"empty {VALUES}")
+@operator("GlobalAveragePool GlobalLpPool", classes="empty")
 def global_pool(c: Call, x: Array, p: int = 2) -> Result:
     c.unspecified(x.ndim < 3 or 0 in x.shape[2:], "there is nothing to pool")
     seen = x.reshape(*x.shape[:2], *[1] * (x.ndim - 2), math.prod(x.shape[2:]))
     if c.operator.name == "GlobalMaxPool":
         c.unspecified(numeric.has_nan(x), NAN)
+        c.note_values(x)
         return seen.max(-1)
     return _norm(c, seen, p) if c.operator.name == "GlobalLpPool" else _average(seen, np.array(seen.shape[-1]))

@@ -111,6 +111,8 @@ def reduce(
     count = math.prod(x.shape[axis] for axis in chosen)
     c.unspecified(c.opset < 13 and (count == 0 or x.ndim == 0), "opset 11 says nothing of scalars and empty sets")
     c.unspecified(c.operator.name in ("ReduceMax", "ReduceMin") and numeric.has_nan(x), NAN)
+    roots = c.operator.name in ("ReduceLogSum", "ReduceLogSumExp", "ReduceL2")
+    c.may_refuse(roots and x.dtype.kind != "f", "the spec defines it through operators that take no integers")
     shape = [1 if axis in chosen else extent for axis, extent in enumerate(x.shape) if keepdims or axis not in chosen]
     rows = np.moveaxis(x, chosen, range(x.ndim - len(chosen), x.ndim)).reshape(*shape, count)
     return _REDUCERS[c.operator.name](rows)

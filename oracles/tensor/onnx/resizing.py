@@ -65,6 +65,7 @@ def _widths(
         rounded = any(w < 2**24 and math.floor(w) != math.floor(np.float32(w)) for w in widths)
         c.undecided(rounded, "the length depends on rounding")
         return [(math.floor(width), width) for width in widths]
+    c.unspecified(min(numbers) < 0 and policy == "not_smaller", "a negative size may go unused")
     c.require(min(numbers) >= 0, "negative-size")
     if policy == "stretch":
         return [(size, size) for size in numbers]

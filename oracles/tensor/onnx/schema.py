@@ -1,12 +1,13 @@
 """What the ONNX schemas say of an operator's signature at each opset."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import onnx.defs
 
 from ..case import DTYPES, Node, Program
-from .text import value_types
+from .text import result_types, value_types
 
 OPSETS = range(11, 25)
 """The opsets whose text the oracles follow."""
@@ -67,7 +68,7 @@ def versions(op: str, newest: int) -> tuple[int, ...]:
     return tuple(sorted(found))
 
 
-def node_fault(node: Node, opset: int, types: dict[str, str]) -> str | None:
+def node_fault(node: Node, opset: int, types: Mapping[str, str]) -> str | None:
     """How a node departs from its schema, if it does. The meanings assume that it does not."""
     if opset < OPSETS.start or not onnx.defs.has(node.op, opset):
         return f"{node.op} is not known in opset {opset}"
@@ -76,18 +77,17 @@ def node_fault(node: Node, opset: int, types: dict[str, str]) -> str | None:
         return f"{node.op} has a wrong or missing attribute {min(odd)}"
     if len(node.inputs) > formal.max_inputs or len(node.outputs) not in formal.output_counts:
         return f"{node.op} has the wrong number of inputs or outputs"
+    given = [types[name] if name else None for name in node.inputs]
     bound: dict[str, str] = {}
-    for names, parameters in ((node.inputs, formal.inputs), (node.outputs, formal.outputs)):
-        for position in range(max(len(names), len(parameters))):
+    for dtypes, parameters in ((given, formal.inputs), (result_types(node, given), formal.outputs)):
+        for position in range(max(len(dtypes), len(parameters))):
             parameter = parameters[min(position, len(parameters) - 1)]
-            name = names[position] if position < len(names) else ""
-            if not name:
+            dtype = dtypes[position] if position < len(dtypes) else None
+            if dtype is None:
                 if not parameter.optional:
                     return f"{node.op} lacks {parameter.name}"
-            elif (
-                types[name] not in parameter.dtypes or bound.setdefault(parameter.variable, types[name]) != types[name]
-            ):
-                return f"{node.op} does not take {types[name]} for {parameter.name}"
+            elif dtype not in parameter.dtypes or bound.setdefault(parameter.variable, dtype) != dtype:
+                return f"{node.op} does not take {dtype} for {parameter.name}"
     return None
 
 

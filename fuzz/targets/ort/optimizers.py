@@ -1,0 +1,44 @@
+"""Blaming ONNX Runtime's graph optimizers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...observation import Build, Observation
+
+# The names that `disabled_optimizers` takes; a release ignores those that it lacks. Passes that mostly prepare the
+# way for others come last, so that they are blamed only if nothing more specific cures a failure.
+_OPTIMIZERS = """
+    GatherToSliceFusion GatherSliceToSplitFusion GatherToSplitFusion SliceConcatToSpaceToDepthFusion ReshapeFusion
+    Pad_Fusion FuseReluClip DivMulFusion NotWhereFusion NoopElimination ExpandElimination EliminateSlice
+    EliminateDropout UnsqueezeElimination PreShapeNodeElimination CastChainElimination LabelEncoderFusion
+    ConvAddFusion ConvMulFusion ConvBNFusion ConvActivationFusion ConvAddActivationFusion
+    GemmSumFusion GemmTransposeFusion GemmActivationFusion MatMulScaleFusion MatmulTransposeFusion MatMulAddFusion
+    MatMul_BatchNormalization_Fusion MatMulActivationFusion MatMulIntegerToFloatFusion DynamicQuantizeMatMulFusion
+    ClipQuantRewrite ReluQuantRewrite DoubleQDQPairsRemover QDQPropagationTransformer QDQS8ToU8Transformer
+    WeightBiasQuantization QDQSelectorActionTransformer QDQFinalCleanupTransformer
+    AttentionFusion EmbedLayerNormFusion SkipLayerNormFusion BiasGeluFusion BiasSoftmaxFusion FastGeluFusion
+    QuickGeluFusion GeluFusionL1 GeluFusionL2 GeluFusion LayerNormFusionL1 LayerNormFusionL2 LayerNormFusion
+    SimplifiedLayerNormFusion SwiGluFusion FuseFp16InitializerToFp32NodeTransformer
+    NchwcTransformer NhwcTransformer TransposeOptimizer TransposeOptimizer_CPUExecutionProvider
+    CommonSubexpressionElimination ConstantSharing CastElimination EliminateIdentity ConstantFolding
+    Level1_RuleBasedTransformer Level2_RuleBasedTransformer
+""".split()  # noqa: SIM905
+
+
+def guilty_optimizer(cured_without: Callable[[str], bool]) -> str:
+    """The optimizer whose absence cures a failure, or just "optimizer" if no single one's does."""
+    return next(filter(cured_without, _OPTIMIZERS), "optimizer")
+
+
+def lost_kernels_refused(observation: Observation) -> Observation:
+    """What runs in the first build, unoptimized, is supported. A later one that has no kernel for it is at fault."""
+    plain, *optimized = observation
+
+    def judged(build: Build) -> Build:
+        runs = (
+            replace(run, status="refused") if (first.status, run.status) == ("returned", "unsupported") else run
+            for first, run in zip(plain.runs, build.runs, strict=True)
+        )
+        return replace(build, runs=tuple(runs))
+
+    return plain, *map(judged, optimized)
