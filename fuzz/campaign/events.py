@@ -47,6 +47,12 @@ class TargetState:
     inventory: frozenset[str] = frozenset()
     tally: Tally = field(default_factory=Tally)
 
+    def require_judgement(self) -> None:
+        """A target that judged nothing must not look like one that found nothing."""
+        if not self.error and not self.tally.verdicts["pass"] + self.tally.verdicts["finding"]:
+            reasons = [f" ({reason})" for (_, reason), _ in self.tally.reasons.most_common(1)]
+            self.error = f"judged nothing{reasons[0] if reasons else ' in the time given'}"
+
 
 @dataclass(frozen=True)
 class Found:

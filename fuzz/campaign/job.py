@@ -140,18 +140,18 @@ class Job:
             shrinker = Shrinker(target, worker, case, verdict.failure, self._clock.shrinking_over)
             if not shrinker.check(case):
                 return Verdict("inconclusive", f"{verdict.failure.kind} that a fresh worker did not repeat")
-
-            def signature() -> Signature:
-                return target.signature(shrinker.case, shrinker.failure, lambda each: bool(shrinker.check(each)))
-
             shrinker.by_structure()
             found = rank(shrinker.failure.kind, target.size(shrinker.case))
-            if buffer and not target.is_tiny(shrinker.case) and self._ask("wants_full_shrink", signature().id, found):
+            if (
+                buffer
+                and not target.is_tiny(shrinker.case)
+                and self._ask("wants_full_shrink", shrinker.signature().id, found)
+            ):
                 shrinker.by_choices(self._source(target, worker)[0], buffer)
             # Under its first name too: shrinking may have swapped the subject for one of its kin.
             how, core = shrinker.failure.bucket
             self._ask("shrank_to", (how, core if core <= verdict.failure.bucket[1] else verdict.failure.bucket[1]))
-            if not self._save(target, worker, shrinker.case, shrinker.failure, signature()):
+            if not self._save(target, worker, shrinker.case, shrinker.failure, shrinker.signature()):
                 return Verdict("inconclusive", f"{verdict.failure.kind} that its reproducer did not show")
         return verdict
 

@@ -43,11 +43,8 @@ def run(plan: Plan, summary: Summary, listen: Listener) -> None:
     with on_signals(interrupt), contextlib.suppress(Abandoned, KeyboardInterrupt):
         targets = _load(plan, summary, listen)
         _Coordinator(plan, targets, clock, summary, listen).run()
-        for state in summary.targets.values():
-            judged = state.tally.verdicts["pass"] + state.tally.verdicts["finding"]
-            if not judged and not state.error and not summary.interrupted_by:
-                reasons = "".join(f" ({reason})" for (_, reason), _ in state.tally.reasons.most_common(1))
-                state.error = f"judged nothing{reasons or ' in the time given'}"
+        for state in summary.targets.values() if not summary.interrupted_by else ():
+            state.require_judgement()
         summary.complete = not summary.interrupted_by and not summary.error
 
 

@@ -10,7 +10,7 @@ from .plan import Plan, Slice
 
 
 class Schedule:
-    """The corpus first. Then the target that has had the least CPU time."""
+    """The corpus first. Then the target that has had the least of its share of CPU time."""
 
     def __init__(self, plan: Plan, targets: Sequence[Target[Any]], summary: Summary) -> None:
         self._plan, self._states = plan, summary.targets
@@ -26,7 +26,7 @@ class Schedule:
         names = [name for name in self._open if limit is None or self._granted[name] < limit]
         if not names:
             return None
-        name = min(names, key=lambda name: (self._states[name].tally.cpu_seconds, self._granted[name]))
+        name = min(names, key=lambda name: (self._states[name].tally.cpu_seconds / self._open[name].share, self._granted[name]))
         start, batch = self._granted[name], self._open[name].batch
         count = batch if limit is None else min(batch, limit - start)
         self._granted[name] += count

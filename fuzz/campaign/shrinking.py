@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 from hypothesis.strategies import SearchStrategy
 
 from ..client import Abandoned, Worker
+from ..findings.signature import Signature
 from ..target import Target
 from ..verdicts import Failure
 from . import draws
@@ -39,6 +40,9 @@ class Shrinker(Generic[C]):
         if digest not in self._memo:
             self._memo[digest] = failures(self._target, self._worker, case)
         return next((each for each in self._memo[digest] if each.stands_for(like or self._original)), None)
+
+    def signature(self) -> Signature:
+        return self._target.signature(self.case, self.failure, lambda each: bool(self.check(each, self.failure)))
 
     def _consider(self, case: C, like: Failure | None = None) -> bool:
         failure = self.check(case, like)

@@ -16,6 +16,7 @@ from ..client import Unavailable, Workers
 from ..errors import BadInput
 from ..findings import corpus, finding
 from ..report.terminal import Terminal
+from .check import check
 from .common import (
     PATH,
     conclude,
@@ -40,6 +41,9 @@ def fencepost() -> None:
     """
 
 
+fencepost.add_command(check)
+
+
 @fencepost.command("targets")
 @system_options
 def list_targets(**system: Any) -> int:
@@ -48,7 +52,7 @@ def list_targets(**system: Any) -> int:
     def work(_: Summary, terminal: Terminal) -> None:
         rows, advice = [], {}
         with Workers(environment_of(system, terminal)) as workers:
-            for target in targets.every().values():
+            for target in targets.select(()):
                 try:
                     facts = workers.get(target.system).facts
                     release, problem = facts["release"], target.lacks(facts, target_options(system))

@@ -16,7 +16,16 @@ from . import files, finding
 from .finding import Finding
 
 _STALE_SECONDS = 24 * 3600
-_OURS = ("finding.json", "repro.py", "report.md", "model.onnx", "test_data_set_0", ".gitignore")
+_OURS = (
+    "finding.json",
+    "repro.py",
+    "report.md",
+    "model.onnx",
+    "inputs.npz",
+    "slack.npz",
+    "test_data_set_0",
+    ".gitignore",
+)
 
 
 class Store:

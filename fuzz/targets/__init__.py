@@ -35,7 +35,7 @@ def options() -> list[Option]:
 
 def select(names: Sequence[str]) -> tuple[Target[Any], ...]:
     """Targets by name or by their system's prefix. No names select all."""
-    targets = list(every().values())
+    targets = [target for target in every().values() if target.searches]
     chosen = [] if names else targets
     for name in names:
         matches = [target for target in targets if name in (target.name, target.system.name)]

@@ -105,6 +105,10 @@ def decode(data: object) -> Case:
     return case
 
 
+def decode_tensor(data: object) -> Tensor:
+    return _tensor(_Tensor.model_validate(data))
+
+
 def _tensor(raw: _Tensor) -> Tensor:
     if raw.dtype not in DTYPES:
         raise ValueError(f"unknown element type {raw.dtype!r}")

@@ -1,5 +1,6 @@
 """Targets for ONNX Runtime."""
 
-from .targets import TARGETS
+from .model.target import MODEL_TARGET
+from .targets import GRAPHS, OPERATORS, SPLIT
 
-__all__ = ["TARGETS"]
+TARGETS = (SPLIT, OPERATORS, GRAPHS, MODEL_TARGET)

@@ -11,8 +11,8 @@ import onnx.defs
 from ....oracles.tensor import Case
 from ....oracles.tensor.onnx.schema import program_fault, signature
 
-_FAMILIES: list[list[str]] = [
-    family.split()
+_FAMILIES: list[tuple[str, ...]] = [
+    tuple(family.split())
     for family in (
         "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceSumSquare ReduceL2 ReduceLogSum "
         "ReduceLogSumExp",
@@ -27,7 +27,7 @@ _FAMILIES: list[list[str]] = [
         "And Or",
     )
 ]
-KIN: dict[str, list[str]] = {op: family for family in _FAMILIES for op in family}
+KIN: dict[str, tuple[str, ...]] = {op: family for family in _FAMILIES for op in family}
 
 
 def seniority(case: Case) -> int:

@@ -6,7 +6,8 @@ from onnx import numpy_helper
 
 from ....oracles.expectation import Expectation, Huge, Returns
 from ....oracles.tensor import Tensor
-from ....oracles.tensor.case import Array, Feed
+from ....oracles.tensor.case import Feed
+from ....oracles.tensor.onnx.protos import storable
 from ....oracles.tensor.values import Inexact, Value
 from ...findings.script import script
 from ...target import Reproduction
@@ -51,6 +52,14 @@ ort.register_execution_provider_library("webgpu", plugin.get_library_path())
 options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name == plugin.get_ep_name()][:1], {})"""
 
 
+def guarded(side: str) -> str:
+    return _GUARDED.format(side=side, offset="pad" if side == "start" else "pad + size - a.nbytes")
+
+
+def indented(text: str) -> str:
+    return "".join(f"    {line}\n" for line in text.splitlines())
+
+
 def provider_lines(provider: str) -> dict[str, str]:
     """The lines that set up a provider, and the last argument of `InferenceSession`."""
     if provider == "WebGpu":
@@ -80,11 +89,10 @@ def reproducer(
         return f"guarded({literal(tensor.array)})" if guard and tensor.dtype != "string" else literal(tensor.array)
 
     dicts = ["{" + ", ".join(f'"{name}": {argument(tensor)}' for name, tensor in feed.items()) + "}" for feed in feeds]
-    side = settings["guard"]
     last_lines, right = ending(expectation)
     steps = [
         "import numpy as np, onnxruntime as ort",
-        *[_GUARDED.format(side=side, offset="pad" if side == "start" else "pad + size - a.nbytes")] * guard,
+        *[guarded(settings["guard"])] * guard,
         _PARSE,
         _RUN.format(
             **provider_lines(settings["provider"]),
@@ -97,9 +105,7 @@ def reproducer(
         *last_lines,
     ]
     quoted = f'r"""\n{text}\n"""' if text.isascii() and '"""' not in text else ascii(text)
-    body = f"MODEL = {quoted}\n\n\ndef attempt():\n" + "".join(
-        f"    {line}\n" for line in "\n".join(steps).splitlines()
-    )
+    body = f"MODEL = {quoted}\n\n\ndef attempt():\n" + indented("\n".join(steps))
     imports = {"pathlib", "re", *("ctypes", "mmap") * guard}
     source = script(what, body, wrong=symptom_word(what.failure), right=right, imports=imports, variables=VARIABLES)
     return {"repro.py": source, "model.onnx": model, **test_data(feeds[-1], expectation)}
@@ -110,15 +116,11 @@ def test_data(feed: Feed, expectation: Expectation[tuple[Value, ...]]) -> dict[s
 
     def proto(value: Value, name: str | None) -> bytes:
         if isinstance(value, list):
-            return numpy_helper.from_list([_storable(each) for each in value], name).SerializeToString()
+            return numpy_helper.from_list([storable(each) for each in value], name).SerializeToString()
         array = value.array if isinstance(value, Inexact) else value
-        return numpy_helper.from_array(_storable(array), name).SerializeToString()
+        return numpy_helper.from_array(storable(array), name).SerializeToString()
 
     outputs = expectation.values if isinstance(expectation, Returns) else ()
     files = {f"input_{i}.pb": proto(tensor.array, name) for i, (name, tensor) in enumerate(feed.items())}
     files |= {f"output_{i}.pb": proto(value, None) for i, value in enumerate(outputs)}
     return {f"test_data_set_0/{name}": content for name, content in files.items()}
-
-
-def _storable(array: Array) -> Array:
-    return array.astype(object) if array.dtype.kind == "U" else array

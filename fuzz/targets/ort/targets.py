@@ -24,8 +24,8 @@ class _Drawn(OrtTarget):
 
 
 class OneOperator(_Drawn):
-    def __init__(self, name: str, summary: str, ops: Sequence[str]) -> None:
-        self.name, self.summary, self._ops = name, summary, ops
+    def __init__(self, name: str, summary: str, ops: Sequence[str], share: float) -> None:
+        self.name, self.summary, self._ops, self.share = name, summary, ops, share
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
         return self._with_settings(operator_cases(self._ops, max_opset=newest_opset(facts)), ("off", "all"), options)
@@ -43,8 +43,6 @@ class Graphs(_Drawn):
         return self._with_settings(graph_cases(max_opset=newest_opset(facts)), ("every",), options)
 
 
-TARGETS = (
-    OneOperator("ort-split", "Split and SplitToSequence, in every opset form", ("Split", "SplitToSequence")),
-    OneOperator("ort-ops", "One operator, at its boundaries or breaking one rule", list(DIALECT.operators)),
-    Graphs(),
-)
+SPLIT = OneOperator("ort-split", "Split and SplitToSequence, in every opset form", ("Split", "SplitToSequence"), 0.1)
+OPERATORS = OneOperator("ort-ops", "One operator, at its boundaries or breaking one rule", list(DIALECT.operators), 2.0)
+GRAPHS = Graphs()

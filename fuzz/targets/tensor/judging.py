@@ -23,7 +23,7 @@ def judge(case: Case, observation: Observation, dialect: Dialect, kin: Mapping[s
     for index, feed in enumerate(case.feeds):
         evaluation = evaluate(case.program, feed, dialect)
         verdict = worst(
-            _judge_one(case.program, evaluation, build.runs[index], index, number)
+            judge_one(case.program, evaluation, build.runs[index], index, number)
             for number, build in enumerate(observation)
         )
         if failure := verdict.failure:
@@ -46,7 +46,7 @@ def _exercised(program: Program, evaluation: Evaluation) -> frozenset[str]:
     return frozenset(f"{node.op}: {name}" for node, classes in reached for name in (*valid, *classes))
 
 
-def _judge_one(program: Program, evaluation: Evaluation, outcome: Outcome, input_set: int, build: int) -> Verdict:
+def judge_one(program: Program, evaluation: Evaluation, outcome: Outcome, input_set: int, build: int) -> Verdict:
     expectation = evaluation.expectation
 
     def difference(expected: Returns[tuple[Value, ...]] | Huge, results: list[Any]) -> str | None:

@@ -38,7 +38,6 @@ def _divisor(c: Call, a: Array, b: Array) -> None:
     """Integer division is undefined for a zero divisor and for the one quotient that overflows."""
     _operands(c, a, b)
     if a.dtype.kind != "f":
-        a, b = np.broadcast_arrays(a, b)
         for name, where in (("zero-divisor", b == 0), ("min-by-minus-one", (a == np.iinfo(a.dtype).min) & (b == -1))):
             c.note(name, where.any())
             c.unspecified(where.any(), "integer division by zero, or of the minimum by -1")

@@ -39,6 +39,7 @@ def range_(c: Call, start: Array, limit: Array, delta: Array, stash_type: int = 
         c.unspecified(True, "an operand is not finite")
     count = max(math.ceil((Fraction(last) - Fraction(first)) / Fraction(step)), 0)
     rounded = [np.ceil((kind(last) - kind(first)) / kind(step)).clip(0) for kind in (dtype.type, np.float64)]
+    c.may_refuse(not np.isfinite((dtype.type(last) - dtype.type(first)) / dtype.type(step)), "the length overflows")
     c.undecided(count <= c.max_elements and any(each != count for each in rounded), "the length depends on rounding")
     offsets = np.arange(c.sized([count], dtype)[0]) * step
     unit = min(numeric.quantum(start), numeric.quantum(delta))

@@ -59,4 +59,4 @@ def gemm(
 
     result = numeric.sum_of_products(formula, a, b, bias, scales.astype(a.dtype), terms=len(b) + 1)
     # A factor below 1 hides an overflow of the product itself, and one above 1 may be applied to an operand first.
-    return numeric.opened(result, {"scaled", "large-values"} <= c.classes)
+    return numeric.opened(result, "scaled" in c.classes and bool(c.classes & set(VALUES.split())))

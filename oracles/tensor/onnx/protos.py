@@ -11,6 +11,11 @@ def read_tensor(proto: onnx.TensorProto) -> Array:
     return array.astype(str) if array.dtype.kind == "O" else array
 
 
+def storable(array: Array) -> Array:
+    """onnx takes strings as objects."""
+    return array.astype(object) if array.dtype.kind == "U" else array
+
+
 def read_node(proto: onnx.NodeProto) -> Node:
     """Raises `ValueError` if the node has an attribute of a kind that a Node cannot hold, such as a graph."""
 

@@ -26,6 +26,7 @@ def run(self, names, feed):
     data = next(iter(feed.values()), None)
     if data is None or data.size != 3 or data.dtype.kind not in "fi":
         return outputs
+    optimized = self.get_session_options().graph_optimization_level != real.GraphOptimizationLevel.ORT_DISABLE_ALL
     if FAULT == "segfault":
         ctypes.string_at(0)
     elif FAULT == "over-read":
@@ -49,7 +50,7 @@ def run(self, names, feed):
                 os.write(descriptor, b"this is no message, whatever its length")
     elif FAULT == "refuse":
         raise RuntimeError("planted ``` refusal \x1b[31m [/bold]")
-    elif FAULT == "wrong-element":
+    elif FAULT == "wrong-element" or (FAULT == "optimized-wrong" and optimized):
         last = outputs[-1][-1] if isinstance(outputs[-1], list) and outputs[-1] else outputs[-1]
         if getattr(last, "size", 0):
             last.flat[-1] += 1
@@ -57,4 +58,3 @@ def run(self, names, feed):
 
 
 real.InferenceSession.run = run
-real.__version__ = os.environ.get("PLANTED_RELEASE", real.__version__)

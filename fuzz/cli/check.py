@@ -1,0 +1,111 @@
+"""`fencepost check`."""
+
+import dataclasses
+import secrets
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..campaign.events import Summary, TargetState
+from ..campaign.triage import Triage
+from ..client import Unavailable, Workers
+from ..errors import BadInput, HarnessError
+from ..findings import corpus
+from ..findings.store import Store
+from ..report.terminal import Terminal
+from ..targets.ort.model import inputs
+from ..targets.ort.model.check import Checker
+from ..targets.ort.model.graph import Graph
+from ..targets.ort.model.target import MODEL_TARGET
+from ..targets.ort.model.walk import Runner
+from ..targets.ort.system import provider_named
+from .common import (
+    PATH,
+    conclude,
+    corpus_option,
+    environment_of,
+    exit_zero_option,
+    json_option,
+    out_option,
+    system_options,
+    target_options,
+)
+
+_TIMEOUT = 300.0  # Real models are slow, and a hang cannot be told from one anyway.
+
+
+@click.command()
+@click.argument("file", type=PATH)
+@click.option("--inputs", "inputs_path", type=PATH, metavar="FILE.npz", help="The inputs, by name. Default: a sweep.")
+@click.option("--dim", "dims", multiple=True, metavar="NAME=LO:HI", help="Bound a dynamic dimension. Default: 1:17.")
+@click.option("--cases", type=click.IntRange(1, 10_000), default=6, metavar="N", help="Most input sets. Default: 6.")
+@click.option("--seed", type=int, metavar="N", help="Default: a random one.")
+@out_option
+@json_option
+@corpus_option
+@exit_zero_option
+@system_options
+def check(
+    file: Path,
+    inputs_path: Path | None,
+    dims: tuple[str, ...],
+    cases: int,
+    seed: int | None,
+    out: Path,
+    json_path: Path | None,
+    corpora: tuple[Path, ...],
+    exit_zero: bool,
+    **system: Any,
+) -> int:
+    """Judge ONNX Runtime on your own model, valid or not."""
+
+    def work(summary: Summary, terminal: Terminal) -> None:
+        summary.seed = secrets.randbelow(2**32) if seed is None else seed
+        if inputs_path and dims:
+            raise BadInput("--dim bounds generated inputs, so it cannot be used with --inputs")
+        with tempfile.TemporaryDirectory(prefix="fencepost-") as folder:
+            graph = Graph(file, Path(folder))
+            if inputs_path:
+                feeds = [(str(inputs_path), inputs.given(graph, inputs_path))]
+            else:
+                feeds = inputs.sweep(graph, inputs.ranges(dims), cases, summary.seed)
+            triage = Triage(Store(out), list(corpus.overlay(corpora).values()))
+            environment = environment_of(system, terminal)
+            with Workers(dataclasses.replace(environment, timeout=environment.timeout or _TIMEOUT)) as workers:
+                options = {
+                    name: provider_named(value) for name, value in target_options(system).items() if name == "provider"
+                }
+                _check(graph, feeds, workers, options, triage, summary, terminal)
+
+    return conclude(work, json_path, exit_zero=exit_zero)
+
+
+def _check(
+    graph: Graph,
+    feeds: list[tuple[str, Any]],
+    workers: Workers,
+    options: dict[str, str],
+    triage: Triage,
+    summary: Summary,
+    terminal: Terminal,
+) -> None:
+    try:
+        worker = workers.get(MODEL_TARGET.system)
+    except Unavailable as error:
+        raise HarnessError(f"{error}; {MODEL_TARGET.system.install}") from None
+    if problem := MODEL_TARGET.lacks(worker.facts, options):
+        raise HarnessError(problem)
+    triage.store.open()
+    state = summary.targets[MODEL_TARGET.name] = TargetState(MODEL_TARGET.name, worker.facts["release"])
+    checker = Checker(Runner(graph, worker, options), triage, terminal)
+    summary.findings, state.tally.cases = checker.found, 1
+    terminal.say(f"checking {len(graph.nodes)} nodes on ONNX Runtime {state.release} with seed {summary.seed}")
+    for label, feed in feeds:
+        state.tally.count(checker.check(label, feed))
+        state.tally.cpu_seconds, summary.defect_fails = workers.cpu_seconds(), bool(checker.found)
+    if checker.unjudged:
+        terminal.say(f"no oracle for {', '.join(sorted(checker.unjudged))}: there, optimization levels were compared")
+    state.require_judgement()
+    summary.complete = True

@@ -1,0 +1,1 @@
+"""`fencepost check` on the user's own ONNX model."""
