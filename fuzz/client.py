@@ -48,6 +48,7 @@ class Worker:
     def __init__(self, system: System, environment: Environment, abandon: Callable[[], bool] = lambda: False) -> None:
         self.system, self.environment, self.abandon = system, environment, abandon
         self.timeout = environment.timeout_for(system)
+        self.haste = 1.0  # Divides the time allowed for a step.
         self._channel: socket.socket | None = None
         self._child: psutil.Process | None = None
         self._buffer, self._log = bytearray(), bytearray()
@@ -200,7 +201,7 @@ class Worker:
         return Outcome("died", message=how_it_ended(code), log=log, exit_code=code)
 
     def _answer(self, channel: socket.socket) -> Outcome:
-        match self._receive(channel, self.timeout):
+        match self._receive(channel, self.timeout / self.haste):
             case ["returned", value]:
                 return Outcome("returned", value, log=self._log_text())
             case [status, str(message)] if status in get_args(Status):

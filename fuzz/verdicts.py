@@ -44,7 +44,7 @@ class Failure:
     def symptom(self) -> str:
         """The way of dying, or the words of an error without its numbers, types and source locations."""
         if self.kind == "rejected-valid":
-            return " ".join(_PLAIN_WORD.findall(self.outcome.message)[-8:])
+            return " ".join(_PLAIN_WORD.findall(self.outcome.message)[-4:])
         return self.outcome.message if self.kind == "crash" and not self.rule else ""
 
     @property

@@ -26,7 +26,9 @@ class Schedule:
         names = [name for name in self._open if limit is None or self._granted[name] < limit]
         if not names:
             return None
-        name = min(names, key=lambda name: (self._states[name].tally.cpu_seconds / self._open[name].share, self._granted[name]))
+        name = min(
+            names, key=lambda name: (self._states[name].tally.cpu_seconds / self._open[name].share, self._granted[name])
+        )
         start, batch = self._granted[name], self._open[name].batch
         count = batch if limit is None else min(batch, limit - start)
         self._granted[name] += count

@@ -18,6 +18,7 @@ C = TypeVar("C")
 
 _PHASE_TIMEOUTS = 3  # A phase ends after this many time-outs' worth of waiting, however few runs it has made.
 _PHASE_SECONDS = 10
+_HANG_HASTE = 5.0
 
 
 def failures(target: Target[C], worker: Worker, case: C) -> list[Failure]:
@@ -38,7 +39,12 @@ class Shrinker(Generic[C]):
         """How `case` fails, if it does so like the original."""
         digest = self._target.render(case).digest
         if digest not in self._memo:
-            self._memo[digest] = failures(self._target, self._worker, case)
+            # A hang is shrunk with little patience. Its reproducer then has much more than the search had.
+            self._worker.haste = _HANG_HASTE if self._original.kind == "hang" else 1.0
+            try:
+                self._memo[digest] = failures(self._target, self._worker, case)
+            finally:
+                self._worker.haste = 1.0
         return next((each for each in self._memo[digest] if each.stands_for(like or self._original)), None)
 
     def signature(self) -> Signature:

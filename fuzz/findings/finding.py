@@ -68,6 +68,7 @@ def load(path: Path) -> Finding:
 def tidy_log(log: str) -> list[str]:
     """The lines that matter, without this machine's folders or the addresses that change with every run."""
     lines = [re.sub(r"(?<![\w.])/(?:[^\s/()]+/)+|\[0x[0-9a-f]+\]$", "", line).rstrip() for line in log.splitlines()]
+    lines = [re.sub(r"\x1b\[[0-9;]*m", "", line) for line in lines]
     lines = [line[:300] for line in lines if line and not line.startswith(_INTERPRETER)]
     start = next((i for i, line in enumerate(lines) if "Sanitizer" in line), max(0, len(lines) - _LOG_LINES))
     return lines[start : start + _LOG_LINES]

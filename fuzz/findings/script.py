@@ -29,7 +29,7 @@ if __name__ == "__main__":
     sys.exit(1 if seen in {symptom} else 0 if seen in {right} else 125)
 """
 _MEMORY_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT)  # Which one comes depends on the heap's layout.
-_START_SECONDS = 3
+_START_SECONDS = 2
 
 
 def script(

@@ -16,7 +16,7 @@ import onnxruntime as ort
 
 from .answers import Refused, Unsupported
 from .guard import GuardedBuffers
-from .ort_errors import LACKS_FEATURE
+from .ort_errors import lacking
 
 _BUFFERS = GuardedBuffers()
 _MAX_RESULT_BYTES = 1 << 28
@@ -123,9 +123,8 @@ def _portable(output: Any) -> Any:
 
 def _answer(error: Exception) -> Exception:
     text = str(error)
-    if lacking := LACKS_FEATURE.search(text):
-        kernel = re.search(r"Could not find an implementation for (\w+)", text)
-        return Unsupported(f"no kernel for {kernel[1]}" if kernel else lacking[0].lower().replace("_", " "))
+    if reason := lacking(text):
+        return Unsupported(reason)
     if isinstance(error, MemoryError) or re.search(r"bad_alloc|Failed to allocate memory", text):
         return MemoryError(text)
     return Refused(text)

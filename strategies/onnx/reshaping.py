@@ -58,7 +58,7 @@ def reshape(g: Draft) -> Iterator[Operands]:
                 case _:
                     target = wrapping_factors(g.choose, size, g.pick((64, 64, 32))) + [-1] * g.one_in(4)
         elif size == 0 and g.one_in(4):
-            target = [*target, g.huge()]
+            target = [*target, g.huge(), *[g.huge()] * g.one_in(2)]
         yield g.call(g.data(shape, dtype), shape=target, allowzero=allowzero)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...oracles.checked import INT64
 from .draft import Draft, Operands, drafts
 
 
@@ -38,7 +39,7 @@ def _windows(g: Draft) -> _Windows:
     lists = {"strides": strides, "pads": pads, "kernel_shape": list(kernel)}
     lists |= {"dilations": dilations} if g.has("dilations") else {}
     if g.breaks(3):
-        name = g.pick(list(lists))
+        name = g.pick([*lists, *["pads"] * (auto_pad is None)])
         numbers = list(lists[name] or ([0] * 2 * rank if name == "pads" else [1] * rank))
         style, place = g.integer(0, 4), g.integer(0, len(numbers) - 1)
         if style == 0:
@@ -46,7 +47,7 @@ def _windows(g: Draft) -> _Windows:
         else:
             numbers[place] = g.huge(2) if style == 1 else g.negative() if style == 2 or name == "pads" else 0
         if style == 1 and name == "pads" and g.one_in(2):
-            numbers[place - rank] = numbers[place]
+            numbers[place - rank] = numbers[place] = g.pick((numbers[place], INT64.max))
         lists[name] = numbers
     elif "Conv" in g.op and g.one_in(2):
         lists["kernel_shape"] = None

@@ -15,7 +15,7 @@ from ...target import Facts, Reproduction, Target
 from ...verdicts import Failure, Verdict
 from ..tensor import judging, simplify
 from . import kin
-from .dialect import DIALECT
+from .dialect import DIALECT, dialect
 from .optimizers import guilty_optimizer, lost_kernels_refused
 from .reproducer import reproducer
 from .system import ORT, provider_named, provider_problem
@@ -69,7 +69,10 @@ class OrtTarget(Target[Case]):
 
     def judge(self, case: Case, observation: Observation) -> list[Verdict]:
         return judging.judge(
-            case, lost_kernels_refused(observation) if provider(case) == "CPU" else observation, DIALECT, kin.KIN
+            case,
+            lost_kernels_refused(observation) if provider(case) == "CPU" else observation,
+            dialect(provider(case)),
+            kin.KIN,
         )
 
     def encode(self, case: Case) -> Any:
@@ -94,7 +97,7 @@ class OrtTarget(Target[Case]):
 
     def reproducer(self, case: Case, what: Reproduction) -> dict[str, bytes]:
         feeds = case.feeds[: what.failure.input_set + 1]
-        expectation = evaluate(case.program, feeds[-1], DIALECT).expectation
+        expectation = evaluate(case.program, feeds[-1], dialect(provider(case))).expectation
         settings = {**self.settings(case), "level": LEVELS[_levels(case)[what.failure.build]]}
         return reproducer(text.render(case.program), _serialized(case), feeds, expectation, settings, what)
 

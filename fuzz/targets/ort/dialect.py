@@ -1,12 +1,29 @@
 """ONNX as ONNX Runtime means it. Every deliberate deviation from the spec is listed here, with its reason."""
 
+import functools
+
 from ....oracles.tensor.onnx import ONNX
 from ....oracles.tensor.operator import Dialect
 
-DIALECT = Dialect(
-    ONNX.operators,
-    deviations={
-        ("Slice", "backwards-to-max"): "ONNX Runtime reads an end of INT_MAX as 'to the end' in either direction",
-        ("Concat", "empty-input-mismatch"): "ONNX Runtime ignores the other extents of an empty input",
-    },
-)
+_EVERYWHERE = {
+    ("Slice", "backwards-to-max"): "ONNX Runtime reads an end of INT_MAX as 'to the end' in either direction",
+    ("Gemm", "vector-operand"): "ONNX Runtime takes a 1-D A as one row",
+    ("Concat", "empty-input-mismatch"): "ONNX Runtime ignores the other extents of an empty input",
+}
+# These hold for every operator that has the rule or class.
+_ON_A_DEVICE = {"index-out-of-range": "a device kernel cannot raise an error about the data that it reads"}
+_ON_WEBGPU = {
+    "non-finite": "WGSL may assume that floats are finite",
+    "large-values": "WGSL has no 64-bit integers, and may assume that floats do not overflow",
+    "out-of-range": "WGSL has no narrow integers, and clamps its conversions",
+}
+
+
+@functools.cache
+def dialect(provider: str) -> Dialect:
+    names = (_ON_A_DEVICE if provider != "CPU" else {}) | (_ON_WEBGPU if provider == "WebGpu" else {})
+    general = {(op, name): reason for op in ONNX.operators for name, reason in names.items()}
+    return Dialect(ONNX.operators, general | _EVERYWHERE)
+
+
+DIALECT = dialect("CPU")

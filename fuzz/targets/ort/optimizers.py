@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from ...observation import Build, Observation
 
+LOST_KERNEL = "supported only without the optimizer: "
+
 # The names that `disabled_optimizers` takes; a release ignores those that it lacks. Passes that mostly prepare the
 # way for others come last, so that they are blamed only if nothing more specific cures a failure.
 _OPTIMIZERS = """
@@ -36,7 +38,9 @@ def lost_kernels_refused(observation: Observation) -> Observation:
 
     def judged(build: Build) -> Build:
         runs = (
-            replace(run, status="refused") if (first.status, run.status) == ("returned", "unsupported") else run
+            replace(run, status="refused", message=LOST_KERNEL + run.message)
+            if (first.status, run.status) == ("returned", "unsupported")
+            else run
             for first, run in zip(plain.runs, build.runs, strict=True)
         )
         return replace(build, runs=tuple(runs))

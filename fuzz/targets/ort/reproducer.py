@@ -14,6 +14,7 @@ from ...target import Reproduction
 from ...verdicts import Failure
 from ...worker.ort_errors import LACKS_FEATURE
 from ..tensor.literals import WORDS, ending, literal
+from .optimizers import LOST_KERNEL
 from .system import VARIABLES
 
 _GUARDED = """\
@@ -67,11 +68,8 @@ def provider_lines(provider: str) -> dict[str, str]:
     return {"provider": _NO_FALLBACK * (provider != "CPU"), "providers": f', ["{provider}ExecutionProvider"]'}
 
 
-def symptom_word(failure: Failure) -> str:
-    lost_kernel = failure.kind == "rejected-valid" and failure.outcome.message.startswith(
-        ("no kernel", "not implemented")
-    )
-    return "unsupported" if lost_kernel else WORDS.get(failure.kind, "wrong")
+def _symptom_word(failure: Failure) -> str:
+    return "unsupported" if failure.outcome.message.startswith(LOST_KERNEL) else WORDS.get(failure.kind, "wrong")
 
 
 def reproducer(
@@ -97,7 +95,7 @@ def reproducer(
         _RUN.format(
             **provider_lines(settings["provider"]),
             level=settings["level"],
-            lacks=LACKS_FEATURE.pattern,
+            lacks=LACKS_FEATURE,
             bind="results := " * isinstance(expectation, Returns | Huge),
             feeds=f"feed = {dicts[0]}" if len(dicts) == 1 else f"feeds = [{', '.join(dicts)}]",
             run="session.run(None, feed)" if len(dicts) == 1 else "[session.run(None, feed) for feed in feeds][-1]",
@@ -107,7 +105,7 @@ def reproducer(
     quoted = f'r"""\n{text}\n"""' if text.isascii() and '"""' not in text else ascii(text)
     body = f"MODEL = {quoted}\n\n\ndef attempt():\n" + indented("\n".join(steps))
     imports = {"pathlib", "re", *("ctypes", "mmap") * guard}
-    source = script(what, body, wrong=symptom_word(what.failure), right=right, imports=imports, variables=VARIABLES)
+    source = script(what, body, wrong=_symptom_word(what.failure), right=right, imports=imports, variables=VARIABLES)
     return {"repro.py": source, "model.onnx": model, **test_data(feeds[-1], expectation)}
 
 

@@ -141,6 +141,8 @@ def _fewer_nodes(case: Case, dialect: Dialect) -> Iterator[Case]:
             yield tidy(_changed(case, outputs=tuple(each for each in program.outputs if each != name)))
     for node in program.nodes:
         outputs = tuple(name for name in program.outputs if name not in node.outputs)
+        if exposed := tuple(dict.fromkeys((*outputs, *(name for name in node.inputs if name in produced)))):
+            yield tidy(_changed(case, outputs=exposed))
         if outputs and set(node.outputs) <= arrays.keys():
             for constant in (False, True):
                 values = {name: arrays[name] for name in node.outputs}
@@ -185,6 +187,10 @@ def _plainer_nodes(case: Case) -> Iterator[Case]:
     for index, node in enumerate(case.program.nodes):
         for variant in variants(node):
             yield tidy(_changed(case, nodes=_put(case.program.nodes, index, variant)))
+        last, outputs = node.outputs[-1], case.program.outputs
+        if len(node.outputs) > 1 and outputs != (last,) and not any(last in each.inputs for each in case.program.nodes):
+            nodes = _put(case.program.nodes, index, replace(node, outputs=node.outputs[:-1]))
+            yield _changed(case, nodes=nodes, outputs=tuple(name for name in outputs if name != last))
 
 
 def _edited(case: Case, edit: Callable[[str, Array], Array]) -> Case:
@@ -297,7 +303,11 @@ def _plainer_tensors(case: Case) -> Iterator[Case]:
     for extent in sorted({extent for array in arrays.values() for extent in array.shape if extent > 1}):
         for keep in sorted({1, 2, extent // 2, extent - 1}):  # Equal extents are often bound to each other.
             cut = lambda _, old, n=extent, k=keep: old[(*(slice(k if e == n else None) for e in old.shape), ...)]  # noqa: E731
-            yield _edited(case, cut)
+            yield (shorter := _edited(case, cut))
+            for index, node in enumerate(case.program.nodes):
+                if node.attributes.get("group") == extent:
+                    regrouped = replace(node, attributes={**node.attributes, "group": keep})
+                    yield _changed(shorter, nodes=_put(case.program.nodes, index, regrouped))
     for name, array in arrays.items():
         for axis, extent in enumerate(array.shape):
             before = (slice(None),) * axis

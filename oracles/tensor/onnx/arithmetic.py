@@ -36,11 +36,12 @@ def ring(c: Call, a: Array, b: Array) -> Result:
 
 def _divisor(c: Call, a: Array, b: Array) -> None:
     """Integer division is undefined for a zero divisor and for the one quotient that overflows."""
-    _operands(c, a, b)
+    c.broadcast(a.shape, b.shape)
     if a.dtype.kind != "f":
         for name, where in (("zero-divisor", b == 0), ("min-by-minus-one", (a == np.iinfo(a.dtype).min) & (b == -1))):
             c.note(name, where.any())
             c.unspecified(where.any(), "integer division by zero, or of the minimum by -1")
+    c.note_values(a, b)
 
 
 _DIVISION = f"{_CLASSES} zero-divisor min-by-minus-one"

@@ -28,7 +28,7 @@ def matmul(c: Call, a: Array, b: Array) -> Array | Inexact:
 
 @operator(
     "Gemm",
-    rules="rank-not-two inner-mismatch not-broadcastable",
+    rules="rank-not-two vector-operand inner-mismatch not-broadcastable",
     classes=f"empty empty-inner transposed scaled {VALUES}",
 )
 def gemm(
@@ -41,7 +41,8 @@ def gemm(
     transA: int = 0,
     transB: int = 0,
 ) -> Array | Inexact:
-    c.require(b.ndim == 2 and (a.ndim == 2 or (a.ndim and c.opset >= 29)), "rank-not-two")
+    c.require(b.ndim == 2 and a.ndim and (a.ndim <= 2 or c.opset >= 29), "rank-not-two")
+    c.require(a.ndim > 1 or c.opset >= 29, "vector-operand")
     a, b = a.swapaxes(-1, -2) if transA and a.ndim > 1 else a, b.T if transB else b
     bias = np.zeros((), a.dtype) if bias is None else bias
     c.require(a.shape[-1] == b.shape[0], "inner-mismatch")

@@ -29,7 +29,7 @@ def size(c: Call, x: Array) -> Array:
 
 @operator(
     "Reshape",
-    rules="below-minus-one two-inferred zero-and-inferred no-extent-to-copy element-count count-wraps size-overflow",
+    rules="below-minus-one two-inferred zero-and-inferred no-extent-to-copy element-count count-wraps",
     classes="empty scalar huge inferred copied allowzero",
 )
 def reshape(c: Call, x: Array, shape: Array, allowzero: int = 0) -> Array:

@@ -83,7 +83,7 @@ def _widths(
 @operator(
     "Resize",
     rules="axis-out-of-range scales-or-sizes length-mismatch scale-not-positive negative-size nothing-to-sample "
-    "size-overflow",
+    "roi-length size-overflow",
     classes="empty huge negative-axis linear fractional-width keep-aspect-ratio cropped",
 )
 def resize(
@@ -117,7 +117,7 @@ def resize(
         c.note("cropped")
         c.unspecified(roi is None or roi.size == 0, "there is no region to crop")
         assert roi is not None
-        c.require(roi.size == 2 * len(chosen), "length-mismatch")
+        c.require(roi.size == 2 * len(chosen), "roi-length")
         whole, region = region, c.ints(roi)
         c.unspecified(region != whole and (sizes is None or not sizes.size), "the spec's length depends on the region")
     plan = {

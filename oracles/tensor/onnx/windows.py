@@ -54,6 +54,7 @@ def declared(
     count = len(extents)
     c.unspecified(any(each is not None and not each for each in (pads, strides, dilations)), "an empty attribute")
     c.unspecified(auto_pad not in ("NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"), "an unknown auto_pad")
+    c.may_refuse(pads and auto_pad != "NOTSET", "zero pads beside auto_pad")
     pads, strides, dilations = pads or [0] * 2 * count, strides or [1] * count, dilations or [1] * count
     c.require(len(kernel) == len(strides) == len(dilations) == count and len(pads) == 2 * count, "attribute-length")
     c.require(min(strides) > 0, "stride-not-positive")

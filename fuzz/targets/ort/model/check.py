@@ -80,7 +80,7 @@ class Checker:
         if piece is None:
             return Verdict("inconclusive", f"{kind} in a graph that reads an undefined value")
         case = self._graph.as_case(indices, values, piece.outputs)
-        if case and evaluation_of(case) and (saved := self._save_case(case, level)):
+        if case and evaluation_of(case, self._runner.options) and (saved := self._save_case(case, level)):
             return saved
         bounds = rounding_bounds(self._runner, indices, values, piece.outputs) if kind == "wrong-result" else []
         if isinstance(bounds, str):

@@ -17,7 +17,7 @@ from ....observation import Outcome, Request
 from ....verdicts import PASS, Verdict, last_line
 from ...tensor.judging import judge_one
 from ..base import build
-from ..dialect import DIALECT
+from ..dialect import DIALECT, dialect
 from .graph import Graph, Piece
 
 _UNKNOWN_ROUNDINGS = 32  # The allowance of an operator that has no oracle, relative to its largest result.
@@ -45,11 +45,11 @@ class Walk:
     stopped: Verdict | None = None  # why it did not reach the end; a pass if an invalid node was rightly refused
 
 
-def evaluation_of(case: Case | None) -> Evaluation | None:
+def evaluation_of(case: Case | None, options: Mapping[str, str]) -> Evaluation | None:
     if case is None or any(node.op not in DIALECT.operators for node in case.program.nodes):
         return None
     try:
-        return evaluate(case.program, case.feeds[0], DIALECT)
+        return evaluate(case.program, case.feeds[0], dialect(options.get("provider", "CPU")))
     except (TypeError, ValueError, LookupError, ArithmeticError, AttributeError):  # An attribute of the wrong kind.
         return None
 
@@ -67,7 +67,7 @@ def walk(
             break
         outcome = runner.run(piece, piece.feed, "off")
         case = graph.as_case([index], result.values, piece.outputs)
-        evaluation = evaluation_of(case)
+        evaluation = evaluation_of(case, runner.options)
         verdict = judge_one(case.program, evaluation, outcome, 0, 0) if case and evaluation else None
         if verdict is None or verdict.result == "inconclusive":
             result.unjudged |= {node.op_type} - {"Constant"}
