@@ -140,7 +140,7 @@ class Worker:
                 while len(runs) < total:
                     runs.append(self._answer(channel) if load.status == "returned" else load)
                 self._receive(channel, self.timeout)
-                if any(run.status in ("exhausted", "broken") for run in runs):
+                if any(run.status in ("exhausted", "broken", "refused" * self.system.fragile) for run in (load, *runs)):
                     self.refresh()
             except _Lost as lost:
                 outcome = self._lose(lost)

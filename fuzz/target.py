@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
@@ -12,9 +12,10 @@ from .findings.signature import Signature, cause_of
 from .observation import Observation, Request
 from .verdicts import Failure, Verdict
 
-__all__ = ["Facts", "Option", "Reproduction", "System", "Target"]
+__all__ = ["Facts", "Option", "Probe", "Reproduction", "System", "Target"]
 
 C = TypeVar("C")
+V = TypeVar("V", contravariant=True)
 
 Facts: TypeAlias = Mapping[str, Any]
 """What a worker says of its system: "release", "python", "platform", and whatever its adapter adds."""
@@ -37,6 +38,7 @@ class System:
     adapter: Path  # a module that runs in the worker: see `worker/server.py`
     install: str  # how to get it
     timeout: float = 10.0  # default seconds for one step
+    fragile: bool = False  # It survives its own crashes as errors, so a worker that refused is replaced.
     variables: Mapping[str, str] = field(default_factory=dict)  # for its workers and reproducers
     options: tuple[Option, ...] = ()
     # Given the installed distributions and their versions, the requirements that must be added to them.
@@ -55,6 +57,16 @@ class Reproduction:
     failure: Failure
     timeout: float
     memory: int
+
+
+class Probe(Protocol[V]):
+    def fails(self, case: V) -> bool:
+        """Whether it fails as the finding does."""
+        ...
+
+    def passes(self, case: V) -> bool:
+        """Whether every input set passes."""
+        ...
 
 
 class Target(ABC, Generic[C]):
@@ -104,8 +116,8 @@ class Target(ABC, Generic[C]):
         """Other forms of a corpus case, which an incomplete fix might have missed."""
         return ()
 
-    def signature(self, case: C, failure: Failure, fails: Callable[[C], bool]) -> Signature:
-        """The identity of a shrunk finding. `fails` runs a variant, for blaming a pass."""
+    def signature(self, case: C, failure: Failure, probe: Probe[C]) -> Signature:
+        """The identity of a shrunk finding. `probe` runs variants of it, for blaming a pass."""
         return Signature.named(self.system.name, failure.subject, cause_of(failure))
 
     def settings(self, case: C) -> Mapping[str, str]:

@@ -38,11 +38,14 @@ class Failure:
     outcome: Outcome
     input_set: int = 0
     build: int = 0
+    detail: str = ""  # tells failures of one kind apart before shrinking, such as the assertion that failed
     kin: frozenset[str] = frozenset()  # subjects that likely share their code with these, and so their defects
 
     @property
     def symptom(self) -> str:
         """The way of dying, or the words of an error without its numbers, types and source locations."""
+        if self.detail:
+            return self.detail
         if self.kind == "rejected-valid":
             return " ".join(_PLAIN_WORD.findall(self.outcome.message)[-4:])
         return self.outcome.message if self.kind == "crash" and not self.rule else ""

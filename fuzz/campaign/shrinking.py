@@ -11,7 +11,7 @@ from hypothesis.strategies import SearchStrategy
 from ..client import Abandoned, Worker
 from ..findings.signature import Signature
 from ..target import Target
-from ..verdicts import Failure
+from ..verdicts import Failure, Verdict
 from . import draws
 
 C = TypeVar("C")
@@ -33,22 +33,32 @@ class Shrinker(Generic[C]):
         self.case, self.failure = case, failure
         self._target, self._worker, self._original, self._hurry = target, worker, failure, hurry
         self._start, self._size = case, target.size(case)
-        self._memo: dict[bytes, list[Failure]] = {}
+        self._memo: dict[bytes, list[Verdict]] = {}
 
-    def check(self, case: C, like: Failure | None = None) -> Failure | None:
-        """How `case` fails, if it does so like the original."""
-        digest = self._target.render(case).digest
+    def _verdicts(self, case: C) -> list[Verdict]:
+        digest = (request := self._target.render(case)).digest
         if digest not in self._memo:
             # A hang is shrunk with little patience. Its reproducer then has much more than the search had.
             self._worker.haste = _HANG_HASTE if self._original.kind == "hang" else 1.0
             try:
-                self._memo[digest] = failures(self._target, self._worker, case)
+                self._memo[digest] = self._target.judge(case, self._worker.observe(request))
             finally:
                 self._worker.haste = 1.0
-        return next((each for each in self._memo[digest] if each.stands_for(like or self._original)), None)
+        return self._memo[digest]
+
+    def check(self, case: C, like: Failure | None = None) -> Failure | None:
+        """How `case` fails, if it does so like the original."""
+        found = (verdict.failure for verdict in self._verdicts(case))
+        return next((each for each in found if each and each.stands_for(like or self._original)), None)
 
     def signature(self) -> Signature:
-        return self._target.signature(self.case, self.failure, lambda each: bool(self.check(each, self.failure)))
+        return self._target.signature(self.case, self.failure, self)
+
+    def fails(self, case: C) -> bool:
+        return self.check(case, self.failure) is not None
+
+    def passes(self, case: C) -> bool:
+        return all(verdict.result == "pass" for verdict in self._verdicts(case))
 
     def _consider(self, case: C, like: Failure | None = None) -> bool:
         failure = self.check(case, like)

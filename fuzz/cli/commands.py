@@ -16,6 +16,7 @@ from ..client import Unavailable, Workers
 from ..errors import BadInput
 from ..findings import corpus, finding
 from ..report.terminal import Terminal
+from ..targets.triton.system import PTX_PATH
 from .check import check
 from .common import (
     PATH,
@@ -65,6 +66,12 @@ def list_targets(**system: Any) -> int:
             terminal.say(problem)
 
     return conclude(work, None)
+
+
+@fencepost.command("ptx-path")
+def ptx_path() -> None:
+    """Print the folder from which a reproducer imports the PTX machine."""
+    click.echo(PTX_PATH)
 
 
 @fencepost.command()

@@ -32,6 +32,10 @@ _MEMORY_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT)  # Which one co
 _START_SECONDS = 2
 
 
+def indented(text: str) -> str:
+    return "".join(f"    {line}\n" for line in text.splitlines())
+
+
 def script(
     what: Reproduction, body: str, *, wrong: str, right: list[str], imports: set[str], variables: dict[str, str]
 ) -> bytes:

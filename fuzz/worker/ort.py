@@ -6,7 +6,6 @@ import functools
 import importlib.util
 import os
 import re
-import signal
 from typing import Any, Callable
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
@@ -17,6 +16,7 @@ import onnxruntime as ort
 from .answers import Refused, Unsupported
 from .guard import GuardedBuffers
 from .ort_errors import lacking
+from .probing import problem_of
 
 _BUFFERS = GuardedBuffers()
 _MAX_RESULT_BYTES = 1 << 28
@@ -46,26 +46,13 @@ def _providers() -> list[str]:
 
 
 def _probe(provider: str) -> str | None:
-    """Why the provider cannot run a trivial model, if so. In a child, because a device does not survive a fork."""
-    if provider == "CPU":
-        return None
-    reader, writer = os.pipe()
-    child = os.fork()
-    if child == 0:
-        try:
-            signal.alarm(60)
-            _session(_TRIVIAL_MODEL, {"level": "ORT_DISABLE_ALL", "provider": provider}).run(
-                None, {"x": np.ones(1, "f")}
-            )
-            os._exit(0)
-        except Exception as error:
-            os.write(writer, str(error)[-400:].encode())
-        finally:
-            os._exit(1)
-    os.close(writer)
-    with os.fdopen(reader, "rb") as pipe:
-        message = pipe.read().decode(errors="replace")
-    return None if os.waitpid(child, 0)[1] == 0 else message or "it crashes on a trivial model"
+    """Why the provider cannot run a trivial model, if so."""
+    build = {"level": "ORT_DISABLE_ALL", "provider": provider}
+    return (
+        None
+        if provider == "CPU"
+        else problem_of(lambda: _session(_TRIVIAL_MODEL, build).run(None, {"x": np.ones(1, "f")}))
+    )
 
 
 @functools.cache

@@ -1,7 +1,8 @@
 """A warm parent that imports the system once, and forks a child to run it whenever the last one has died.
 
 An adapter is a module with `describe() -> dict`, whose result holds at least "release", and
-`load(program, build) -> run`, where `run(input_set)` returns the system's results.
+`load(program, build) -> run`, where `run(input_set)` returns the system's results. If `run` has an
+attribute `artefacts`, such as compiled code, that is the result of the load.
 """
 
 from __future__ import annotations
@@ -59,11 +60,11 @@ def _serve(adapter: Any, channel: socket.socket) -> None:
     """For each request: one answer for the load, then one for each input set, sent as soon as it is known."""
     from . import wire
 
-    def answer(step: Callable[..., Any], *arguments: object, send_value: bool = True) -> Any:
+    def answer(step: Callable[..., Any], *arguments: object) -> Any:
         value = None
         try:
             value = step(*arguments)
-            frame = wire.encode(["returned", value if send_value else None])
+            frame = wire.encode(["returned", getattr(value, "artefacts", None) if callable(value) else value])
         except Refused as error:
             frame = wire.encode(["refused", str(error)])
         except Unsupported as error:
@@ -78,7 +79,7 @@ def _serve(adapter: Any, channel: socket.socket) -> None:
     while True:
         build, count = wire.receive(channel)
         program, *input_sets = [wire.receive(channel) for _ in range(1 + count)]
-        run = answer(adapter.load, program, build, send_value=False)
+        run = answer(adapter.load, program, build)
         for input_set in input_sets if run else ():
             answer(run, input_set)
         del run  # Freed here, so that damage to the heap shows during the case that did it.

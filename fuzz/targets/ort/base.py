@@ -1,6 +1,6 @@
 """What every ONNX Runtime target does with a tensor Case."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from ....oracles.tensor.onnx import text
 from ....oracles.tensor.onnx.schema import OPSETS, program_fault
 from ...findings.signature import Signature, cause_of
 from ...observation import Observation, Request
-from ...target import Facts, Reproduction, Target
+from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Verdict
 from ..tensor import judging, simplify
 from . import kin
@@ -101,14 +101,16 @@ class OrtTarget(Target[Case]):
         settings = {**self.settings(case), "level": LEVELS[_levels(case)[what.failure.build]]}
         return reproducer(text.render(case.program), _serialized(case), feeds, expectation, settings, what)
 
-    def signature(self, case: Case, failure: Failure, fails: Callable[[Case], bool]) -> Signature:
+    def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
         subject, optimized = list(failure.subject), _levels(case)[failure.build] != "off"
         if optimized:
-            subject.append(guilty_optimizer(lambda name: not fails(with_options(case, without=name))))
+            subject.append(guilty_optimizer(lambda name: not probe.fails(with_options(case, without=name))))
         # The operators and the pass say enough. Boundary classes would tell apart inputs, not defects.
         cause = failure.kind if optimized and not failure.rule else cause_of(failure, judging.VAGUE_CLASSES)
         also = [
-            each.program.nodes[0].op for each in kin.substituted(case) if len(case.program.nodes) == 1 and fails(each)
+            each.program.nodes[0].op
+            for each in kin.substituted(case)
+            if len(case.program.nodes) == 1 and probe.fails(each)
         ]
         backend = "" if provider(case) == "CPU" else provider(case)
         return Signature.named(ORT.name, subject, cause, backend, also=also)

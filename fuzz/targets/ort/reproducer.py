@@ -9,7 +9,7 @@ from ....oracles.tensor import Tensor
 from ....oracles.tensor.case import Feed
 from ....oracles.tensor.onnx.protos import storable
 from ....oracles.tensor.values import Inexact, Value
-from ...findings.script import script
+from ...findings.script import indented, script
 from ...target import Reproduction
 from ...verdicts import Failure
 from ...worker.ort_errors import LACKS_FEATURE
@@ -55,10 +55,6 @@ options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name =
 
 def guarded(side: str) -> str:
     return _GUARDED.format(side=side, offset="pad" if side == "start" else "pad + size - a.nbytes")
-
-
-def indented(text: str) -> str:
-    return "".join(f"    {line}\n" for line in text.splitlines())
 
 
 def provider_lines(provider: str) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -14,10 +14,10 @@ from pydantic import BaseModel
 
 from .....oracles.expectation import Returns, Undecided, Unspecified
 from .....oracles.tensor import Tensor, codec
-from ....findings.script import script
+from ....findings.script import indented, script
 from ....findings.signature import Signature
 from ....observation import Observation, Request
-from ....target import Facts, Reproduction, Target
+from ....target import Facts, Probe, Reproduction, Target
 from ....verdicts import Failure, Kind, Verdict, expected_text, judge_outcome
 from .. import reproducer
 from ..base import LEVELS, build
@@ -104,9 +104,9 @@ class ModelTarget(Target[ModelCase]):
 
         return [judge_outcome(expectation, outcome, compare=compare, fail=fail)]
 
-    def signature(self, case: ModelCase, failure: Failure, fails: Callable[[ModelCase], bool]) -> Signature:
+    def signature(self, case: ModelCase, failure: Failure, probe: Probe[ModelCase]) -> Signature:
         def cured(name: str) -> bool:
-            return not fails(replace(case, options={**case.options, "without": name}))
+            return not probe.fails(replace(case, options={**case.options, "without": name}))
 
         guilty = [guilty_optimizer(cured)] if case.options["optimize"] != "off" else []
         provider = self.settings(case)["provider"]
@@ -149,7 +149,7 @@ class ModelTarget(Target[ModelCase]):
         died = what.failure.outcome.status == "died"
         lines = reproducer.provider_lines(self.settings(case)["provider"])
         body = _BODY.format(
-            guarded=reproducer.indented(reproducer.guarded("end")).rstrip(),
+            guarded=indented(reproducer.guarded("end")).rstrip(),
             names=ascii(list(case.feed)),
             provider=lines["provider"].replace("\n", "\n        "),
             providers=lines["providers"],

@@ -1,0 +1,5 @@
+"""Targets for Triton."""
+
+from .targets import TARGETS
+
+__all__ = ["TARGETS"]

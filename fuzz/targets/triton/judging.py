@@ -1,0 +1,178 @@
+"""Verdicts on a kernel: its compilation, and each launch of the result."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from ....oracles import ptx
+from ....oracles.kernel import Effects, For, If, KernelCase, While, Write
+from ....oracles.kernel.language import Kernel, expressions, statements
+from ....oracles.kernel.operations import Array
+from ...observation import Observation, Outcome
+from ...verdicts import PASS, Failure, Kind, Verdict, last_line, worst
+from .builds import effects, launch_of
+
+COMPILES = "the kernel compiles"
+FAULT_KINDS: dict[str, Kind] = {
+    "out-of-bounds": "out-of-bounds",
+    "misaligned": "crash",
+    "trap": "crash",
+    "race": "race",
+    "divergent-barrier": "hang",
+    "runaway": "hang",
+}
+_DEVICE_ERRORS: dict[str, Kind] = {
+    "ILLEGAL_ADDRESS": "out-of-bounds",
+    "MISALIGNED_ADDRESS": "crash",
+    "ILLEGAL_INSTRUCTION": "crash",
+}
+_NAMES = {
+    "//": "div",
+    "%": "rem",
+    "cdiv": "div",
+    "<<": "shl",
+    ">>": "shr",
+    "&": "and",
+    "|": "or",
+    "^": "xor",
+    "expand": "2d",
+}
+_NAMES |= {
+    "sum": "reduce",
+    "max": "reduce",
+    "min": "reduce",
+    "xor_sum": "reduce",
+    "argmax": "argmax",
+    "argmin": "argmax",
+}
+_NAMES |= {"minimum": "minmax", "maximum": "minmax"}
+_ORDINARY = {
+    "const",
+    "var",
+    "arange",
+    "program_id",
+    "num_programs",
+    "load",
+    "+",
+    "-",
+    "*",
+    "neg",
+    "<",
+    "<=",
+    ">",
+    ">=",
+    "==",
+    "!=",
+}
+_ASSERTION = re.compile(
+    r"Assertion [`'](.{1,120})|error: ([^\n]{1,120})|(LLVM ERROR[^\n]{0,120}|UNREACHABLE[^\n]{0,120})"
+)
+
+
+def constructs(kernel: Kernel) -> tuple[str, ...]:
+    """What a kernel uses beyond plain loads, stores and arithmetic."""
+    found = set()
+    for expr in expressions(kernel.body):
+        if expr.op not in _ORDINARY:
+            found.add(_NAMES.get(expr.op, expr.op))
+        if expr.op == "load":
+            found.update(("mask", "other")[: len(expr.args) - 1])
+    for statement in statements(kernel.body):
+        match statement:
+            case For():
+                found |= {"for", *(name for name in ("stages", "flatten", "unroll") if getattr(statement, name))}
+            case If() | While():
+                found.add(statement.kind)
+            case Write(mask=mask, atomic=atomic):
+                found.update(["mask"] * bool(mask) + ["atomic"] * bool(atomic))
+    return tuple(sorted(found))
+
+
+def step_limit(instructions: int, programs: int, expected: Effects) -> int:
+    """Generous: pipelining adds a few trips to each loop, and diverged threads run an instruction more than once."""
+    return 16 * instructions * (expected.trips + 8 * programs)
+
+
+def difference(expected: Effects, buffers: Mapping[str, Array]) -> tuple[str, str] | None:
+    """What was expected and what was found, at the first wrong element."""
+    for name, initial in expected.before.items():
+        want, got = expected.after.get(name, initial), buffers[name]
+        wrong = (want != got) & ~expected.undefined.get(name, np.False_)
+        if wrong.any():
+            first = int(wrong.argmax())
+            near = slice(first, first + 4)
+            return (
+                f"{name}[{first}:] = {want[near].tolist()}",
+                f"{name}[{first}:] = {got[near].tolist()}; {wrong.sum()} elements differ",
+            )
+    return None
+
+
+def complaint(outcome: Outcome) -> str:
+    """The compiler's first word on why it failed."""
+    found = _ASSERTION.search(outcome.log)
+    return next(filter(None, found.groups())) if found else last_line(outcome.message)
+
+
+def judge(case: KernelCase, observation: Observation) -> list[Verdict]:
+    def finding(kind: Kind, expected: str, observed: str, outcome: Outcome, **more: object) -> Verdict:
+        failure = Failure(kind, constructs(case.kernel), None, frozenset(), expected, observed, outcome)
+        return Verdict("finding", kind, replace(failure, **more))
+
+    def compiled(number: int, load: Outcome) -> Verdict:
+        match load.status:
+            case "returned":
+                return PASS
+            case "unsupported":
+                return Verdict("unsupported", load.message)
+            case "refused" | "died":
+                words = " ".join(re.findall(r"[A-Za-z]{3,}", re.sub(r"<.*>", "", complaint(load)))[:6])
+                observed = f"{last_line(load.message)}: {complaint(load)}"
+                return finding("crash", COMPILES, observed, load, build=number, detail=words or "compiler")
+            case _:
+                return Verdict(
+                    "inconclusive",
+                    f"compiling: {load.status}" + f": {last_line(load.message)}" * (load.status == "broken"),
+                )
+
+    overall = worst(compiled(number, build.load) for number, build in enumerate(observation))
+    if observation[0].load.status != "returned" or overall.failure:
+        return [overall] * len(case.launches)
+    artefacts, code = observation[0].load.value, None
+
+    def launched(index: int) -> Verdict:
+        nonlocal code
+        launch, outcome = case.launches[index], observation[0].runs[index]
+        expected = effects(case.kernel, launch)
+        if isinstance(expected, str):
+            return Verdict("inconclusive", f"undefined input: {expected}")
+        safe = "every access is aligned, in bounds and ordered, and the kernel ends"
+        if case.device == "cuda":
+            if outcome.status != "returned":
+                known = [error for error in _DEVICE_ERRORS if error in outcome.message]
+                if known or outcome.status == "timed-out":
+                    return finding(
+                        _DEVICE_ERRORS[known[0]] if known else "hang", safe, outcome.message, outcome, input_set=index
+                    )
+                return Verdict("inconclusive", f"the device: {last_line(outcome.message) or outcome.status}")
+            if damaged := outcome.value["damaged"]:
+                return finding("out-of-bounds", safe, f"a write beside {damaged[0]}", outcome, input_set=index)
+            buffers = outcome.value["buffers"]
+        else:
+            given = launch_of(case.kernel, launch, expected)
+            try:
+                code = code or ptx.parse(artefacts["ptx"])
+                limit = step_limit(len(code.instructions), math.prod(launch.grid), expected)
+                ptx.launch(code, **given, shared=artefacts["shared"], threads=artefacts["threads"], max_steps=limit)
+            except ptx.Unknown as unknown:
+                return Verdict("inconclusive", f"the PTX machine does not know {unknown}")
+            except ptx.Fault as fault:
+                return finding(FAULT_KINDS[fault.kind], safe, str(fault), outcome, input_set=index, detail=fault.kind)
+            buffers = given["arguments"]
+        wrong = difference(expected, buffers)
+        return finding("wrong-result", *wrong, outcome, input_set=index) if wrong else overall
+
+    return [launched(index) for index in range(len(case.launches))]

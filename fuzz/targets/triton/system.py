@@ -1,0 +1,43 @@
+"""Triton as a system under test."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from .... import oracles
+from ... import worker
+from ...target import Facts, Option, System
+
+PTX_PATH = Path(oracles.__file__).parent
+"""With this on `sys.path`, any Python that has NumPy can `import ptx`."""
+
+VARIABLES = {"TRITON_DEFAULT_FP_FUSION": "1", "TRITON_INTERPRET": "0"}
+
+
+def _companions(installed: Mapping[str, str]) -> Iterable[str]:
+    """Some wheels import these without declaring them."""
+    return ("numpy", "setuptools", "packaging") if any("triton" in name for name in installed) else ()
+
+
+def _report_fields(setting: Facts) -> dict[str, str]:
+    return {"Triton": setting["release"], "GPU": setting["provider"], "Platform": setting["platform"]}
+
+
+TRITON = System(
+    name="triton",
+    title="Triton",
+    adapter=Path(worker.__file__).with_name("triton.py"),
+    install="install triton there, or pass --with triton",
+    timeout=30.0,
+    fragile=True,
+    variables=VARIABLES | {"FENCEPOST_PTX": str(PTX_PATH)},
+    options=(
+        Option("device", "Where Triton's kernels run: machine (default), which executes PTX on the CPU, or cuda."),
+    ),
+    companions=_companions,
+    report_fields=_report_fields,
+)
+# The fork imports as `triton` too, but its releases and defects are its own.
+XPU = replace(
+    TRITON, name="xpu", title="Intel's Triton", install="pass --with triton-xpu==3.3.0b1, or --python with your build"
+)

@@ -1,0 +1,175 @@
+"""The Triton targets, which differ in the kernels that they draw and in whose passes they run."""
+
+import dataclasses
+import functools
+import json
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from hypothesis import strategies as st
+from pydantic import TypeAdapter
+
+from ....oracles.kernel import KernelCase, check
+from ....strategies.kernels import kernel_cases, mask_kernel_cases
+from ...findings.signature import Signature
+from ...observation import Observation, Request
+from ...target import Facts, Probe, Reproduction, System, Target
+from ...verdicts import Failure, Verdict
+from . import builds, judging, simplify
+from .reproducer import reproducer
+from .system import TRITON, XPU
+
+_RANGE_OPTIONS = {"stages": "num_stages", "flatten": "flatten", "unroll": "loop_unroll_factor"}
+# These take part in lowering everything, so they do not say which defect it is. The constructs must.
+_GENERAL_PASSES = ("coalesce", "remove_layout_conversions", "optimize_module", "lowering")
+_MAX_PROGRAMS = 4096
+
+
+@functools.cache
+def _codec() -> TypeAdapter[KernelCase]:
+    return TypeAdapter(KernelCase)
+
+
+@dataclasses.dataclass(eq=False)
+class KernelTarget(Target[KernelCase]):
+    name: str
+    summary: str
+    system: System
+    cases: Callable[..., st.SearchStrategy[KernelCase]]
+    backends: tuple[str, ...]  # repeated by weight
+    share: float = 1.0
+    batch: int = 5
+    shrink_runs: int = 250
+
+    def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
+        cases = self.cases(
+            backends=[each for each in self.backends if each in facts["backends"]],
+            loop_options=[ours for ours, theirs in _RANGE_OPTIONS.items() if theirs in facts["range_options"]],
+        )
+        return cases.map(lambda case: self.configure(case, options))
+
+    def configure(self, case: KernelCase, options: Mapping[str, str]) -> KernelCase:
+        return replace(case, device="cuda") if options.get("device") == "cuda" else case
+
+    def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
+        backend, device = settings.get("backend", self.backends[0]), settings.get("device", "machine")
+        if backend not in facts["backends"]:
+            return f"this Triton lacks the {backend} back end; {self.system.install}"
+        if device not in ("machine", "cuda"):
+            return f"--device {device}: choose machine or cuda"
+        return f"there is no CUDA device: {facts['no_gpu']}" if device == "cuda" and facts["no_gpu"] else None
+
+    def settings(self, case: KernelCase) -> Mapping[str, str]:
+        where = "a CUDA device" if case.device == "cuda" else f"sm_{case.arch}, executed by fencepost's PTX machine"
+        return {
+            "provider": where,
+            "backend": case.backend,
+            "device": case.device,
+            "warps": str(case.warps),
+            "stages": str(case.stages),
+        }
+
+    def render(self, case: KernelCase) -> Request:
+        # The buffers' contents are no part of the program, but they do make a launch another one.
+        inputs: list[Any] = [[*each.grid, *each.arguments, repr(case.kernel.buffers)] for each in case.launches]
+        if case.device == "cuda":  # An undefined launch is left out: it could take the device down.
+            expected = [builds.effects(case.kernel, each) for each in case.launches]
+            inputs = [
+                None if isinstance(e, str) else builds.launch_of(case.kernel, each, e)
+                for each, e in zip(case.launches, expected, strict=True)
+            ]
+        return Request(builds.program(case.kernel), inputs, builds.builds(case))
+
+    def judge(self, case: KernelCase, observation: Observation) -> list[Verdict]:
+        return judging.judge(case, observation)
+
+    def encode(self, case: KernelCase) -> Any:
+        def tagged(value: Any) -> Any:
+            """Without the fields that have their default, but for each statement's kind."""
+            if not dataclasses.is_dataclass(value):
+                return [tagged(each) for each in value] if isinstance(value, tuple) else value
+            fields = [(field.name, getattr(value, field.name), field.default) for field in dataclasses.fields(value)]
+            return {name: tagged(each) for name, each, default in fields if each != default or name == "kind"}
+
+        return tagged(case)
+
+    def decode(self, data: Any) -> KernelCase:
+        case = _codec().validate_json(json.dumps(data), strict=True, extra="forbid")
+        check(case.kernel)
+        for launch in case.launches:
+            fits = len(launch.arguments) == len(case.kernel.scalars) and all(
+                -(2**bits) <= value < 2**bits
+                for value, bits in zip(
+                    launch.arguments, (int(s.dtype[3:]) - 1 for s in case.kernel.scalars), strict=True
+                )
+            )
+            if (
+                not fits
+                or len(launch.grid) not in (1, 2)
+                or min(launch.grid) < 1
+                or math.prod(launch.grid) > _MAX_PROGRAMS
+            ):
+                raise ValueError("a launch does not fit the kernel")
+        if not case.launches or case.without:
+            raise ValueError("a case needs a launch, and all passes on")
+        return case
+
+    def reproducer(self, case: KernelCase, what: Reproduction) -> dict[str, bytes]:
+        return reproducer(case, what)
+
+    def size(self, case: KernelCase) -> tuple[int, ...]:
+        return simplify.size(case)
+
+    def is_tiny(self, case: KernelCase) -> bool:
+        return True  # Each of Hypothesis's attempts would cost a compilation, and few of them would be near the case.
+
+    def simplify(self, case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
+        return simplify.candidates(case, failure.input_set, launched=failure.expected != judging.COMPILES)
+
+    def neighbours(self, case: KernelCase) -> Iterator[KernelCase]:
+        yield replace(case, arch=90 if case.arch == 80 else 80)
+        yield replace(case, warps=1 if case.warps > 1 else 4)
+
+    def signature(self, case: KernelCase, failure: Failure, probe: Probe[KernelCase]) -> Signature:
+        vendor = {"cuda": (), "amd": ("amd.",), "xpu": ("intel.",)}[case.backend]
+        relevant = [each for each in builds.OPTIONAL_PASSES if each.startswith(("passes.", "llvm.", *vendor))]
+        cure = next((each for each in relevant if probe.passes(replace(case, without=each))), "")
+        stage = failure.outcome.message.partition(":")[0] if failure.outcome.status == "refused" else "lowering"
+        guilty, backend = cure.rpartition(".")[2].removeprefix("add_") or stage, case.backend * (case.backend == "amd")
+        if failure.expected == judging.COMPILES:  # The assertion says which defect it is.
+            return Signature.named(
+                self.system.name, [guilty], f"crash {failure.detail}".lower(), backend, also=failure.subject
+            )
+        if guilty in _GENERAL_PASSES:
+            return Signature.named(
+                self.system.name,
+                failure.subject or ["plain"],
+                "lowering",
+                backend,
+                also=[guilty] * (guilty != "lowering"),
+            )
+        return Signature.named(self.system.name, [guilty], failure.kind, backend, also=failure.subject)
+
+
+_MOSTLY_CUDA = ("cuda",) * 5 + ("amd",)
+TARGETS = (
+    KernelTarget(
+        "triton-masks",
+        "Loops over a size in masked tiles, and their near misses",
+        TRITON,
+        mask_kernel_cases,
+        _MOSTLY_CUDA,
+        0.3,
+    ),
+    KernelTarget(
+        "triton-kernels",
+        "Tile kernels: indexing, loops, reductions, dots, atomics",
+        TRITON,
+        kernel_cases,
+        _MOSTLY_CUDA,
+        2.5,
+    ),
+    KernelTarget("xpu-masks", "Intel's RemoveMasks pass", XPU, mask_kernel_cases, ("xpu",)),
+)

@@ -1,0 +1,126 @@
+"""The elementwise operations: each gives its lanes' values, and which of them are undefined.
+
+Division truncates, as in C. Signed overflow and an oversized shift leave a lane undefined, and unsigned arithmetic
+wraps. A float lane is defined only while it is a small multiple of a small power of two, so that it is exact in any
+order of evaluation and with or without fused multiply-add.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Lanes: TypeAlias = tuple[Array, Any]  # the values, and a bool or bool array that is true where they are undefined
+
+_FLOAT_STEPS = {2: (4, 2.0**8), 4: (16, 2.0**19), 8: (16, 2.0**40)}  # by size: steps to the unit, largest magnitude
+
+
+class Undefined(Exception):
+    """The launch as a whole has no defined meaning, or is beyond our limits."""
+
+
+def exactly(value: Array, dtype: np.dtype[Any], magnitude: Array | None = None) -> Lanes:
+    """A float64 result as `dtype`. `magnitude` bounds its partial results."""
+    steps, largest = _FLOAT_STEPS[dtype.itemsize]
+    size = abs(value) if magnitude is None else magnitude
+    return value.astype(dtype), ~((size <= largest) & (value * steps % 1 == 0))
+
+
+def _ring(function: Callable[..., Array]) -> Callable[..., Lanes]:
+    def operation(*operands: Array) -> Lanes:
+        dtype = operands[0].dtype
+        if dtype.kind == "u":
+            return function(*operands), False
+        estimate = function(*(each.astype(np.float64) for each in operands))
+        if dtype.kind == "f":
+            return exactly(estimate, dtype)
+        # The estimate is exact up to 32 bits. At 64, a lane very near the limit is given up too.
+        limit = 2.0 ** (8 * dtype.itemsize - 1) - (4096 if dtype.itemsize == 8 else 0)
+        return function(*operands), (estimate >= limit) | (estimate < -limit)
+
+    return operation
+
+
+def _remainder(a: Array, b: Array) -> Lanes:
+    if (b == 0).any() or (a.dtype.kind == "i" and ((a == np.iinfo(a.dtype).min) & (b == -1)).any()):
+        raise Undefined("division by zero, or of the minimum by -1")
+    return np.fmod(a, b), False
+
+
+def _quotient(a: Array, b: Array) -> Lanes:
+    return (a - _remainder(a, b)[0]) // b, False
+
+
+def _ceiling_quotient(a: Array, b: Array) -> Lanes:
+    """`(a + b - 1) // b`, which is a ceiling only for positive operands."""
+    total, overflows = _ring(np.add)(a, b)
+    return _quotient(total - total.dtype.type(1), b)[0], overflows | (total == np.iinfo(a.dtype).min)
+
+
+def _shift_right(a: Array, n: Array) -> Lanes:
+    return a >> n, (n < 0) | (n >= 8 * a.itemsize)
+
+
+def _shift_left(a: Array, n: Array) -> Lanes:
+    back, oversized = _shift_right(a << n, n)
+    return a << n, oversized | ((back != a) & (a.dtype.kind == "i"))
+
+
+def _total(function: Callable[..., Array]) -> Callable[..., Lanes]:
+    return lambda *operands: (function(*operands), False)
+
+
+COMPARISONS = {
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "==": np.equal,
+    "!=": np.not_equal,
+}
+
+# The meaning, and the kinds of element that it takes: integers, floats, booleans.
+BINARY: dict[str, tuple[Callable[..., Lanes], str]] = {
+    "+": (_ring(np.add), "iuf"),
+    "-": (_ring(np.subtract), "iuf"),
+    "*": (_ring(np.multiply), "iuf"),
+    "//": (_quotient, "iu"),
+    "%": (_remainder, "iu"),
+    "cdiv": (_ceiling_quotient, "i"),
+    "<<": (_shift_left, "iu"),
+    ">>": (_shift_right, "iu"),
+    "&": (_total(np.bitwise_and), "iub"),
+    "|": (_total(np.bitwise_or), "iub"),
+    "^": (_total(np.bitwise_xor), "iub"),
+    "minimum": (_total(np.minimum), "iuf"),
+    "maximum": (_total(np.maximum), "iuf"),
+    **{name: (_total(function), "iuf") for name, function in COMPARISONS.items()},
+}
+UNARY: dict[str, tuple[Callable[..., Lanes], str]] = {
+    "neg": (_ring(np.negative), "if"),
+    "abs": (_ring(np.abs), "if"),
+    "not": (_total(np.invert), "iub"),
+}
+
+
+def cast(x: Array, dtype: np.dtype[Any]) -> Lanes:
+    """Integers wrap. A float is truncated, and undefined if it does not fit."""
+    if dtype.kind == "f":
+        return exactly(x.astype(np.float64), dtype)
+    if x.dtype.kind != "f" or dtype.kind == "b":
+        return x.astype(dtype), False
+    fits = (x.astype(np.float64) >= np.iinfo(dtype).min) & (x.astype(np.float64) <= np.iinfo(dtype).max)
+    return np.where(fits, x, 0).astype(dtype), ~fits
+
+
+def summed(formula: Callable[..., Array], dtype: np.dtype[Any], *operands: Array) -> Lanes:
+    """`formula` adds up products of the operands, in an order that is the compiler's to choose."""
+    if dtype.kind == "u":
+        return np.asarray(formula(*operands)).astype(dtype), False
+    magnitude = formula(*(abs(each.astype(np.float64)) for each in operands))
+    if dtype.kind == "f":
+        return exactly(np.asarray(formula(*(each.astype(np.float64) for each in operands))), dtype, magnitude)
+    value = np.asarray(formula(*(each.astype(np.int64) for each in operands)))
+    return value.astype(dtype), magnitude >= 2.0 ** (8 * dtype.itemsize - 1) - 4096
