@@ -74,6 +74,7 @@ class Target(ABC, Generic[C]):
     summary: str
     system: System
     searches: bool = True  # False for a target that only holds the findings of `check`
+    signs_early: bool = False  # Shrinking is dear, and often not needed to see that a failure is a repeat.
     share: float = 1.0  # of a run's CPU time, relative to the other targets
     batch: int = 100  # cases in one slice of work: about a quarter of a second's worth
     shrink_runs: int = 400  # runs of the system that each phase of shrinking may spend

@@ -140,6 +140,8 @@ class Job:
             shrinker = Shrinker(target, worker, case, verdict.failure, self._clock.shrinking_over)
             if not shrinker.check(case):
                 return Verdict("inconclusive", f"{verdict.failure.kind} that a fresh worker did not repeat")
+            if target.signs_early and self._ask("is_claimed", shrinker.signature().id):
+                return verdict
             shrinker.by_structure()
             found = rank(shrinker.failure.kind, target.size(shrinker.case))
             if (

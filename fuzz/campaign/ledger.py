@@ -73,6 +73,9 @@ class Ledger:
             self._shrunk[signature] = found[0]
         return first
 
+    def is_claimed(self, signature: str) -> bool:
+        return signature in self._best
+
     def claim(self, signature: str, found: Rank) -> bool:
         """Whether this beats what any job has saved or is saving."""
         if signature in self._best and self._best[signature] <= found:

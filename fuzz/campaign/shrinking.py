@@ -73,17 +73,23 @@ class Shrinker(Generic[C]):
         return lambda: len(self._memo) >= runs or time.monotonic() > deadline or self._hurry()
 
     def by_structure(self) -> None:
-        """Take the target's own simplifications, greedily."""
-        spent = self._budget()
+        """Take the target's own simplifications, greedily.
+
+        After a success it goes on from the same place in the list, since those before have just failed. It ends when
+        a whole list brings nothing.
+        """
+        spent, start = self._budget(), 0
+
+        def first_success() -> int | None:
+            candidates = itertools.islice(self._target.simplify(self.case, self.failure), start, None)
+            for place, candidate in enumerate(itertools.takewhile(lambda _: not spent(), candidates), start):
+                if self._target.size(candidate) < self._size and self._consider(candidate, self.failure):
+                    return place
+            return None
+
         with contextlib.suppress(Abandoned):
-            while any(
-                self._consider(candidate, self.failure)
-                for candidate in itertools.takewhile(
-                    lambda _: not spent(), self._target.simplify(self.case, self.failure)
-                )
-                if self._target.size(candidate) < self._size
-            ):
-                pass
+            while (place := first_success()) is not None or start:
+                start = place or 0
 
     def by_choices(self, strategy: SearchStrategy[C], buffer: bytes) -> None:
         """Let Hypothesis shrink the choices that drew the original, which keeps related operands in step."""

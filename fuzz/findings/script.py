@@ -12,7 +12,6 @@ _FRAME = """\
 import {imports}
 
 os.environ.update({variables})
-
 {body}
 
 if __name__ == "__main__":
@@ -56,7 +55,7 @@ def script(
     return _FRAME.format(
         title=ascii(" ".join(what.title.split()))[1:-1][:116],
         imports=", ".join(sorted(imports | {"os", "signal", "subprocess", "sys"})),
-        body=body.strip("\n") + "\n",
+        body="\n" * (1 + body.lstrip().startswith("def")) + body.strip("\n") + "\n",
         seconds=seconds if what.failure.kind == "hang" else max(seconds, 120),
         variables=", ".join(f'{name}="{value}"' for name, value in variables.items()),
         symptom=symptom.replace("'", '"'),

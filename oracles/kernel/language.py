@@ -180,9 +180,17 @@ def statements(body: Sequence[Statement]) -> Iterator[Statement]:
             yield from statements(getattr(statement, field, ()))
 
 
-def expressions(body: Sequence[Statement]) -> Iterator[Expr]:
-    """All of them, nested ones too."""
-    pending = [expr for each in statements(body) for field in EXPRESSION_FIELDS if (expr := getattr(each, field, None))]
+def parts(expr: Expr) -> Iterator[Expr]:
+    """The expression and all within it."""
+    pending = [expr]
     while pending:
         yield (expr := pending.pop())
         pending += expr.args
+
+
+def expressions(body: Sequence[Statement]) -> Iterator[Expr]:
+    """All of them, nested ones too."""
+    for statement in statements(body):
+        for field in EXPRESSION_FIELDS:
+            if expr := getattr(statement, field, None):
+                yield from parts(expr)

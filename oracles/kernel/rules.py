@@ -20,6 +20,7 @@ from .language import (
     While,
     Write,
     expressions,
+    parts,
     statements,
 )
 from .operations import BINARY, COMPARISONS, UNARY
@@ -135,10 +136,6 @@ def _name(name: str) -> str:
     return name
 
 
-def _contains(expr: Expr, op: str) -> bool:
-    return expr.op == op or any(_contains(each, op) for each in expr.args)
-
-
 def _check_body(
     body: Sequence[Statement],
     outer: Mapping[str, Type],
@@ -151,7 +148,7 @@ def _check_body(
 
     def typed(expr: Expr) -> Type:
         # A hint attaches to the value's definition, which a branch or loop around the hint does not guard.
-        _require(not depth or not _contains(expr, "aligned"), "a hint stands at the top level")
+        _require(not depth or all(each.op != "aligned" for each in parts(expr)), "a hint stands at the top level")
         return type_of(expr, names, buffers)
 
     for statement in body:

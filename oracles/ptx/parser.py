@@ -64,7 +64,7 @@ def parse(text: str) -> Kernel:
         elif declaration := _DECLARATION.fullmatch(body):
             for name in re.sub(r"\s", "", declaration[2]).split(","):
                 if len(scopes) > 1 and "<" not in name:
-                    name = scopes[-1][name] = f"{name}${position}"
+                    scopes[-1][name] = name = f"{name}${position}"
                 kernel.registers[name.partition("<")[0]] = declaration[1]
         elif body and not body.startswith(".pragma"):
             kernel.instructions.append(_instruction(body, scopes[-1]))

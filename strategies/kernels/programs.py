@@ -167,7 +167,7 @@ def masked_loop(g: Builder, kinds: Sequence[str] = MASK_KINDS) -> None:
     width, dtype = g.pick((32, 32, 64, 16, 128, 256, 512)), g.pick(("int32", "int32", "float32", *DTYPES))
     bounds, size = loop_over_size(g, width)
     # A tile of another width than the loop steps by is a near miss too.
-    length = g.pick((width,) * 4 + (2 * width, width // 2))
+    length = g.pick((width,) * 3 + (2 * width, 2 * width, width // 2))
     rows = g.pick((2, 4, 16)) if length <= 64 and g.one_in(5) else 0
     type_ = Type(dtype, (rows, length) if rows else (length,))
     total = None if g.one_in(4) else g.variable(const(0, *type_), type_)  # Or a loop with no results.

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....oracles import ptx
 from ....oracles.kernel import Effects, For, If, KernelCase, While, Write
-from ....oracles.kernel.language import Kernel, expressions, statements
+from ....oracles.kernel.language import Expr, Kernel, expressions, parts, statements, var
 from ....oracles.kernel.operations import Array
 from ...observation import Observation, Outcome
 from ...verdicts import PASS, Failure, Kind, Verdict, last_line, worst
@@ -72,6 +72,24 @@ _ASSERTION = re.compile(
 )
 
 
+NEAR_MISSES = ("other-size", "other-width")
+
+
+def _near_misses(loop: For, sizes: set[Expr]) -> set[str]:
+    """How the masks in a loop over tiles differ from the tail mask that its bound suggests."""
+    if loop.stop.op not in ("cdiv", "//"):
+        return set()
+    found, covered = set(), sizes.intersection(parts(loop.stop))
+    for load in expressions(loop.body):
+        mask = list(parts(load.args[1])) if load.op == "load" and load.args[1:] else []
+        widths = {each.args[1] for each in mask if each.op == "*" and each.args[0] == var(loop.name)}
+        if widths - {loop.stop.args[1]}:
+            found.add("other-width")
+        if widths and sizes.intersection(mask) != covered:
+            found.add("other-size")
+    return found
+
+
 def constructs(kernel: Kernel) -> tuple[str, ...]:
     """What a kernel uses beyond plain loads, stores and arithmetic."""
     found = set()
@@ -83,6 +101,7 @@ def constructs(kernel: Kernel) -> tuple[str, ...]:
     for statement in statements(kernel.body):
         match statement:
             case For():
+                found |= _near_misses(statement, {var(each.name) for each in kernel.scalars})
                 found |= {"for", *(name for name in ("stages", "flatten", "unroll") if getattr(statement, name))}
             case If() | While():
                 found.add(statement.kind)

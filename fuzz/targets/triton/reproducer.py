@@ -13,6 +13,7 @@ from .system import VARIABLES
 
 # The kernel must stand in a file for Triton to read it, and a missing Triton must not look like the symptom.
 _HEAD = """\
+global tl  # Triton looks a kernel's names up in its module.
 import numpy as np, triton, triton.language as tl
 from triton.backends import compiler
 """
@@ -73,7 +74,7 @@ def _checks(expected: Effects, observed: str) -> list[str]:
         values = expected.after.get(name, expected.before[name])
         defined = ~expected.undefined.get(name, np.zeros(len(values), bool))[start : start + _SHOWN]
         stop = start + int(np.append(defined, False).argmin())
-        lines += [
+        lines += (stop > start) * [
             f'print("{name}[{start}:{stop}] =", got := arguments["{name}"][{start}:{stop}].tolist())',
             f"if got != {values[start:stop].tolist()}:",
             '    return "wrong"',

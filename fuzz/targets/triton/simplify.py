@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from ....oracles.kernel import (
     Assign,
@@ -190,8 +191,8 @@ class _Edits:
             yield replace(expr, op="+")
 
     def lower_constants(self, expr: Expr) -> Iterator[Expr]:
-        if expr.op in ("const", "arange") and (number := int(expr.attrs[0])):
-            for lower in dict.fromkeys((0, 1, int(number / 2))):
+        if expr.op in ("const", "arange") and expr.attrs[0]:
+            for lower in (0, 1):
                 yield replace(expr, attrs=(type(expr.attrs[0])(lower), *expr.attrs[1:]))
 
 
@@ -222,8 +223,12 @@ def _retyped(case: KernelCase, old: str, new: str) -> KernelCase:
     return _with_body(case, _mapped(case.kernel.body, change), buffers)
 
 
-def _resized(case: KernelCase, sizes: Mapping[object, int]) -> KernelCase:
+def _resized(case: KernelCase, sizes: Mapping[Any, int], *, numbers: bool = False) -> KernelCase:
+    """With `numbers`, constants that equal an extent follow it."""
+
     def change(expr: Expr) -> Expr:
+        if numbers and expr.op == "const" and expr.attrs[1:] == ("int32",):
+            return const(sizes.get(expr.attrs[0], int(expr.attrs[0])))
         extents = _extents(expr)
         kept = expr.attrs[: len(expr.attrs) - len(extents)]
         return replace(expr, attrs=(*kept, *(sizes.get(each, each) for each in extents)))
@@ -236,9 +241,11 @@ def _parameters(case: KernelCase) -> Iterator[KernelCase]:
     yield replace(case, launches=(replace(launch, grid=(1,)),))
     for index, (scalar, value) in enumerate(zip(kernel.scalars, launch.arguments, strict=True)):
         yield _with_body(case, _substituted(kernel.body, scalar.name, const(value, scalar.dtype)))
+        for other in kernel.scalars[:index]:
+            yield _with_body(case, _substituted(kernel.body, scalar.name, var(other.name)))
         unknown = (*kernel.scalars[:index], replace(scalar, known=None), *kernel.scalars[index + 1 :])
         yield replace(case, kernel=replace(kernel, scalars=unknown))
-        for lower in dict.fromkeys((0, 1, 2, 16, value // 2)):
+        for lower in dict.fromkeys((0, 1, value // 2)):
             yield replace(
                 case,
                 launches=(Launch(launch.grid, (*launch.arguments[:index], lower, *launch.arguments[index + 1 :])),),
@@ -255,13 +262,19 @@ def _unchecked(case: KernelCase, input_set: int) -> Iterator[KernelCase]:
     body, edits = case.kernel.body, _Edits(case.kernel)
     yield replace(case, backend="cuda")
     yield from (_with_body(case, each) for each in edits.of_statements(body))
+    extents = sorted({int(n) for each in expressions(body) for n in _extents(each)})
+    for share in (16, 4):  # Early, because small tiles compile much faster.
+        if extents and extents[0] >= 2 * share:
+            launches = tuple(Launch(each.grid, tuple(n // share for n in each.arguments)) for each in case.launches)
+            sizes = {n * factor // 2: n * factor // 2 // share for n in extents for factor in (1, 2, 4)}
+            yield _resized(replace(case, launches=launches), sizes, numbers=True)
     yield from _stored_alone(case, edits)
     yield from (_with_body(case, each) for each in edits.of_expressions(body, edits.smaller))
     for dtype in dict.fromkeys(each.dtype for each in case.kernel.buffers):
         yield from (_retyped(case, dtype, plain) for plain in ("int32", "float32"))
     yield from _parameters(case)
     yield from (replace(case, **plain) for plain in ({"warps": 4}, {"stages": 3}, {"arch": 80}))
-    for extent in sorted({int(n) for each in expressions(body) for n in _extents(each)}):
+    for extent in extents:
         yield from (_resized(case, {extent: max(2, extent // share)}) for share in (16, 2))
     yield from (_with_body(case, each) for each in edits.of_expressions(body, edits.lower_constants))
 

@@ -41,7 +41,8 @@ class KernelTarget(Target[KernelCase]):
     backends: tuple[str, ...]  # repeated by weight
     share: float = 1.0
     batch: int = 5
-    shrink_runs: int = 250
+    shrink_runs: int = 200
+    signs_early = True
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
         cases = self.cases(
@@ -150,7 +151,9 @@ class KernelTarget(Target[KernelCase]):
                 backend,
                 also=[guilty] * (guilty != "lowering"),
             )
-        return Signature.named(self.system.name, [guilty], failure.kind, backend, also=failure.subject)
+        # A dropped mask reads too far or reads the wrong thing, as it happens. What fooled the pass is the defect.
+        cause = " ".join(each for each in judging.NEAR_MISSES if each in failure.subject and "mask" in guilty)
+        return Signature.named(self.system.name, [guilty], cause or failure.kind, backend, also=failure.subject)
 
 
 _MOSTLY_CUDA = ("cuda",) * 5 + ("amd",)
