@@ -139,7 +139,10 @@ class Worker:
                 load = self._answer(channel)
                 while len(runs) < total:
                     runs.append(self._answer(channel) if load.status == "returned" else load)
-                self._receive(channel, self.timeout)
+                    if self.system.fragile and runs[-1] is not load and runs[-1].status == "refused":
+                        break  # Such as a sticky CUDA error, which every later launch would repeat.
+                else:
+                    self._receive(channel, self.timeout)
                 if any(run.status in ("exhausted", "broken", "refused" * self.system.fragile) for run in (load, *runs)):
                     self.refresh()
             except _Lost as lost:

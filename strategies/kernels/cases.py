@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hypothesis import strategies as st
 
-from ...oracles.kernel.language import Assign, Expr, For, Kernel, KernelCase, Launch, Write, const, var
+from ...oracles.kernel.language import Assign, Expr, For, If, Kernel, KernelCase, Launch, Write, const, statements, var
 from ..chooser import Chooser, chosen
 from .bounds import BOUND_KINDS, bounds_of_kind
 from .builder import Builder, cast, number, op, plus, times
@@ -31,7 +31,11 @@ def _cases(
         g.grid = choose.pick(((1,),) * 12 + ((2,), (3,), (2, 2)))
         choose.pick(programs)(g)
         settings = choose.pick((4, 4, 4, 1, 1, 2, 8)), choose.pick((3, 3, 3, 1, 2, 4)), choose.pick((80, 80, 90))
-        return KernelCase(*g.finish(), *settings, choose.pick(backends))  # pyright: ignore[reportArgumentType]
+        kernel, launches = g.finish()
+        # AMD's range analysis decides conditions, so kernels that have some go to it more often.
+        branches = "amd" in backends and any(isinstance(each, If) for each in statements(kernel.body))
+        backend = "amd" if branches and choose.one_in(2) else choose.pick(backends)
+        return KernelCase(kernel, launches, *settings, backend)  # pyright: ignore[reportArgumentType]
 
     return chosen(generate)
 

@@ -16,7 +16,11 @@ from helpers import ROOT, python_with
 
 ENTRIES = {path.stem: corpus.load(path) for path in corpus.files_in(corpus.SHIPPED)}
 # The releases that the tests install, besides the one in the development environment.
-OLDER = {"ort": ["onnxruntime==1.20.1", "onnxruntime==1.24.1", "onnxruntime==1.28.0", "onnxruntime==1.29.0"]}
+OLDER = {
+    "ort": ["onnxruntime==1.20.1", "onnxruntime==1.24.1", "onnxruntime==1.28.0", "onnxruntime==1.29.0"],
+    "triton": ["triton==3.8.0", "triton==3.6.0", "triton==3.2.0"],
+    "xpu": ["triton-xpu==3.3.0b1"],
+}
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +46,6 @@ def test_the_reproducer_and_replay_agree(name, benches, tmp_path):
     failing = passing = None
     for workers in benches(target.system):
         result = replay_stored(entry, workers, {})
-        if result.skipped and "provider" in result.skipped and not failing:
-            pytest.skip(result.skipped)
         if result.verdict.result in ("pass", "finding"):
             assert bool(result.failure) == entry.expected_to_fail(result.release), result.release
             if result.failure:
@@ -53,7 +55,7 @@ def test_the_reproducer_and_replay_agree(name, benches, tmp_path):
     assert failing, "no installed release shows this defect: add one to OLDER"
     worker, failure = failing
     contents = target.reproducer(target.decode(entry.case), reproduction(worker, entry.signature, failure))
-    assert len(contents["repro.py"].splitlines()) < 60 + 10 * (len(entry.subject) > 1 or bool(entry.backend))
+    assert len(contents["repro.py"].splitlines()) < (60 if entry.target == "ort-split" else 80)
     with Store(tmp_path).draft(contents) as folder:
         assert run_reproducer(folder, target.system, worker.environment) == 1
         assert passing is None or run_reproducer(folder, target.system, passing.environment) == 0

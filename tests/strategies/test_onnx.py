@@ -7,7 +7,7 @@ from fencepost.oracles.expectation import Rejects, Returns
 from fencepost.oracles.tensor import codec, evaluate
 from fencepost.oracles.tensor.onnx import ONNX
 from fencepost.oracles.tensor.onnx.schema import program_fault
-from fencepost.strategies.onnx import operator_cases
+from fencepost.strategies.onnx import graph_cases, operator_cases
 from helpers import sample
 
 
@@ -45,3 +45,31 @@ def test_every_operand_form_comes_up():
     assert any("split" in [i.name for i in each.inputs] for each in programs)
     declared = {i.dims and type(i.dims[0]) for each in programs for i in each.inputs}
     assert declared >= {None, int, str}
+
+
+def test_graphs_are_valid_on_every_input_set():
+    cases = sample(graph_cases(), 400)
+    for case in cases:
+        assert 2 <= len(case.program.nodes) <= 12 and program_fault(case.program) is None
+        assert codec.decode(codec.encode(case)) == case
+        for feed in case.feeds:
+            expectation = evaluate(case.program, feed, ONNX).expectation
+            assert isinstance(expectation, Returns) and not expectation.may_refuse
+    assert any(
+        len({feed[each.name].shape for feed in case.feeds}) > 2 for case in cases for each in case.program.inputs
+    )
+    pairs = {
+        (a.op, b.op)
+        for case in cases
+        for a in case.program.nodes
+        for b in case.program.nodes
+        if a.outputs[0] in b.inputs
+    }
+    assert pairs >= {
+        ("Pad", "Conv"),
+        ("MatMul", "Add"),
+        ("Relu", "Clip"),
+        ("Range", "Gather"),
+        ("Shape", "Gather"),
+        ("Reshape", "Reshape"),
+    }

@@ -8,12 +8,12 @@ from dataclasses import replace
 import numpy as np
 
 from ....oracles import ptx
-from ....oracles.kernel import Effects, For, If, KernelCase, While, Write
-from ....oracles.kernel.language import Expr, Kernel, expressions, parts, statements, var
+from ....oracles.kernel import Effects, KernelCase
 from ....oracles.kernel.operations import Array
 from ...observation import Observation, Outcome
 from ...verdicts import PASS, Failure, Kind, Verdict, last_line, worst
 from .builds import effects, launch_of
+from .constructs import VAGUE, constructs
 
 COMPILES = "the kernel compiles"
 FAULT_KINDS: dict[str, Kind] = {
@@ -29,85 +29,9 @@ _DEVICE_ERRORS: dict[str, Kind] = {
     "MISALIGNED_ADDRESS": "crash",
     "ILLEGAL_INSTRUCTION": "crash",
 }
-_NAMES = {
-    "//": "div",
-    "%": "rem",
-    "cdiv": "div",
-    "<<": "shl",
-    ">>": "shr",
-    "&": "and",
-    "|": "or",
-    "^": "xor",
-    "expand": "2d",
-}
-_NAMES |= {
-    "sum": "reduce",
-    "max": "reduce",
-    "min": "reduce",
-    "xor_sum": "reduce",
-    "argmax": "argmax",
-    "argmin": "argmax",
-}
-_NAMES |= {"minimum": "minmax", "maximum": "minmax"}
-_ORDINARY = {
-    "const",
-    "var",
-    "arange",
-    "program_id",
-    "num_programs",
-    "load",
-    "+",
-    "-",
-    "*",
-    "neg",
-    "<",
-    "<=",
-    ">",
-    ">=",
-    "==",
-    "!=",
-}
 _ASSERTION = re.compile(
     r"Assertion [`'](.{1,120})|error: ([^\n]{1,120})|(LLVM ERROR[^\n]{0,120}|UNREACHABLE[^\n]{0,120})"
 )
-
-
-NEAR_MISSES = ("other-size", "other-width")
-
-
-def _near_misses(loop: For, sizes: set[Expr]) -> set[str]:
-    """How the masks in a loop over tiles differ from the tail mask that its bound suggests."""
-    if loop.stop.op not in ("cdiv", "//"):
-        return set()
-    found, covered = set(), sizes.intersection(parts(loop.stop))
-    for load in expressions(loop.body):
-        mask = list(parts(load.args[1])) if load.op == "load" and load.args[1:] else []
-        widths = {each.args[1] for each in mask if each.op == "*" and each.args[0] == var(loop.name)}
-        if widths - {loop.stop.args[1]}:
-            found.add("other-width")
-        if widths and sizes.intersection(mask) != covered:
-            found.add("other-size")
-    return found
-
-
-def constructs(kernel: Kernel) -> tuple[str, ...]:
-    """What a kernel uses beyond plain loads, stores and arithmetic."""
-    found = set()
-    for expr in expressions(kernel.body):
-        if expr.op not in _ORDINARY:
-            found.add(_NAMES.get(expr.op, expr.op))
-        if expr.op == "load":
-            found.update(("mask", "other")[: len(expr.args) - 1])
-    for statement in statements(kernel.body):
-        match statement:
-            case For():
-                found |= _near_misses(statement, {var(each.name) for each in kernel.scalars})
-                found |= {"for", *(name for name in ("stages", "flatten", "unroll") if getattr(statement, name))}
-            case If() | While():
-                found.add(statement.kind)
-            case Write(mask=mask, atomic=atomic):
-                found.update(["mask"] * bool(mask) + ["atomic"] * bool(atomic))
-    return tuple(sorted(found))
 
 
 def step_limit(instructions: int, programs: int, expected: Effects) -> int:
@@ -138,8 +62,9 @@ def complaint(outcome: Outcome) -> str:
 
 def judge(case: KernelCase, observation: Observation) -> list[Verdict]:
     def finding(kind: Kind, expected: str, observed: str, outcome: Outcome, **more: object) -> Verdict:
-        failure = Failure(kind, constructs(case.kernel), None, frozenset(), expected, observed, outcome)
-        return Verdict("finding", kind, replace(failure, **more))
+        failure = replace(Failure(kind, (), None, frozenset(), expected, observed, outcome), **more)
+        subject = set(constructs(case.kernel, case.launches[failure.input_set])) - VAGUE
+        return Verdict("finding", kind, replace(failure, subject=tuple(sorted(subject))))
 
     def compiled(number: int, load: Outcome) -> Verdict:
         match load.status:

@@ -33,7 +33,7 @@ from ....oracles.kernel.language import (
 )
 from ....oracles.kernel.rules import type_of
 from .builds import effects
-from .judging import constructs
+from .constructs import constructs
 
 Body = tuple[Statement, ...]
 _PLAIN_BUFFER = Buffer("", "")
@@ -51,7 +51,7 @@ def size(case: KernelCase) -> tuple[int, ...]:
     return (
         len(case.launches),
         case.backend != "cuda",
-        len(constructs(kernel)),
+        len(constructs(kernel, case.launches[0])),
         len(exprs)
         + 2 * sum(not isinstance(each, Assign) for each in statements(kernel.body))
         + 3 * len(kernel.buffers),

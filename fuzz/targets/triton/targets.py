@@ -24,6 +24,13 @@ from .system import TRITON, XPU
 _RANGE_OPTIONS = {"stages": "num_stages", "flatten": "flatten", "unroll": "loop_unroll_factor"}
 # These take part in lowering everything, so they do not say which defect it is. The constructs must.
 _GENERAL_PASSES = ("coalesce", "remove_layout_conversions", "optimize_module", "lowering")
+# The constructs that tell apart the defects of one pass.
+_TELLING = {
+    "remove_masks": ("other-size", "other-width"),
+    "fuse_nested_loops": ("loaded-inner-bound",),
+    "pipeline": ("extreme-bound",),
+    "loop_unroll": ("extreme-bound",),
+}
 _MAX_PROGRAMS = 4096
 
 
@@ -151,12 +158,12 @@ class KernelTarget(Target[KernelCase]):
                 backend,
                 also=[guilty] * (guilty != "lowering"),
             )
-        # A dropped mask reads too far or reads the wrong thing, as it happens. What fooled the pass is the defect.
-        cause = " ".join(each for each in judging.NEAR_MISSES if each in failure.subject and "mask" in guilty)
-        return Signature.named(self.system.name, [guilty], cause or failure.kind, backend, also=failure.subject)
+        # Whether it then reads too far or computes the wrong thing is chance. What fooled the pass is the defect.
+        cause = " ".join(each for each in _TELLING.get(guilty, ()) if each in failure.subject)
+        return Signature.named(self.system.name, [guilty], cause or "miscompile", backend, also=failure.subject)
 
 
-_MOSTLY_CUDA = ("cuda",) * 5 + ("amd",)
+_MOSTLY_CUDA = ("cuda",) * 11 + ("amd",)
 TARGETS = (
     KernelTarget(
         "triton-masks",
@@ -164,7 +171,7 @@ TARGETS = (
         TRITON,
         mask_kernel_cases,
         _MOSTLY_CUDA,
-        0.3,
+        0.15,
     ),
     KernelTarget(
         "triton-kernels",

@@ -1,0 +1,42 @@
+"""What a whole Triton case costs, as a multiple of the bare compilation of its kernel to PTX.
+
+Both are CPU time, over the same kernels in one run. Usage: python benchmarks/triton_cost.py [CASES]
+"""
+
+import random
+import sys
+from dataclasses import replace
+
+from fencepost.fuzz import targets
+from fencepost.fuzz.campaign.draws import BUFFER_BYTES, Drawer
+from fencepost.fuzz.client import Workers
+from fencepost.fuzz.environment import Environment
+from fencepost.strategies.kernels import kernel_cases, mask_kernel_cases
+
+
+def measure(name: str, drawer: Drawer, count: int) -> None:
+    target, source = targets.every()[name], random.Random(0)
+    with Workers(Environment()) as workers:
+        worker = workers.get(target.system)
+        whole = bare = 0.0
+        done = -1  # The first case warms the worker up.
+        while done < count:
+            start = workers.cpu_seconds()
+            case = drawer.draw(source.randbytes(BUFFER_BYTES))
+            if case is None or len(case.launches) < 8:
+                continue
+            request = target.render(case)
+            target.judge(case, worker.observe(request))
+            judged, before = workers.cpu_seconds(), worker.cpu_seconds()
+            worker.observe(replace(request, inputs=[]))
+            if done >= 0:
+                whole += judged - start
+                bare += worker.cpu_seconds() - before
+            done += 1
+    print(f"{name}: {1000 * whole / count:.0f} ms a case, {1000 * bare / count:.0f} ms to compile: {whole / bare:.2f}x")
+
+
+if __name__ == "__main__":
+    cases = int(sys.argv[1]) if sys.argv[1:] else 100
+    measure("triton-masks", Drawer(mask_kernel_cases()), cases)
+    measure("triton-kernels", Drawer(kernel_cases()), cases)

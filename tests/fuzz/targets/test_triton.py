@@ -1,0 +1,110 @@
+"""The Triton targets on the real compiler, with faults planted in its PTX."""
+
+import json
+import re
+import subprocess
+from dataclasses import replace
+
+import pytest
+
+from fencepost.fuzz import targets
+from fencepost.fuzz.client import Worker
+from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.targets.triton.builds import effects
+from fencepost.oracles.kernel import Buffer, Expr, Kernel, KernelCase, Launch, Scalar, Write
+from fencepost.oracles.kernel.language import arange, const, var
+from fencepost.strategies.kernels.builder import op
+from helpers import PLANTED, fencepost, sample
+
+TARGET = targets.every()["triton-kernels"]
+R = arange(256)
+MASKED = Expr("load", (R, op("<", R, var("n")), const(0)), ("x",))
+SUMMED = KernelCase(
+    Kernel(
+        (Buffer("x", "int32"), Buffer("o", "int32")),
+        (Scalar("n"),),
+        (Write("o", R, op("+", R, Expr("sum", (MASKED,), (0,)))),),
+    ),
+    (Launch((1,), (200,)),),
+)
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker(TARGET.system, Environment()) as started:
+        yield started
+
+
+def verdicts(worker, case):
+    return TARGET.judge(case, worker.observe(TARGET.render(case)))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "kind"),
+    [
+        (r"@%p\d+ ld\.global", "ld.global", "out-of-bounds"),  # a dropped predicate
+        (r"bar\.sync\s+0;", "", "race"),  # a removed barrier
+        (r"(ld\.global[^\[]*\[ %rd\d+ \+) 0", r"\1 4", "out-of-bounds"),  # an offset off by one
+        (r"(ld\.global[^\[]*\[ %rd\d+ \+) 0", r"\1 2", "out-of-bounds"),
+        (r"setp\.lt\.s32", "setp.gt.s32", "out-of-bounds"),
+        (r"redux\.sync\.add", "redux.sync.max", "wrong-result"),
+    ],
+)
+def test_a_fault_planted_in_real_ptx_is_caught(worker, pattern, replacement, kind):
+    (build,) = worker.observe(TARGET.render(SUMMED))
+    assert [each.result for each in TARGET.judge(SUMMED, (build,))] == ["pass"]
+    damaged, count = re.subn(pattern, replacement, build.load.value["ptx"])
+    assert count
+    load = replace(build.load, value=build.load.value | {"ptx": damaged})
+    assert TARGET.judge(SUMMED, (replace(build, load=load),))[0].failure.kind == kind
+
+
+def test_drawn_kernels_compile_and_the_machine_knows_their_code(worker):
+    cases = sample(TARGET.strategy(worker.facts, {}), 60)
+    assert all(TARGET.decode(json.loads(json.dumps(TARGET.encode(case)))) == case for case in cases)
+    results = [each.result for case in cases for each in verdicts(worker, case)]
+    assert results.count("pass") > 0.9 * len(results) and "unsupported" not in results
+    assert results.count("inconclusive") < 0.05 * len(results)
+
+
+@pytest.mark.parametrize(
+    "damage", [{"launches": []}, {"warps": 3}, {"launches": [{"grid": [1], "arguments": [2**31]}]}, {"extra": 1}]
+)
+def test_a_damaged_case_is_refused(damage):
+    with pytest.raises(ValueError):
+        TARGET.decode(TARGET.encode(SUMMED) | damage)
+
+
+def test_intels_pass_is_caught_in_a_blind_run(tmp_path):
+    ran = fencepost(tmp_path, "run", "xpu", "--no-corpus", "--cases", 150, "--seed", 1, "--with", "triton-xpu==3.3.0b1")
+    assert ran.status == 1 and any(name.startswith("xpu-remove-masks-other") for name in ran.findings)
+
+
+def test_intels_target_needs_intels_build(tmp_path):
+    ran = fencepost(tmp_path, "run", "xpu-masks")
+    assert ran.status == 3 and "--with triton-xpu" in ran.err
+
+
+def test_the_machine_agrees_with_a_gpu(worker):
+    if worker.facts["no_gpu"]:
+        pytest.skip(f"no GPU: {worker.facts['no_gpu']}")
+    for case in sample(TARGET.strategy(worker.facts, {}), 200):
+        on_machine = verdicts(worker, case)
+        if all(each.result == "pass" for each in on_machine):
+            assert verdicts(worker, replace(case, device="cuda")) == on_machine
+
+
+@pytest.mark.parametrize(
+    ("fault", "kinds"),
+    [("", ["wrong-result"] * 2), ("overrun", ["out-of-bounds"] * 2), ("sticky", ["out-of-bounds", "wrong-result"])],
+)
+def test_the_launcher_on_a_fake_driver(tmp_path, fault, kinds):
+    """The fake runs no code, so a launch that succeeds leaves a wrong result."""
+    if subprocess.run(["sh", "-c", "command -v cc"], capture_output=True).returncode:
+        pytest.skip("no C compiler")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", tmp_path / "libcuda.so.1", PLANTED / "fake_cuda.c"], check=True)
+    case = replace(SUMMED, launches=(Launch((1,), (13,)), Launch((1,), (14,))), device="cuda")
+    assert not any(isinstance(effects(case.kernel, each), str) for each in case.launches)
+    with Worker(TARGET.system, Environment(variables={"LD_LIBRARY_PATH": str(tmp_path), "FAKE_FAULT": fault})) as fake:
+        assert TARGET.lacks(fake.facts, {"device": "cuda"}) is None
+        assert [each.failure.kind for each in verdicts(fake, case)] == kinds
