@@ -114,8 +114,9 @@ class Job:
             return
         for each in (case, *target.neighbours(case)):
             for verdict in target.judge(each, worker.observe(target.render(each))):
-                if verdict.failure and each is case and entry.expected_to_fail(worker.facts["release"]):
+                if verdict.failure and each is case:
                     with self._finishing():  # Shrunk and named already.
+                        self._ask("shrank_to", verdict.failure.bucket)
                         self._save(target, worker, case, verdict.failure, entry.signature)
                     return
                 self._pursue(target, worker, each, verdict, None)

@@ -1,0 +1,39 @@
+from collections import Counter
+from pathlib import Path
+
+from fencepost.fuzz import targets
+from fencepost.fuzz.campaign.events import Summary, Tally, TargetState
+from fencepost.fuzz.campaign.plan import Plan
+from fencepost.fuzz.campaign.schedule import Schedule
+from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.findings import corpus
+
+
+def slices(count, **settings):
+    """Each slice is said to take one second."""
+    chosen = targets.select(["ort"])
+    plan = Plan(chosen, Environment(), Path(), seed=0, corpus=corpus.overlay([]), **settings)
+    schedule = Schedule(plan, chosen, Summary(targets={each.name: TargetState(each.name) for each in chosen}))
+    granted = []
+    while len(granted) < count and (work := schedule.next()):
+        schedule.finish(work, Tally(cases=work.count, cpu_seconds=1.0), None)
+        granted.append(work)
+    return granted
+
+
+def test_a_large_corpus_does_not_starve_a_short_search():
+    granted = slices(20, seconds=20)
+    assert [each.target for each in granted[:3] if each.count] == ["ort-split", "ort-ops", "ort-graphs"]
+    assert sum(bool(each.entry) for each in granted) in (10, 11)
+
+
+def test_time_is_divided_by_share():
+    shares = Counter(each.target for each in slices(310, seconds=1, blind=True))
+    assert shares == {"ort-split": 10, "ort-ops": 200, "ort-graphs": 100}
+
+
+def test_a_number_of_cases_is_granted_exactly():
+    totals = Counter()
+    for each in slices(1000, cases=130):
+        totals[each.target] += each.count
+    assert set(totals.values()) == {130}
