@@ -23,7 +23,7 @@ def test_a_blind_run_blames_optimizers_and_reports_its_coverage(tmp_path):
 
 
 def test_a_graph_that_shrinks_to_one_operator_is_that_operators_finding():
-    alone = one_node("ReduceSum", np.array([[2**53, 1], [3, 4]]), opset=13)
+    alone = one_node("ReduceSum", np.array([[2**53, 1], [2, 4]]), opset=13)
     nodes = (Node("Transpose", ("x0",), ("a",)), Node("ReduceSum", ("a",), ("b",)), Node("Neg", ("b",), ("y0",)))
     graph = replace(alone, program=replace(alone.program, nodes=nodes), options={"optimize": "every"})
     ids = []

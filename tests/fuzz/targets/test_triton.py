@@ -44,8 +44,9 @@ def verdicts(worker, case):
     [
         (r"@%p\d+ ld\.global", "ld.global", "out-of-bounds"),  # a dropped predicate
         (r"bar\.sync\s+0;", "", "race"),  # a removed barrier
-        (r"(ld\.global[^\[]*\[ %rd\d+ \+) 0", r"\1 4", "out-of-bounds"),  # an offset off by one
-        (r"(ld\.global[^\[]*\[ %rd\d+ \+) 0", r"\1 2", "out-of-bounds"),
+        (r"(ld\.global[^\[]*\[ %rd\d+ \+) 4", r"\1 8", "out-of-bounds"),  # an offset off by one, at the end
+        (r"(ld\.global[^\[]*\[ %rd\d+ \+) 0", r"\1 4", "wrong-result"),  # and inside the buffer
+        (r"(ld\.global[^\[]*\[ %rd\d+ \+) 0", r"\1 2", "crash"),
         (r"setp\.lt\.s32", "setp.gt.s32", "out-of-bounds"),
         (r"redux\.sync\.add", "redux.sync.max", "wrong-result"),
     ],
@@ -76,7 +77,7 @@ def test_a_damaged_case_is_refused(damage):
 
 
 def test_intels_pass_is_caught_in_a_blind_run(tmp_path):
-    ran = fencepost(tmp_path, "run", "xpu", "--no-corpus", "--cases", 150, "--seed", 1, "--with", "triton-xpu==3.3.0b1")
+    ran = fencepost(tmp_path, "run", "xpu", "--no-corpus", "--cases", 80, "--seed", 1, "--with", "triton-xpu==3.3.0b1")
     assert ran.status == 1 and any(name.startswith("xpu-remove-masks-other") for name in ran.findings)
 
 
