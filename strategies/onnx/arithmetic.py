@@ -24,7 +24,13 @@ def elementwise(g: Draft) -> Iterator[Operands]:
     count = 1 if g.op in ("Neg", "Abs", "Relu", "Not") else g.pick((2, 1, 3)) if g.op in ("Max", "Min", "Sum") else 2
     fmod = 1 if g.op == "Mod" and ("float" in dtype or g.one_in(3)) else None
     for _ in g.sweep():
-        yield g.call(*(g.data(shape, dtype, extreme=True) for shape in _broadcasting(g, rank, count)), fmod=fmod)
+        shapes = _broadcasting(g, rank, count)
+        if dtype.startswith("int") and g.one_in(4):  # The ends of the type against the units, where overflow begins.
+            palettes = g.shuffled([(np.iinfo(dtype).min, np.iinfo(dtype).max), (1, -1)])
+            operands = [g.numbers(shape, palettes[i % 2], dtype) for i, shape in enumerate(shapes)]
+        else:
+            operands = [g.data(shape, dtype, extreme=True) for shape in shapes]
+        yield g.call(*operands, fmod=fmod)
 
 
 @drafts("Where")

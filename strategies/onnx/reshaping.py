@@ -142,13 +142,13 @@ def expand(g: Draft) -> Iterator[Operands]:
 
 @drafts("DepthToSpace SpaceToDepth")
 def blocks(g: Draft) -> Iterator[Operands]:
-    dtype, block = g.dtype(), g.pick((2, 2, 1, 3))
+    dtype, block = g.pick(("float32", g.dtype())), g.pick((2, 2, 1, 3))
     mode = g.pick((None, "CRD", "DCR")) if g.has("mode") else None
     mode = "RCD" if mode and g.breaks(10) else mode
-    written = g.pick((0, -block, g.huge(2), 2**32)) if g.breaks(3) else block
+    written = g.pick((0, -block, g.huge(2), *(2**bits for bits in (12, 16, 32)))) if g.breaks(3) else block
     for _ in g.sweep():
         n, c, h, w = (min(each, 3) for each in g.shape(4))
         shape = [n, c * block**2, h, w] if g.op == "DepthToSpace" else [n, c, h * block, w * block]
-        if written > 2**15 and g.one_in(2):  # Nothing but an empty axis is divisible by it.
+        if written > 2**10 and g.one_in(2):  # Nothing but an empty axis is divisible by it.
             shape = [n, 0, h, w] if g.op == "DepthToSpace" else [n, c, 0, 0]
         yield g.call(g.data(g.bent(shape) if g.breaks(2) else shape, dtype), blocksize=written, mode=mode)

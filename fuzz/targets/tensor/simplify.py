@@ -4,7 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from ....oracles.tensor import Case, Input, Node, Program, Tensor, evaluate
 from ....oracles.tensor.case import DTYPES, Array, Attribute
 from ....oracles.tensor.operator import Dialect
 from ....strategies.tensors import ramp
+
+T = TypeVar("T")
 
 _EDITABLE = 16  # Single elements are edited only in tensors this small.
 
@@ -159,7 +161,7 @@ def _plainer_declarations(case: Case) -> Iterator[Case]:
     yield from (_changed(case, inputs=_put(program.inputs, i, each)) for i, each in enumerate(static))
 
 
-def _put(items: tuple[object, ...], index: int, item: object) -> tuple[object, ...]:
+def _put(items: tuple[T, ...], index: int, item: T) -> tuple[T, ...]:
     return (*items[:index], item, *items[index + 1 :])
 
 
@@ -187,10 +189,14 @@ def _plainer_nodes(case: Case) -> Iterator[Case]:
     for index, node in enumerate(case.program.nodes):
         for variant in variants(node):
             yield tidy(_changed(case, nodes=_put(case.program.nodes, index, variant)))
-        last, outputs = node.outputs[-1], case.program.outputs
-        if len(node.outputs) > 1 and outputs != (last,) and not any(last in each.inputs for each in case.program.nodes):
-            nodes = _put(case.program.nodes, index, replace(node, outputs=node.outputs[:-1]))
-            yield _changed(case, nodes=nodes, outputs=tuple(name for name in outputs if name != last))
+        outputs = case.program.outputs
+        if len(node.outputs) > 1:
+            for count in dict.fromkeys((1, len(node.outputs) - 1)):
+                told = {name: count if name == "num_outputs" else value for name, value in node.attributes.items()}
+                nodes = _put(case.program.nodes, index, replace(node, outputs=node.outputs[:count], attributes=told))
+                kept = tuple(name for name in outputs if name not in node.outputs[count:])
+                if kept and not any(name in each.inputs for each in nodes for name in node.outputs[count:]):
+                    yield _changed(case, nodes=nodes, outputs=kept)
 
 
 def _edited(case: Case, edit: Callable[[str, Array], Array]) -> Case:
