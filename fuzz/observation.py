@@ -20,6 +20,7 @@ class Request:
     program: Any
     inputs: Sequence[Any]
     builds: Sequence[Mapping[str, Any]] = field(default_factory=lambda: [{}])
+    proofs: int = 0  # verdicts beyond those of the input sets, which the driver reaches on the load's artefacts
 
     @functools.cached_property
     def frames(self) -> list[bytes]:
@@ -28,9 +29,10 @@ class Request:
 
     @functools.cached_property
     def digests(self) -> list[bytes]:
-        """The identity of each input set's execution."""
+        """The identity of each input set's execution, and then of each proof."""
         program = hashlib.blake2b(self.frames[0] + wire.encode(self.builds), digest_size=16).digest()
-        return [hashlib.blake2b(program + frame, digest_size=16).digest() for frame in self.frames[1:]]
+        parts = [*self.frames[1:], *(b"proof %d" % number for number in range(self.proofs))]
+        return [hashlib.blake2b(program + frame, digest_size=16).digest() for frame in parts]
 
     @property
     def digest(self) -> bytes:

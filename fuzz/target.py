@@ -87,7 +87,7 @@ class Target(ABC, Generic[C]):
 
     @abstractmethod
     def judge(self, case: C, observation: Observation) -> list[Verdict]:
-        """One verdict for each input set, in order."""
+        """One verdict for each input set, in order, and then for each proof."""
 
     @abstractmethod
     def encode(self, case: C) -> Any:
@@ -116,6 +116,14 @@ class Target(ABC, Generic[C]):
     def neighbours(self, case: C) -> Iterable[C]:
         """Other forms of a corpus case, which an incomplete fix might have missed."""
         return ()
+
+    def suggested(self, case: C, failure: Failure) -> Iterable[C]:
+        """Cases that a failure points to, such as one that runs a proof's counterexample."""
+        return ()
+
+    def must_count(self, options: Mapping[str, str]) -> str | None:
+        """A label in `Verdict.counts`. A run reports its count, and fails if no target ever counts it."""
+        return None
 
     def signature(self, case: C, failure: Failure, probe: Probe[C]) -> Signature:
         """The identity of a shrunk finding. `probe` runs variants of it, for blaming a pass."""

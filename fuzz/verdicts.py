@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from ..oracles.expectation import Expectation, Huge, Rejects, Returns, Undecided, Unspecified
@@ -40,6 +40,8 @@ class Failure:
     build: int = 0
     detail: str = ""  # tells failures of one kind apart before shrinking, such as the assertion that failed
     kin: frozenset[str] = frozenset()  # subjects that likely share their code with these, and so their defects
+    blame: Literal["system", "input"] = "system"
+    witness: Any = field(default=None, compare=False)  # the target's own, such as a solver's counterexample
 
     @property
     def symptom(self) -> str:
@@ -77,6 +79,7 @@ class Verdict:
     reason: str = ""
     failure: Failure | None = None
     exercised: frozenset[str] = frozenset()
+    counts: frozenset[str] = frozenset()  # what to count it as, whatever its result: see `Target.must_count`
 
 
 PASS = Verdict("pass")

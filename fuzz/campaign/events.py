@@ -19,6 +19,7 @@ class Tally:
     verdicts: Counter[str] = field(default_factory=Counter)
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)  # of `unsupported` and `inconclusive`
     exercised: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
 
     @property
     def executions(self) -> int:
@@ -26,6 +27,7 @@ class Tally:
 
     def count(self, verdict: Verdict) -> None:
         self.verdicts[verdict.result] += 1
+        self.counts.update(verdict.counts)
         if verdict.result in ("unsupported", "inconclusive"):
             self.reasons[verdict.result, verdict.reason] += 1
         else:
@@ -37,6 +39,7 @@ class Tally:
         self.verdicts.update(other.verdicts)
         self.reasons.update(other.reasons)
         self.exercised.update(other.exercised)
+        self.counts.update(other.counts)
 
 
 @dataclass
@@ -46,6 +49,7 @@ class TargetState:
     error: str | None = None
     inventory: frozenset[str] = frozenset()
     tally: Tally = field(default_factory=Tally)
+    must_count: str | None = None
 
     def require_judgement(self) -> None:
         """A target that judged nothing must not look like one that found nothing."""

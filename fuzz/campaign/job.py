@@ -104,7 +104,15 @@ class Job:
             tally.cases += 1
             for verdict, digest in zip(verdicts, request.digests, strict=True):
                 if self._seen.add(digest):
+                    for suggestion in target.suggested(case, verdict.failure) if verdict.failure else ():
+                        self._follow(target, worker, suggestion, tally)
                     tally.count(self._pursue(target, worker, case, verdict, buffer))
+
+    def _follow(self, target: Target[Any], worker: Worker, case: Any, tally: Tally) -> None:
+        request = target.render(case)
+        for verdict, digest in zip(target.judge(case, worker.observe(request)), request.digests, strict=True):
+            if self._seen.add(digest):
+                tally.count(self._pursue(target, worker, case, verdict, None))
 
     def _replay(self, target: Target[Any], worker: Worker, work: Slice, tally: Tally) -> None:
         """Like shrinking, this is not counted among the cases."""

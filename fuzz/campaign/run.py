@@ -45,6 +45,9 @@ def run(plan: Plan, summary: Summary, listen: Listener) -> None:
         _Coordinator(plan, targets, clock, summary, listen).run()
         for state in summary.targets.values() if not summary.interrupted_by else ():
             state.require_judgement()
+        for label in {state.must_count for state in summary.targets.values()} if not summary.interrupted_by else ():
+            if label and not any(state.tally.counts[label] for state in summary.targets.values()):
+                summary.error = summary.error or f"there were no {label}, so nothing was learned about it"
         summary.complete = not summary.interrupted_by and not summary.error
 
 
@@ -64,7 +67,7 @@ def _load(plan: Plan, summary: Summary, listen: Listener) -> list[Target[Any]]:
     loaded, missing = [], []
     with Workers(plan.environment, lambda: bool(summary.interrupted_by)) as workers:
         for target in plan.targets:
-            state = TargetState(target.name, inventory=target.inventory())
+            state = TargetState(target.name, inventory=target.inventory(), must_count=target.must_count(plan.options))
             try:
                 facts = workers.get(target.system).facts
                 state.release, state.error = facts["release"], target.lacks(facts, plan.options)

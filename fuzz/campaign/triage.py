@@ -22,6 +22,7 @@ C = TypeVar("C")
 def reproduction(worker: Worker, signature: Signature, failure: Failure) -> Reproduction:
     cause = signature.cause.removeprefix(failure.kind).strip()
     title = f"{worker.system.title} {worker.facts['release']}: {failure.kind} in {' + '.join(signature.subject)}"
+    title = title.partition(": ")[2] if failure.blame == "input" else title
     return Reproduction(title + (f" ({cause})" if cause else ""), failure, worker.timeout, worker.environment.memory)
 
 
@@ -54,6 +55,7 @@ class Triage:
                 subject=list(signature.subject),
                 cause=signature.cause,
                 backend=signature.backend,
+                blame=failure.blame,
                 private=own or (sensitive and not _disclosed(entries, facts["release"])),
                 environment=Setting(
                     system=system.name,

@@ -1,6 +1,7 @@
 """`fencepost check`."""
 
 import dataclasses
+import os
 import secrets
 import tempfile
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 
 from ..campaign.events import Summary, TargetState
 from ..campaign.triage import Triage
+from ..check import ARCHITECTURES, require_ending, start
 from ..client import Unavailable, Workers
 from ..errors import BadInput, HarnessError
 from ..findings import corpus
@@ -21,6 +23,8 @@ from ..targets.ort.model.graph import Graph
 from ..targets.ort.model.target import MODEL_TARGET
 from ..targets.ort.model.walk import Runner
 from ..targets.ort.system import provider_named
+from ..targets.triton.launches.session import Session
+from ..targets.triton.launches.target import LAUNCH_TARGET
 from .common import (
     PATH,
     conclude,
@@ -38,6 +42,11 @@ _TIMEOUT = 300.0  # Real models are slow, and a hang cannot be told from one any
 
 @click.command()
 @click.argument("file", type=PATH)
+@click.argument("arguments", nargs=-1, metavar="[-- ARGS]")
+@click.option(
+    "--arch", type=click.Choice([str(each) for each in ARCHITECTURES]), help="For a script. Default: 80, for sm_80."
+)
+@click.option("--blocks", type=click.IntRange(1), metavar="N", help="Sample a launch of more. Default: by their cost.")
 @click.option("--inputs", "inputs_path", type=PATH, metavar="FILE.npz", help="The inputs, by name. Default: a sweep.")
 @click.option("--dim", "dims", multiple=True, metavar="NAME=LO:HI", help="Bound a dynamic dimension. Default: 1:17.")
 @click.option("--cases", type=click.IntRange(1, 10_000), default=6, metavar="N", help="Most input sets. Default: 6.")
@@ -49,6 +58,9 @@ _TIMEOUT = 300.0  # Real models are slow, and a hang cannot be told from one any
 @system_options
 def check(
     file: Path,
+    arguments: tuple[str, ...],
+    arch: str | None,
+    blocks: int | None,
     inputs_path: Path | None,
     dims: tuple[str, ...],
     cases: int,
@@ -59,9 +71,32 @@ def check(
     exit_zero: bool,
     **system: Any,
 ) -> int:
-    """Judge ONNX Runtime on your own model, valid or not."""
+    """Judge ONNX Runtime on your own model, or each Triton launch of your own script, with no GPU."""
 
-    def work(summary: Summary, terminal: Terminal) -> None:
+    def script(summary: Summary, terminal: Terminal) -> None:
+        if inputs_path or dims or target_options(system):
+            raise BadInput("a script brings its own inputs and passes: --inputs, --dim and the like do not apply")
+        triage = Triage(Store(out), list(corpus.overlay(corpora).values()))
+        with start(file, environment_of(system, terminal)) as worker:
+            triage.store.open()
+            session = Session(worker, terminal, triage, int(arch or 80), blocks)
+            state = summary.targets[LAUNCH_TARGET.name] = TargetState(LAUNCH_TARGET.name, worker.facts["release"])
+            summary.findings, started = session.found, sum(os.times()[:4])
+            try:
+                session.run(file, arguments)
+            finally:
+                state.tally.cases, state.tally.cpu_seconds = len(session.launches), sum(os.times()[:4]) - started
+                for launch in session.launches:
+                    state.tally.count(launch.verdict)
+                    state.tally.counts.update(["sampled launches"] * bool(launch.sampled))
+        summary.defect_fails = bool(session.found)
+        require_ending(file, session)
+        state.require_judgement()
+        summary.complete = True
+
+    def model(summary: Summary, terminal: Terminal) -> None:
+        if arguments or arch or blocks:
+            raise BadInput("arguments, --arch and --blocks are for a script, whose name ends in .py")
         summary.seed = secrets.randbelow(2**32) if seed is None else seed
         if inputs_path and dims:
             raise BadInput("--dim bounds generated inputs, so it cannot be used with --inputs")
@@ -79,7 +114,7 @@ def check(
                 }
                 _check(graph, feeds, workers, options, triage, summary, terminal)
 
-    return conclude(work, json_path, exit_zero=exit_zero)
+    return conclude(script if file.suffix.lower() == ".py" else model, json_path, exit_zero=exit_zero)
 
 
 def _check(

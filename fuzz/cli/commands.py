@@ -29,6 +29,7 @@ from .common import (
     system_options,
     target_options,
 )
+from .prove import prove
 
 _DEFAULT_TIME = "1m"
 
@@ -43,6 +44,7 @@ def fencepost() -> None:
 
 
 fencepost.add_command(check)
+fencepost.add_command(prove)
 
 
 @fencepost.command("targets")
@@ -70,7 +72,7 @@ def list_targets(**system: Any) -> int:
 
 @fencepost.command("ptx-path")
 def ptx_path() -> None:
-    """Print the folder from which a reproducer imports the PTX machine."""
+    """Print the folder from which a reproducer imports the PTX machine and the TTIR interpreter."""
     click.echo(PTX_PATH)
 
 

@@ -1,5 +1,6 @@
 """Reading and writing the stored JSON formats."""
 
+import codecs
 import json
 import os
 import uuid
@@ -42,6 +43,23 @@ def read(path: Path, model: type[M], what: str) -> M:
         raise BadInput(f"cannot read {path}: {explain(error)}") from None
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path}: not a valid {what}: {explain(error)}") from None
+
+
+def read_text(path: Path, most_bytes: int, what: str) -> str:
+    """However an editor saved it: with a byte-order mark, in UTF-16 or Latin-1, or with any line ending."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(2 * most_bytes + 3)
+    except OSError as error:
+        raise BadInput(f"cannot read {path}: {explain(error)}") from None
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    if len(data) > (2 * most_bytes + 2 if wide else most_bytes):
+        raise BadInput(f"{path}: larger than the limit of {most_bytes >> 20} MiB for a {what}")
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def to_json(data: Any) -> bytes:

@@ -23,6 +23,9 @@ _OURS = (
     "model.onnx",
     "inputs.npz",
     "slack.npz",
+    "kernel.ttir",
+    "before.mlir",
+    "after.mlir",
     "test_data_set_0",
     ".gitignore",
 )

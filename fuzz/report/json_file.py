@@ -34,6 +34,7 @@ def _target(state: TargetState) -> dict[str, Any]:
             for result in ("unsupported", "inconclusive")
         },
         "exercised": coverage(state),
+        "counts": dict(tally.counts),
     }
 
 

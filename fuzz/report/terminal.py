@@ -81,6 +81,8 @@ class Terminal:
                 if reasons:
                     more = f"; {len(reasons) - _MOST_REASONS} more in --json" * (len(reasons) > _MOST_REASONS)
                     self.say(f"{state.name} {result}: {'; '.join(reasons[:_MOST_REASONS])}{more}", "dim")
+            if label := state.must_count:
+                self.say(f"{state.name}: {state.tally.counts[label]} of {state.tally.cases} {label}")
             if state.inventory and state.tally.executions:
                 missed = sorted(state.inventory - state.tally.exercised.keys())
                 reached = f"{len(state.inventory) - len(missed)} of {len(state.inventory)} rules and boundary classes"

@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import inspect
 import linecache
+import tempfile
 from collections.abc import Iterator
 from typing import Any, Callable
 
@@ -17,12 +18,13 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, make_backend
 from triton.compiler.errors import CompilationError
 
-from . import cuda_driver
+from . import cuda_driver, rewriting
 from .answers import Refused, Unsupported
 from .probing import problem_of
 
 _FILE = "<kernel>"
 _BEFORE_3_3 = "constants" in inspect.signature(ASTSource).parameters
+_LANGUAGE = getattr(getattr(importlib.import_module("triton.backends.compiler"), "Language", None), "TRITON", None)
 
 
 def _owner(path: str) -> tuple[Any, str]:
@@ -90,30 +92,46 @@ def _accepted(function: Callable[..., Any], **offered: Any) -> Any:
     return function(**{name: offered[name] for name in inspect.signature(function).parameters if name in offered})
 
 
+def _parsed(text: str, context: Any, refusal: type[Exception]) -> Any:
+    with tempfile.NamedTemporaryFile("w", suffix=".ttir", encoding="utf-8") as file:
+        file.write(text)
+        file.flush()
+        try:
+            module = libtriton.ir.parse_mlir_module(file.name, context)
+        except RuntimeError:
+            raise refusal("rewrite: this Triton does not parse the TTIR") from None
+    module.context = context
+    return module
+
+
 def compile_stages(program: dict[str, Any], build: dict[str, Any], last: str) -> dict[str, Any]:
     target = GPUTarget(*build["target"])
     backend: Any = make_backend(target)
-    source = _source(program)
+    source = None if "ttir" in program else _source(program)
     options = backend.parse_options(dict(build["options"]))
     context, stages, metadata = libtriton.ir.context(), {}, {"target": target, **options.__dict__}
     libtriton.ir.load_dialects(context)
     backend.load_dialects(context)
-    _accepted(backend.add_stages, stages=stages, options=options, language=getattr(source, "language", None))
+    _accepted(backend.add_stages, stages=stages, options=options, language=_LANGUAGE)
     functions = _accepted(backend.get_codegen_implementation, options=options)
     try:
-        module = _accepted(
-            source.make_ir,
-            target=target,
-            options=options,
-            codegen_fns=functions,
-            module_map=backend.get_module_map(),
-            context=context,
+        module = (
+            _parsed(program["ttir"], context, Unsupported)
+            if source is None
+            else _accepted(
+                source.make_ir,
+                target=target,
+                options=options,
+                codegen_fns=functions,
+                module_map=backend.get_module_map(),
+                context=context,
+            )
         )
     except CompilationError as error:
         while isinstance(error.__cause__, Exception):
             error = error.__cause__
         raise Unsupported(f"the front end refuses: {str(error).strip().splitlines()[-1][:100]}") from None
-    results = {}
+    results, texts = {}, {"before": module.str()} if build.get("ttir") else {}
     splice = build.get("splice") or {"after": None, "passes": []}
     with (
         _replaced(build.get("without"), lambda _: lambda *a, **k: None),
@@ -126,20 +144,23 @@ def compile_stages(program: dict[str, Any], build: dict[str, Any], last: str) ->
                 raise
             except Exception as error:  # LLVM turns assertions and many segfaults into this.
                 raise Refused(f"{stage}: {error}") from None
+            if stage == "ttir" and texts:
+                texts["after"] = module.str()
+                if build.get("rewrite"):
+                    module = _parsed(rewriting.piped(build["rewrite"], texts["after"]), context, Refused)
+                    texts = {"before": texts["after"], "after": module.str()}
+                    texts["changed"] = rewriting.differ(texts["before"], texts["after"])
             if stage == last:
                 break
-    return {**metadata, "ptx": results.get("ptx"), "cubin": results.get("cubin")}
+    code = {"ptx": results.get("ptx"), "shared": metadata.get("shared", 0), "threads": 32 * metadata["num_warps"]}
+    return {**texts, **code, "name": metadata.get("name", ""), "cubin": results.get("cubin")}
 
 
 class _Compiled:
     def __init__(self, compiled: dict[str, Any], gpu: bool) -> None:
         self._cubin = compiled["cubin"] if gpu else None
-        self._name = compiled.get("name", "")
-        self.artefacts = {
-            "ptx": compiled["ptx"],
-            "shared": compiled.get("shared", 0),
-            "threads": 32 * compiled["num_warps"],
-        }
+        self._name = compiled["name"]
+        self.artefacts = {key: value for key, value in compiled.items() if key != "cubin"}
 
     def __call__(self, given: dict[str, Any]) -> Any:
         """Without a GPU there is nothing to do here: the driver executes the PTX."""
@@ -153,6 +174,15 @@ class _Compiled:
 def load(program: dict[str, Any], build: dict[str, Any]) -> _Compiled:
     if build.get("gpu"):
         build = {**build, "target": ["cuda", cuda_driver.open_device(), 32]}
-    return _Compiled(
-        compile_stages(program, build, "cubin" if build.get("gpu") else build["last"]), bool(build.get("gpu"))
-    )
+    last = "cubin" if build.get("gpu") else build["last"]
+    plain = _SETUP.without(program, build, last, build["setup"]) if build.get("setup") else None
+    if plain and build.get("without") == "setup":
+        return _Compiled(plain, bool(build.get("gpu")))
+    compiled = compile_stages(program, build, last)
+    if plain and "after" in plain and not build.get("rewrite"):
+        changed = rewriting.differ(plain["after"], compiled["after"]) or plain["ptx"] != compiled["ptx"]
+        compiled = {**compiled, "before": plain["after"], "changed": changed}
+    return _Compiled(compiled, bool(build.get("gpu")))
+
+
+_SETUP = rewriting.Setup(compile_stages)

@@ -154,6 +154,9 @@ class KernelCase:
     backend: Literal["cuda", "amd", "xpu"] = "cuda"
     device: Literal["machine", "cuda"] = "machine"
     without: str | None = None  # a pass to switch off, while looking for the guilty one
+    prove: bool = False  # that the TTIR passes refine the kernel
+    rewrite: str | None = None  # the user's own pass, as a command
+    setup: str | None = None  # or as a Python file that loads it
 
 
 def const(value: float, dtype: str = "int32", shape: Sequence[int] = ()) -> Expr:

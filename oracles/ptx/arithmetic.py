@@ -202,6 +202,10 @@ TABLE["brev"] = lambda types, _: (types[0], types, lambda a: pack(np.packbits(_b
 TABLE["selp"] = lambda types, _: (types[0], [types[0], types[0], "pred"], lambda a, b, p: np.where(p, a, b))
 
 
+_CLASSES: dict[str, Function] = {"finite": np.isfinite, "infinite": np.isinf, "notanumber": np.isnan}
+TABLE["testp"] = lambda types, modifiers: ("pred", types, _CLASSES[take(modifiers, *_CLASSES) or ""])
+
+
 @_entry("dp4a")
 def _dot_bytes(types: list[str], modifiers: set[str]) -> Form:
     left, right = (TYPES[f"{each[0]}8"] for each in types)

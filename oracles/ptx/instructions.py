@@ -237,9 +237,9 @@ def _land(block: Block, keep: int) -> None:
     block.copies = block.copies or [[]]
 
 
-@_entry("fence", "membar", "nanosleep")
+@_entry("fence", "membar", "nanosleep", "createpolicy")
 def _no_effect(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    modifiers -= _ORDERINGS | {"proxy", "async", "shared"}
+    modifiers -= _ORDERINGS | {"proxy", "async", "shared", "fractional", "L2::evict_first", "L2::evict_last"}
     return lambda block, mask: None
 
 

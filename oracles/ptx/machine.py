@@ -2,17 +2,17 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .errors import Fault, Unknown
 from .instructions import COLLECTIVE, decode
 from .memory import GlobalMemory, SharedMemory
-from .parser import Kernel, parse
-from .state import Action, Block, Mask, Operands, Reader
+from .parser import Instruction, Kernel, parse
+from .state import Action, Block, Mask, Operands, Reader, active
 from .values import BITS, TYPES, Array
 
 _MAX_STEPS = 1_000_000
@@ -26,6 +26,33 @@ class _Step:
     flow: str
     action: Action | None = None
     target: int = 0
+
+
+class Touch(NamedTuple):
+    """A barrier, or what one instruction of a block did to one buffer. `offsets` are in bytes."""
+
+    block: tuple[int, ...]
+    instruction: Instruction
+    buffer: str = ""
+    size: int = 0
+    offsets: Array = np.zeros(0, np.int64)
+    warps: Array = np.zeros(0, np.int64)
+    changed: Array = np.zeros(0, bool)
+
+
+def _report(
+    watch: Callable[[Touch], None], block: tuple[int, ...], instruction: Instruction, warps: Array, memory: GlobalMemory
+) -> None:
+    if instruction.opcode in ("bar", "barrier") and "warp" not in instruction.modifiers:
+        watch(Touch(block, instruction))
+    while memory.log:
+        buffer, chosen, offsets, before = memory.log.pop(0)
+        size = before.shape[1]
+        changed = (buffer.storage.reshape(-1, size)[offsets // size] != before).any(1)
+        # A copy that reads nothing in some threads leaves them out, and its warps are then not known.
+        known = warps[chosen] if isinstance(chosen, slice) or len(chosen) == len(warps) else warps[:0]
+        lanes = known if len(known) == len(offsets) else np.full(len(offsets), -1)
+        watch(Touch(block, instruction, buffer.name, size, offsets - buffer.skew, lanes, changed))
 
 
 class _Program:
@@ -58,7 +85,9 @@ class _Program:
         return step
 
 
-def _run(program: _Program, block: Block, budget: list[int]) -> Iterator[None]:
+def _run(
+    program: _Program, block: Block, budget: list[int], watch: Callable[[Instruction, Array], None] | None
+) -> Iterator[None]:
     """Pauses before each access to global memory.
 
     Threads that diverge form groups. The one at the lowest address runs first, which brings them together again.
@@ -102,6 +131,8 @@ def _run(program: _Program, block: Block, budget: list[int]) -> Iterator[None]:
                     _require_together(flow, mask)
                 if flow != "skip" and step.action:
                     step.action(block, mask)
+                    if watch:
+                        watch(program.kernel.instructions[index], active(np.arange(len(everyone)) >> 5, mask))
                 index, released = index + 1, False
                 if group is None:
                     continue
@@ -129,12 +160,18 @@ def _require_together(flow: str, mask: Array) -> None:
 
 
 def _parameters(
-    kernel: Kernel, arguments: Mapping[str, Any], skews: Mapping[str, int], memory: GlobalMemory
+    kernel: Kernel,
+    arguments: Mapping[str, Any],
+    buffers: Mapping[str, Array],
+    skews: Mapping[str, int],
+    memory: GlobalMemory,
 ) -> dict[str, Array]:
     """Triton appends pointers to scratch space, which are null here."""
     if len(arguments) > len(kernel.parameters):
         raise ValueError(f"{kernel.name} takes {len(kernel.parameters)} arguments, not {len(arguments)}")
+    starts = {name: memory.allocate(name, array, 0) for name, array in buffers.items()}
     values = [memory.allocate(k, v, skews.get(k, 0)) if isinstance(v, np.ndarray) else v for k, v in arguments.items()]
+    values = [starts[each[0]] + each[1] if isinstance(each, tuple) else each for each in values]
     parameters = {}
     for (name, type_), value in zip(kernel.parameters, itertools.chain(values, itertools.repeat(0)), strict=False):
         if type_ not in TYPES or "[" in name:
@@ -157,12 +194,18 @@ def launch(
     skews: Mapping[str, int] | None = None,
     seed: int | None = None,
     max_steps: int = _MAX_STEPS,
+    buffers: Mapping[str, Array] | None = None,
+    blocks: Sequence[tuple[int, ...]] | None = None,
+    watch: Callable[[Touch], None] | None = None,
 ) -> None:
     """Run a kernel. Raises `Fault` if it misbehaves, and `Unknown` if the machine cannot say.
 
     `arguments` are in the kernel's order, and named for messages. An array is a buffer of its own, and is updated in
     place; `skews` puts one so many bytes past a 16-byte boundary. `shared` is the size of dynamic shared memory.
     Blocks run one after the other, or with a `seed` in a random interleaving at their accesses to global memory.
+
+    An argument may also be a pair: the name of one of `buffers`, and a byte offset into it. `blocks` are the (x, y, z)
+    of those to run, if not all. `watch` is told of each barrier, and of each access to global memory.
     """
     kernel = parse(kernel) if isinstance(kernel, str) else kernel
     threads = threads or kernel.threads
@@ -170,26 +213,33 @@ def launch(
         raise Unknown("a block that is not 1 to 32 whole warps")
     program = kernel.decoded.get(threads) or kernel.decoded.setdefault(threads, _Program(kernel, threads))
     memory, budget, extents = GlobalMemory(), [max_steps], (*grid, 1, 1)[:3]
-    parameters, numbers = _parameters(kernel, arguments, skews or {}, memory), np.arange(threads, dtype=np.uint32)
+    parameters, numbers = (
+        _parameters(kernel, arguments, buffers or {}, skews or {}, memory),
+        np.arange(threads, dtype=np.uint32),
+    )
     zeros = numbers * 0
     common = {"%tid.x": numbers, "%tid.y": zeros, "%tid.z": zeros, "%laneid": numbers & 31, "%warpid": numbers >> 5}
     common |= {"%ntid.x": zeros + threads, "%ntid.y": zeros + 1, "%ntid.z": zeros + 1, "%cluster_ctarank": zeros}
 
     def start(position: tuple[int, ...]) -> Iterator[None]:
         registers = dict(common)
-        for axis, here, extent in zip("xyz", position[::-1], extents, strict=True):  # A cluster is one block.
+        for axis, here, extent in zip("xyz", position, extents, strict=True):  # A cluster is one block.
             registers[f"%ctaid.{axis}"] = registers[f"%clusterid.{axis}"] = zeros + here
             registers[f"%nctaid.{axis}"] = registers[f"%nclusterid.{axis}"] = zeros + extent
             registers[f"%cluster_ctaid.{axis}"], registers[f"%cluster_nctaid.{axis}"] = zeros, zeros + 1
-        return _run(program, Block(registers, parameters, memory, SharedMemory(shared, threads // 32)), budget)
+        block = Block(registers, parameters, memory, SharedMemory(shared, threads // 32))
+        return _run(program, block, budget, watch and (lambda at, warps: _report(watch, position, at, warps, memory)))
 
-    blocks = map(start, itertools.product(*map(range, extents[::-1])))
+    memory.log = [] if watch else None
+    chosen = map(
+        start, (each[::-1] for each in itertools.product(*map(range, extents[::-1]))) if blocks is None else blocks
+    )
     with np.errstate(all="ignore"):
         if seed is None:
-            for _ in itertools.chain.from_iterable(blocks):
+            for _ in itertools.chain.from_iterable(chosen):
                 pass
         else:
-            running, order = list(blocks), random.Random(seed)
+            running, order = list(chosen), random.Random(seed)
             while running:
                 turn = order.randrange(len(running))
                 if next(running[turn], running) is running:

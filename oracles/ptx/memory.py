@@ -33,6 +33,7 @@ def _check_alignment(space: str, offsets: Array, size: int) -> None:
 class GlobalMemory:
     def __init__(self) -> None:
         self._buffers: list[Buffer] = []
+        self.log: list[tuple[Buffer, Any, Array, Array]] | None = None  # what `locate` finds, with the bytes there
 
     def allocate(self, name: str, array: Array, skew: int) -> int:
         """The address of a copy of `array`, `skew` bytes past a 16-byte boundary."""
@@ -78,6 +79,8 @@ class GlobalMemory:
         for chosen, buffer in groups:
             offsets = (addresses[chosen] - np.uint64(buffer.address - buffer.skew)).view(np.int64)
             _check_alignment(buffer.name, offsets, size)
+            if self.log is not None:
+                self.log.append((buffer, chosen, offsets, buffer.storage.reshape(-1, size)[offsets // size]))
             yield chosen, buffer.storage, offsets
 
     def load(

@@ -1,7 +1,7 @@
 """How a case is compiled and launched."""
 
 import functools
-from typing import Any
+from typing import Any, Protocol
 
 from ....oracles.kernel import Effects, Kernel, KernelCase, Launch, Undefined, run, source
 
@@ -61,16 +61,50 @@ def program(kernel: Kernel) -> dict[str, Any]:
     }
 
 
-def builds(case: KernelCase) -> list[dict[str, Any]]:
-    """The first is executed. AMD's own pipeline is only compiled."""
-    common = {"options": {"num_warps": case.warps, "num_stages": case.stages}, "without": case.without}
-    executed = {
+class Compilation(Protocol):
+    @property
+    def warps(self) -> int: ...
+    @property
+    def stages(self) -> int: ...
+    @property
+    def arch(self) -> int: ...
+    @property
+    def without(self) -> str | None: ...
+    @property
+    def rewrite(self) -> str | None: ...
+    @property
+    def setup(self) -> str | None: ...
+
+
+def to_ptx(case: Compilation, *, ttir: bool = True) -> dict[str, Any]:
+    """With `ttir`, the worker also returns the TTIR before and after the passes under test."""
+    return {
+        "options": {"num_warps": case.warps, "num_stages": case.stages},
+        "without": case.without,
         "target": ["cuda", case.arch, 32],
         "last": "ptx",
-        "splice": SPLICES.get(case.backend),
-        "gpu": case.device == "cuda",
+        "ttir": ttir or bool(case.rewrite or case.setup),
+        "rewrite": None if case.without == "rewrite" else case.rewrite,
+        "setup": case.setup,
     }
-    return [common | executed] + [common | {"target": AMD_TARGET, "last": "amdgcn"}] * (case.backend == "amd")
+
+
+def builds(case: KernelCase) -> list[dict[str, Any]]:
+    """The first is executed. AMD's own pipeline is only compiled."""
+    executed = to_ptx(case, ttir=case.prove) | {"splice": SPLICES.get(case.backend), "gpu": case.device == "cuda"}
+    compiled = {name: executed[name] for name in ("options", "without")} | {"target": AMD_TARGET, "last": "amdgcn"}
+    return [executed] + [compiled] * (case.backend == "amd" and not case.setup)
+
+
+def suspects(case: Compilation, backend: str = "cuda") -> list[str]:
+    """What to switch off, one at a time, in search of the guilty pass."""
+    vendor = {"cuda": (), "amd": ("amd.",), "xpu": ("intel.",)}[backend]
+    own = ["rewrite"] * bool(case.rewrite) + ["setup"] * bool(case.setup)
+    return own + [each for each in OPTIONAL_PASSES if each.startswith(("passes.", "llvm.", *vendor))]
+
+
+def pass_name(suspect: str) -> str:
+    return suspect.rpartition(".")[2].removeprefix("add_")
 
 
 @functools.lru_cache(maxsize=32)

@@ -1,5 +1,8 @@
 """`repro.py` for Triton."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 
 from ....oracles.kernel import Buffer, Effects, KernelCase
@@ -26,7 +29,7 @@ if triton.__version__.startswith("3.2"):
     types = {{name: kind for name, kind in types.items() if name not in ones}}
 options = {options}
 source, target = triton.compiler.ASTSource(kernel, types, ones, hints), compiler.GPUTarget{target}"""
-_ONLY_COMPILE = """\
+ONLY_COMPILE = """\
 try:
     triton.compile(source, target, options)
 except RuntimeError as error:
@@ -44,12 +47,40 @@ if importlib.util.find_spec("torch") and (torch := importlib.import_module("torc
         return "misaligned" if "misaligned" in str(error) else "out-of-bounds" if "illegal" in str(error) else "?"
 else:
 {machine}"""
-_MACHINE = """\
-sys.path.append(os.environ.get("FENCEPOST_PTX") or subprocess.getoutput("fencepost ptx-path"))
+FIND_ORACLES = 'sys.path.append(os.environ.get("FENCEPOST_PTX") or subprocess.getoutput("fencepost ptx-path"))'
+_HOOK = """\
+backend, texts = type(triton.compiler.make_backend(target)), []
+def make_ttir(module, *rest, passes=backend.make_ttir):
+    texts.append(module.str())
+    module = passes(module, *rest){rewrite}
+    texts.append(module.str())
+    return module
+backend.make_ttir = staticmethod(make_ttir)"""
+_REWRITE = """
+    texts.append(module.str())
+    with tempfile.NamedTemporaryFile() as file:
+        if subprocess.run({command}, shell=True, input=texts[-1].encode(), stdout=file).returncode:
+            raise RuntimeError("the rewrite fails")
+        context, module = module.context, triton._C.libtriton.ir.parse_mlir_module(file.name, module.context)
+    module.context = context"""
+_REFINES = f"""\
+triton.compile(source, target, options)
+{FIND_ORACLES}
+import ttir  # fencepost's TTIR interpreter
+before, after = map(ttir.read, texts[-2:])
+names = [each.name for each in before.kernel().parameters if each.type.kind != "pointer"]
+print(found := ttir.difference(before, after, ttir.Inputs(dict(zip(names, {{values}})), {{rest}})))
+return "unsound" if found else "right\""""
+_FLAGS = {
+    "Triton": "-inline -canonicalize -triton-combine -triton-reorder-broadcast -cse -triton-loop-unroll",
+    "Intel's": "-inline -triton-combine -triton-intel-remove-masks",
+}
+_MACHINE = f"""\
+{FIND_ORACLES}
 import ptx  # fencepost's PTX machine, which checks every access
 code = triton.compile(source, target, options)
 try:
-    ptx.launch(code.asm["ptx"], {grid}, arguments, shared=code.metadata.shared, skews={skews})
+    ptx.launch(code.asm["ptx"], {{grid}}, arguments, shared=code.metadata.shared, skews={{skews}})
 except ptx.Fault as fault:
     print(fault)
     return fault.kind"""
@@ -92,16 +123,48 @@ def _splice(backend: str) -> list[str]:
     ]
 
 
+def preamble(
+    program: Mapping[str, Any], build: Mapping[str, Any], backend: str = "", *, texts: bool = False
+) -> list[str]:
+    """Steps that define `source`, `target` and `options`. With `texts`, compiling fills `texts` with TTIR."""
+    steps = [_HEAD + program["source"].rstrip(), *_splice(backend)]
+    if build.get("setup"):
+        steps.append(f"__import__('runpy').run_path({build['setup']!a})")
+    given = {**program, "ones": dict.fromkeys(program["ones"], 1)}
+    steps.append(_COMPILE.format(**given, options=build["options"], target=tuple(build["target"])))
+    if build.get("rewrite") or texts:
+        steps.append(
+            _HOOK.format(rewrite=_REWRITE.format(command=ascii(build["rewrite"])) if build.get("rewrite") else "")
+        )
+    return steps
+
+
+def files(what: Reproduction, steps: Sequence[str], wrong: str) -> dict[str, bytes]:
+    """`repro.py` from the steps of its attempt, and the TTIR on both sides of the passes under test."""
+    body = "def attempt():\n" + indented("\n".join(steps))
+    imports = {name for name in ("importlib.util", "tempfile") if name in body}
+    variables = VARIABLES | {"TRITON_ALWAYS_COMPILE": "1"}
+    found = {"repro.py": script(what, body, wrong=wrong, right=["right"], imports=imports, variables=variables)}
+    if what.failure.kind == "unsound-rewrite" and "after" in (artefacts := what.failure.outcome.value):
+        head = f"// RUN: triton-opt %s {_FLAGS.get(what.title.partition(' ')[0], _FLAGS['Triton'])} > %t && fencepost prove %s %t\n"
+        found |= {"before.mlir": (head + artefacts["before"]).encode(), "after.mlir": artefacts["after"].encode()}
+    return found
+
+
 def reproducer(case: KernelCase, what: Reproduction) -> dict[str, bytes]:
     failure, program = what.failure, builds.program(case.kernel)
     build, launch = builds.builds(case)[failure.build], case.launches[failure.input_set]
-    expected = builds.effects(case.kernel, launch)
-    ones = dict.fromkeys(program["ones"], 1)
-    steps = [_HEAD + program["source"].rstrip(), *_splice(case.backend if not failure.build else "")]
-    steps.append(_COMPILE.format(**program | {"ones": ones}, options=build["options"], target=tuple(build["target"])))
-    wrong = "crash"
-    if failure.expected == COMPILES or isinstance(expected, str):
-        steps.append(_ONLY_COMPILE)
+    expected, unsound = builds.effects(case.kernel, launch), failure.kind == "unsound-rewrite"
+    steps, wrong = preamble(program, build, case.backend if not failure.build else "", texts=unsound), "crash"
+    if unsound:
+        inputs, wrong = failure.witness, "unsound"
+        fields = {
+            "values": list(inputs.arguments.values()),
+            "rest": f"{inputs.program}, {inputs.grid}, {inputs.memory}",
+        }
+        steps.append(_REFINES.format(**fields))
+    elif failure.expected == COMPILES or isinstance(expected, str):
+        steps.append(ONLY_COMPILE)
     else:
         given = builds.launch_of(case.kernel, launch, expected)
         texts = {each.name: _initial(each, expected.before[each.name]) for each in case.kernel.buffers}
@@ -128,15 +191,4 @@ def reproducer(case: KernelCase, what: Reproduction) -> dict[str, bytes]:
             )
         steps += _checks(expected, failure.observed)
         wrong = failure.detail or {"out-of-bounds": "out-of-bounds", "crash": "misaligned"}.get(failure.kind, "wrong")
-    body = "def attempt():\n" + indented("\n".join(steps))
-    variables = VARIABLES | {"TRITON_ALWAYS_COMPILE": "1"}
-    return {
-        "repro.py": script(
-            what,
-            body,
-            wrong=wrong,
-            right=["right"],
-            imports={"importlib.util"} if "importlib" in body else set(),
-            variables=variables,
-        )
-    }
+    return files(what, steps, wrong)

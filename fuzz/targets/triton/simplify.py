@@ -50,6 +50,7 @@ def size(case: KernelCase) -> tuple[int, ...]:
     numbers = [int(e.attrs[0]) for e in exprs if e.op in ("const", "arange")] + list(case.launches[0].arguments)
     return (
         len(case.launches),
+        case.prove,
         case.backend != "cuda",
         len(constructs(kernel, case.launches[0])),
         len(exprs)
@@ -255,9 +256,9 @@ def _parameters(case: KernelCase) -> Iterator[KernelCase]:
             yield _with_body(case, kernel.body, [plain if each is buffer else each for each in kernel.buffers])
 
 
-def _unchecked(case: KernelCase, input_set: int) -> Iterator[KernelCase]:
-    if len(case.launches) > 1:
-        yield replace(case, launches=(case.launches[input_set],))
+def _unchecked(case: KernelCase, input_set: int, proof: bool) -> Iterator[KernelCase]:
+    if len(case.launches) > 1 or (case.prove and not proof):
+        yield replace(case, launches=(case.launches[input_set],), prove=proof)
         return
     body, edits = case.kernel.body, _Edits(case.kernel)
     yield replace(case, backend="cuda")
@@ -279,9 +280,9 @@ def _unchecked(case: KernelCase, input_set: int) -> Iterator[KernelCase]:
     yield from (_with_body(case, each) for each in edits.of_expressions(body, edits.lower_constants))
 
 
-def candidates(case: KernelCase, input_set: int, *, launched: bool) -> Iterator[KernelCase]:
+def candidates(case: KernelCase, input_set: int, *, launched: bool, proof: bool) -> Iterator[KernelCase]:
     """With `launched`, the failure needs a launch, so one that is undefined is not worth compiling."""
-    for each in _unchecked(case, input_set):
+    for each in _unchecked(case, input_set, proof):
         try:
             check(each.kernel)
         except IllTyped:

@@ -9,7 +9,7 @@ from ... import worker
 from ...target import Facts, Option, System
 
 PTX_PATH = Path(oracles.__file__).parent
-"""With this on `sys.path`, any Python that has NumPy can `import ptx`."""
+"""With this on `sys.path`, any Python that has NumPy can `import ptx` and `import ttir`."""
 
 VARIABLES = {"TRITON_DEFAULT_FP_FUSION": "1", "TRITON_INTERPRET": "0"}
 
@@ -33,6 +33,8 @@ TRITON = System(
     variables=VARIABLES | {"FENCEPOST_PTX": str(PTX_PATH)},
     options=(
         Option("device", "Where Triton's kernels run: machine (default), which executes PTX on the CPU, or cuda."),
+        Option("rewrite", "Fuzz your own Triton pass: a shell command from TTIR on stdin to TTIR on stdout."),
+        Option("setup", "A Python file to run in each Triton worker, such as one that loads your plugin."),
     ),
     companions=_companions,
     report_fields=_report_fields,

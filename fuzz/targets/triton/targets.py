@@ -1,24 +1,24 @@
 """The Triton targets, which differ in the kernels that they draw and in whose passes they run."""
 
 import dataclasses
-import functools
-import json
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from hypothesis import strategies as st
-from pydantic import TypeAdapter
 
-from ....oracles.kernel import KernelCase, check
+from ....oracles.kernel import KernelCase, Launch, check
 from ....strategies.kernels import kernel_cases, mask_kernel_cases
 from ...findings.signature import Signature
 from ...observation import Observation, Request
-from ...target import Facts, Probe, Reproduction, System, Target
+from ...target import Facts, Probe, Reproduction, System
 from ...verdicts import Failure, Verdict
 from . import builds, judging, simplify
+from .base import CompilingTarget
+from .launches.target import LAUNCH_TARGET
 from .reproducer import reproducer
+from .sync import SYNC_TARGET
 from .system import TRITON, XPU
 
 _RANGE_OPTIONS = {"stages": "num_stages", "flatten": "flatten", "unroll": "loop_unroll_factor"}
@@ -30,38 +30,39 @@ _TELLING = {
     "fuse_nested_loops": ("loaded-inner-bound",),
     "pipeline": ("extreme-bound",),
     "loop_unroll": ("extreme-bound",),
+    **dict.fromkeys(("rewrite", "setup"), ("other-size", "other-width", "extreme-bound")),
 }
 _MAX_PROGRAMS = 4096
 
 
-@functools.cache
-def _codec() -> TypeAdapter[KernelCase]:
-    return TypeAdapter(KernelCase)
-
-
 @dataclasses.dataclass(eq=False)
-class KernelTarget(Target[KernelCase]):
+class KernelTarget(CompilingTarget[KernelCase]):
     name: str
     summary: str
     system: System
     cases: Callable[..., st.SearchStrategy[KernelCase]]
     backends: tuple[str, ...]  # repeated by weight
     share: float = 1.0
+    proves: bool = True
     batch: int = 5
     shrink_runs: int = 200
-    signs_early = True
+    case_type = KernelCase
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
         cases = self.cases(
             backends=[each for each in self.backends if each in facts["backends"]],
             loop_options=[ours for ours, theirs in _RANGE_OPTIONS.items() if theirs in facts["range_options"]],
         )
-        return cases.map(lambda case: self.configure(case, options))
+        proves = self.proves or bool(self.must_count(options))
+        return cases.map(lambda case: self.configure(replace(case, prove=proves), options))
 
     def configure(self, case: KernelCase, options: Mapping[str, str]) -> KernelCase:
+        case = super().configure(case, options)
         return replace(case, device="cuda") if options.get("device") == "cuda" else case
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
+        if problem := super().lacks(facts, settings):
+            return problem
         backend, device = settings.get("backend", self.backends[0]), settings.get("device", "machine")
         if backend not in facts["backends"]:
             return f"this Triton lacks the {backend} back end; {self.system.install}"
@@ -75,8 +76,7 @@ class KernelTarget(Target[KernelCase]):
             "provider": where,
             "backend": case.backend,
             "device": case.device,
-            "warps": str(case.warps),
-            "stages": str(case.stages),
+            **super().settings(case),
         }
 
     def render(self, case: KernelCase) -> Request:
@@ -88,23 +88,13 @@ class KernelTarget(Target[KernelCase]):
                 None if isinstance(e, str) else builds.launch_of(case.kernel, each, e)
                 for each, e in zip(case.launches, expected, strict=True)
             ]
-        return Request(builds.program(case.kernel), inputs, builds.builds(case))
+        return Request(builds.program(case.kernel), inputs, builds.builds(case), proofs=case.prove)
 
     def judge(self, case: KernelCase, observation: Observation) -> list[Verdict]:
         return judging.judge(case, observation)
 
-    def encode(self, case: KernelCase) -> Any:
-        def tagged(value: Any) -> Any:
-            """Without the fields that have their default, but for each statement's kind."""
-            if not dataclasses.is_dataclass(value):
-                return [tagged(each) for each in value] if isinstance(value, tuple) else value
-            fields = [(field.name, getattr(value, field.name), field.default) for field in dataclasses.fields(value)]
-            return {name: tagged(each) for name, each, default in fields if each != default or name == "kind"}
-
-        return tagged(case)
-
     def decode(self, data: Any) -> KernelCase:
-        case = _codec().validate_json(json.dumps(data), strict=True, extra="forbid")
+        case = super().decode(data)
         check(case.kernel)
         for launch in case.launches:
             fits = len(launch.arguments) == len(case.kernel.scalars) and all(
@@ -120,8 +110,8 @@ class KernelTarget(Target[KernelCase]):
                 or math.prod(launch.grid) > _MAX_PROGRAMS
             ):
                 raise ValueError("a launch does not fit the kernel")
-        if not case.launches or case.without:
-            raise ValueError("a case needs a launch, and all passes on")
+        if not case.launches:
+            raise ValueError("a case needs a launch")
         return case
 
     def reproducer(self, case: KernelCase, what: Reproduction) -> dict[str, bytes]:
@@ -130,22 +120,26 @@ class KernelTarget(Target[KernelCase]):
     def size(self, case: KernelCase) -> tuple[int, ...]:
         return simplify.size(case)
 
-    def is_tiny(self, case: KernelCase) -> bool:
-        return True  # Each of Hypothesis's attempts would cost a compilation, and few of them would be near the case.
-
     def simplify(self, case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
-        return simplify.candidates(case, failure.input_set, launched=failure.expected != judging.COMPILES)
+        launched = failure.expected not in (judging.COMPILES, judging.REFINES)
+        return simplify.candidates(case, failure.input_set, launched=launched, proof=failure.kind == "unsound-rewrite")
+
+    def suggested(self, case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
+        if (inputs := failure.witness) and math.prod(inputs.grid) <= _MAX_PROGRAMS:
+            values = iter(inputs.arguments.values())
+            launch = Launch(
+                inputs.grid[:2], tuple(1 if s.known == "one" else next(values) for s in case.kernel.scalars)
+            )
+            if not isinstance(builds.effects(case.kernel, launch), str):
+                yield replace(case, launches=(launch,), prove=False)
 
     def neighbours(self, case: KernelCase) -> Iterator[KernelCase]:
         yield replace(case, arch=90 if case.arch == 80 else 80)
         yield replace(case, warps=1 if case.warps > 1 else 4)
 
     def signature(self, case: KernelCase, failure: Failure, probe: Probe[KernelCase]) -> Signature:
-        vendor = {"cuda": (), "amd": ("amd.",), "xpu": ("intel.",)}[case.backend]
-        relevant = [each for each in builds.OPTIONAL_PASSES if each.startswith(("passes.", "llvm.", *vendor))]
-        cure = next((each for each in relevant if probe.passes(replace(case, without=each))), "")
-        stage = failure.outcome.message.partition(":")[0] if failure.outcome.status == "refused" else "lowering"
-        guilty, backend = cure.rpartition(".")[2].removeprefix("add_") or stage, case.backend * (case.backend == "amd")
+        probed = replace(case, prove=failure.kind == "unsound-rewrite")
+        guilty, backend = self.guilty(probed, failure, probe, case.backend), case.backend * (case.backend == "amd")
         if failure.expected == judging.COMPILES:  # The assertion says which defect it is.
             return Signature.named(
                 self.system.name, [guilty], f"crash {failure.detail}".lower(), backend, also=failure.subject
@@ -180,6 +174,9 @@ TARGETS = (
         kernel_cases,
         _MOSTLY_CUDA,
         2.5,
+        proves=False,
     ),
     KernelTarget("xpu-masks", "Intel's RemoveMasks pass", XPU, mask_kernel_cases, ("xpu",)),
+    SYNC_TARGET,
+    LAUNCH_TARGET,
 )

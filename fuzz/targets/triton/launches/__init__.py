@@ -1,0 +1,1 @@
+"""The launches of the user's own script, for `fencepost check`."""

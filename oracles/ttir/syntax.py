@@ -1,0 +1,133 @@
+"""TTIR as plain data. A value is a number that is unique in its module."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+FLOAT_BITS = {"f16": 16, "bf16": 16, "f32": 32, "f64": 64, "f8E4M3FN": 8, "f8E5M2": 8, "f8E4M3FNUZ": 8, "f8E5M2FNUZ": 8}
+INTEGER_BITS = {f"i{bits}": bits for bits in (1, 8, 16, 32, 64)}
+
+
+class Unreadable(ValueError):
+    """The text is not well-formed TTIR. `line` counts from 1."""
+
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(line, problem)
+        self.line, self.problem = line, problem
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.problem}"
+
+
+class Unmodelled(Unreadable):
+    """It may be valid, but has no meaning here. `problem` names the construct."""
+
+    def __str__(self) -> str:
+        return f"line {self.line}: {self.problem} is not modelled"
+
+
+class Type(NamedTuple):
+    """`element` is as printed, or `*` and a pointee. A `window` is a block pointer or descriptor, of such tiles."""
+
+    element: str
+    shape: tuple[int, ...] = ()
+    window: bool = False
+
+    @property
+    def kind(self) -> str:
+        return "pointer" if self.element[0] == "*" else "float" if self.element in FLOAT_BITS else "integer"
+
+    @property
+    def bits(self) -> int:
+        return INTEGER_BITS.get(self.element) or FLOAT_BITS.get(self.element, 64)
+
+    @property
+    def bytes(self) -> int:
+        return -(-self.bits // 8)
+
+    @property
+    def lanes(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def pointee(self) -> "Type":
+        return Type(self.element[1:], self.shape)
+
+    def of(self, element: str) -> "Type":
+        return Type(element, self.shape)
+
+    def __str__(self) -> str:
+        return "x".join((*map(str, self.shape), self.element))
+
+
+@dataclass(eq=False)
+class Op:
+    """`words` are the bare keywords of its custom form. `source` is FILE:LINE, if the text has locations."""
+
+    name: str
+    line: int
+    operands: tuple[int, ...] = ()
+    results: tuple[int, ...] = ()
+    words: tuple[str, ...] = ()
+    attrs: Mapping[str, Any] = field(default_factory=dict)
+    regions: tuple["Block", ...] = ()
+    jumps: tuple[tuple[str, tuple[int, ...]], ...] = ()  # each successor's label and arguments
+    source: str = ""
+
+    @property
+    def place(self) -> str:
+        return f"{self.source} (TTIR line {self.line})" if self.source else f"TTIR line {self.line}"
+
+
+@dataclass(eq=False)
+class Block:
+    """`path` has the numbers of the blocks from the function's entry down to this one. The last op ends it."""
+
+    path: tuple[int, ...]
+    arguments: tuple[int, ...]
+    ops: list[Op]
+
+
+class Parameter(NamedTuple):
+    name: str
+    type: Type
+    divisibility: int = 1
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    line: int
+    public: bool
+    parameters: tuple[Parameter, ...]
+    results: tuple[Type, ...]
+    blocks: dict[str, Block]  # by label, the entry first
+
+    @property
+    def entry(self) -> Block:
+        return next(iter(self.blocks.values()))
+
+
+@dataclass(eq=False)
+class Module:
+    functions: dict[str, Function]
+    types: list[Type]  # of each value
+
+    def kernel(self, name: str | None = None) -> Function:
+        """The public function of this name, or the first."""
+        found = (each for each in self.functions.values() if each.public and name in (None, each.name))
+        if (function := next(found, None)) is None:
+            raise Unreadable(1, f"there is no public function{f' @{name}' if name else ''}")
+        return function
+
+    def ops(self) -> Iterator[Op]:
+        for function in self.functions.values():
+            yield from walk(list(function.blocks.values()))
+
+
+def walk(blocks: Sequence[Block]) -> Iterator[Op]:
+    for block in blocks:
+        for op in block.ops:
+            yield op
+            yield from walk(op.regions)
