@@ -153,7 +153,7 @@ def initial(name: str, case: SyncCase) -> tuple[int, str, int]:
     """A buffer's length and type, and a period: element i starts as `i % period`."""
     if name.startswith("flags"):
         return 4, "int32", 1
-    return case.block * (4 * (MAX_TRIPS + 2) if name.startswith("data") else 4), case.dtype, 1009
+    return case.block * (4 * (MAX_TRIPS + 2) if name.startswith("data") else 4), case.dtype, 1009 if name == "x" else 3
 
 
 def arguments(case: SyncCase) -> dict[str, NDArray[np.generic] | int]:

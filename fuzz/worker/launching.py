@@ -154,7 +154,7 @@ class _Driver:
             try:
                 compiled = original(source, *arguments, **named)
             except Exception:
-                self.send(*("crashed", self._kernels[id(source)]) if id(source) in self._kernels else ["compiled"])
+                self.send("crashed" if id(source) in self._kernels else "compiled", self._kernels.get(id(source)))
                 raise
             self.send("compiled")
             if id(source) in self._kernels:
@@ -215,6 +215,9 @@ class _Driver:
 def _take_over(driver: _Driver) -> None:
     triton.runtime.driver.set_active(driver)  # pyright: ignore[reportArgumentType]
     triton.testing.do_bench = triton.testing.do_bench_cudagraph = driver.benchmark
+    # No binary is needed, and the assembler refuses a script whose path is not ASCII.
+    backends = importlib.import_module("triton.backends").backends
+    backends["nvidia"].compiler.make_cubin = staticmethod(lambda *_: b"none")
     source = triton.compiler.ASTSource
     source.make_ir = driver.front_end(source.make_ir)
     triton.compile = triton.compiler.compile = driver.compiler(triton.compiler.compile)

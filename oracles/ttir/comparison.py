@@ -14,7 +14,7 @@ from .memory import Buffer, Endless
 from .syntax import Module, Type
 from .trace import Event
 
-_MAX_WORK = 30_000
+_MAX_WORK = 6000
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,7 @@ def _other_memory(
     before: Run,
     after: Run,
 ) -> str | None:
+    elements = {each.name: _written_as(before.events + after.events, each.name) for each in before.buffers}
     for side, run in (("", after), (" in BEFORE", before)):
         for event in reversed(run.events):
             if event.kind not in ("store", "atomic"):
@@ -104,7 +105,7 @@ def _other_memory(
             want, got = (
                 cells[:, places] for cells, places in (each.cells(event.offsets, event.size) for each in found)
             )
-            if (element := _written_as(before.events + after.events, event.buffer)) in intervals.FORMATS:
+            if (element := elements[event.buffer]) in intervals.FORMATS:
                 want, got = intervals.decode(want, element), intervals.decode(got, element)
                 wrong = (got[0] > want[1]) | (got[1] < want[0]) | ((want[0] == want[1]) & np.isnan(got[0]))
                 wrong &= ~np.isnan(want[0])
@@ -146,16 +147,19 @@ def weakened(before: Sequence[Event], after: Sequence[Event], shared: set[str]) 
         return f"{extra.witness(0)}, is not in BEFORE"
     if [each.atomic for each in old] != [each.atomic for each in new]:
         return None  # With stronger or added ones, the counts below do not correspond.
-    earlier = list(_staged(before, shared))
+    earlier: defaultdict[tuple[str, str], dict[tuple[int, ...], set[int]]] = defaultdict(dict)
+    for event, stage in _staged(before, shared):
+        earlier[event.kind, event.buffer].setdefault(stage, set()).update(event.offsets.tolist())
     for event, (fences, acquires, releases) in _staged(after, shared):
-        alike = [(e, stage) for e, stage in earlier if (e.kind, e.buffer) == (event.kind, event.buffer)]
-        allowed = [e for e, stage in alike if stage[0] == fences and stage[1] <= acquires and stage[2] >= releases]
-        anywhere, here = (
-            np.isin(_bytes(event), np.concatenate([[], *(_bytes(e).ravel() for e in each)])).all(1)
-            for each in ([e for e, _ in alike], allowed)
-        )
-        if (moved := anywhere & ~here).any():
-            return f"{event.witness(moved.argmax())}, has moved across a fence, an acquire or a release"
+        moved, here = set(), set(event.offsets.tolist())
+        for stage, offsets in earlier[event.kind, event.buffer].items():
+            if stage[0] == fences and stage[1] <= acquires and stage[2] >= releases:
+                here -= offsets
+            else:
+                moved |= here & offsets
+        if moved & here:
+            at = np.argmax(event.offsets == min(moved & here))
+            return f"{event.witness(at)}, has moved across a fence, an acquire or a release"
     return None
 
 

@@ -17,11 +17,11 @@ __all__ = ["Access", "Facts", "Fence", "While", "facts_of"]
 
 @dataclass(frozen=True)
 class Access:
-    """Terms are Z3's, over the parameters, `program!AXIS`, `trip!N`, `laneAXIS` (from the last) and what is observed.
+    """Terms are Z3's, over parameters, `program!AXIS`, `trip!N`, `laneAXIS` (from the last) and observed values.
 
     `offset` is in bytes from the parameter `base`. `value` and `compare` are a write's operands, if they are integers.
-    `deps` are the earlier accesses whose result reaches a write's value, mask or comparand lane for lane: exactly those,
-    or fewer.
+    `deps` are the earlier accesses whose result reaches a write's value, mask or comparand lane for lane:
+    exactly those, or fewer.
     """
 
     kind: str  # "load", "store" or "atomic"

@@ -137,7 +137,7 @@ def _extreme(pick: Callable[[Array, Array], Array]) -> Callable[..., Interval]:
 def _monotonic(
     function: Callable[[Array], Array], *, scaled: bool = False, floor: float = 0
 ) -> Callable[..., Interval]:
-    """`scaled`: the argument is multiplied by a rounded constant first. `floor`: the error is at least that of this size."""
+    """`scaled`: the argument is first multiplied by a rounded constant. Below `floor`, the error is absolute."""
 
     def apply(x: Interval, to: Format) -> Interval:
         ends = function(x[0]), function(x[1])

@@ -43,5 +43,6 @@ def lost_ordering(events: Sequence[Event], touches: Iterable[Any]) -> str | None
             operation = each.atomic.operation if each.atomic.operation in ("cas", "exch") else "add"
             found = orderings[each.buffer, operation]
             if found and all(is_weaker(atomic, each.atomic) for atomic in found):
-                return f"the {' '.join(each.atomic[1:])} atomic at {each.place} has become {next(iter(found.values())).place}"
+                became = next(iter(found.values())).place
+                return f"the {' '.join(each.atomic[1:])} atomic at {each.place} has become {became}"
     return next((fault.description.replace(" lane ", " warp ") for fault in races(lowered, _POLICY)), None)

@@ -25,7 +25,7 @@ TRIPS = 3
 
 @dataclass(frozen=True)
 class Proof:
-    """`detail` is what goes wrong on `inputs`, or why there is no answer. With `bound`, longer loops are not covered."""
+    """`detail` is what goes wrong on `inputs`, or why there is no answer. `bound` limits a proof's trips."""
 
     result: Literal["proved", "refuted", "inconclusive"]
     detail: str = ""
@@ -48,8 +48,8 @@ def _preconditions(module: Module, name: str | None) -> tuple[str, ...]:
     ]
     return (
         "pointer parameters address separate buffers",
-        "index arithmetic does not overflow: no signed +, - or * that decides an address, a mask, a bound or a branch",
-        "steps are positive, divisors are not zero, assumptions and hints are true, and nothing undefined is branched on",
+        "index arithmetic does not overflow: no signed +, - or * behind an address, a mask, a bound or a branch",
+        "steps are positive, divisors are not zero, assumptions and hints are true, and no branch is undefined",
         *hints,
     )
 

@@ -1,5 +1,6 @@
 """From the text that Triton prints, with or without locations, to a checked `Module`."""
 
+import functools
 import re
 from collections import ChainMap
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ Scope = ChainMap[str, int]
 _MAX_NESTING = 24
 
 
+@functools.lru_cache(maxsize=8)
 def read(text: str) -> Module:
     """Raises `Unreadable`, or its subclass `Unmodelled`, with the line."""
     reader = _Reader()

@@ -1,7 +1,7 @@
 """A symbolic run of a rewritten kernel beside the original's, and what must hold for it to refine that.
 
-The conditions are sufficient, not necessary: each loop and reduction has a partner, each write, atomic and fence has one
-at the same tick, and each load has one on the same lane. One that fails is only a doubt.
+The conditions are sufficient, not necessary: each loop and reduction has a partner, each write, atomic and fence has
+one at the same tick, and each load has one on the same lane. One that fails is only a doubt.
 """
 
 from collections.abc import Iterator, Sequence

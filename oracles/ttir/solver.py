@@ -19,6 +19,7 @@ class Solver:
 
     def __init__(self, reference: Symbolic, function: Function, deadline: float) -> None:
         self._reference, self._deadline = reference, deadline
+        self._tried: list[Inputs] = []
         known: list[Term] = []
         for axis, most in enumerate(_MAX_PROGRAMS):
             here, count = (reference.position(axis, count=each) for each in (False, True))
@@ -63,7 +64,9 @@ class Solver:
         ]
         for limit in (*limits, short, []):
             if (model := self.model(doubt, *limit)) is not None:
-                yield from self._inputs(model)
+                fresh = [each for each in self._inputs(model) if each not in self._tried]
+                self._tried += fresh
+                yield from fresh
 
     def _inputs(self, model: z3.ModelRef) -> Iterator[Inputs]:
         def number(term: Term) -> int:

@@ -166,7 +166,7 @@ class Symbolic(Terms):
             return applied(
                 f"{name}!{at.loops}!{type_}", sort_of(type_), *at.trips, at.clocks[SYNC], *indices(type_.shape)
             )
-        if base in at.clocks:
+        if base and base in at.clocks:
             return applied(f"{name}!{at.loops}", sort_of(type_), *at.trips, at.clocks[base], access.pointer.data)
         return applied(name, sort_of(type_), access.pointer.data)
 
@@ -202,6 +202,8 @@ class Symbolic(Terms):
     def loop(self, loop: Loop) -> list[Value]:
         if self._combining:
             raise Unmodelled(loop.op.line, "a loop in a combining region")
+        if loop.bounds and z3.is_false(z3.simplify(loop.bounds[0].data < loop.bounds[1].data)):
+            return loop.initial
         return self._unrolled(loop, self.unroll) if self.unroll else self.summarised(loop)
 
     def _unrolled(self, loop: Loop, bound: int) -> list[Value]:
@@ -235,7 +237,8 @@ class Symbolic(Terms):
         at, counter = self.at, None
         trip = z3.BitVec(f"trip!{number}", loop.bounds[0].type.bits if loop.bounds else 32)
         if loop.bounds:
-            start, end, step = (z3.simplify(each.data) for each in loop.bounds)
+            bounds: list[Term] = [z3.simplify(each.data) for each in loop.bounds]
+            start, end, step = bounds
             counter = Value(loop.bounds[0].type, z3.simplify(start + trip * step))
             last = self.bits.quotient(end - start - 1, step, False)
             runs = z3.And(start <= counter.data, counter.data < end, z3.simplify(z3.ULE(trip, last)))
@@ -296,7 +299,7 @@ class Symbolic(Terms):
         return results
 
     def _is_newer(self, name: str, first: int, loop: int) -> bool:
-        """Whether a symbol belongs to the inside of a loop. Whatever a trip loads from a written buffer names its trip."""
+        """Whether a symbol belongs to the inside of a loop. A load from a written buffer names its trip."""
         kind, _, number = name.rstrip("?").partition("!")
         return name == f"trip!{loop}" or (kind in (type(self).__name__, "trip") and int(number) > first)
 

@@ -1,4 +1,4 @@
-"""The values of a symbolic run. A tensor is one Z3 term over a free index for each axis, so a proof covers all lanes."""
+"""The values of a symbolic run. A tensor is one Z3 term over a free index for each axis, so it covers all lanes."""
 
 import functools
 import math
@@ -192,6 +192,7 @@ def _folded(
     op: Op, name: str, operands: Sequence[Value], types: Sequence[Type], constant: Callable[..., Value]
 ) -> Value | None:
     """An operation on constants whose result is exact, as the compiler would fold it."""
+    known: list[Term]
     known, elements = (
         [z3.simplify(each.data) for each in operands],
         [x.type.element for x in operands] + [types[0].element],
