@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from . import targets
@@ -43,10 +43,15 @@ def environment(
     env: Sequence[str] = (),
     timeout: str | None = None,
     memory: str | None = None,
+    chosen: Mapping[str, str] | None = None,
     say: Callable[[str], None] = lambda text: None,
 ) -> Environment:
-    """Checks every option before it installs anything."""
-    variables = {}
+    """Checks every option before it installs anything. `chosen` are the systems' own options."""
+    variables = {
+        each.variable: chosen[each.name]
+        for each in targets.options()
+        if each.variable and chosen and each.name in chosen
+    }
     for assignment in env:
         name, equals, value = assignment.partition("=")
         if not name or not equals:

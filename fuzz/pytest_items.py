@@ -28,7 +28,9 @@ class _Bench:
     def workers(self) -> Workers:
         given = {keyword: self._config.getoption(f"fencepost_{keyword}") for _, keyword, *_ in WHICH_SYSTEM}
         try:
-            workers = Workers(options.environment(**{k: v for k, v in given.items() if v is not None}))
+            workers = Workers(
+                options.environment(**{k: v for k, v in given.items() if v is not None}, chosen=self.options)
+            )
         except FencepostError as error:
             pytest.exit(f"fencepost: {error}", pytest.ExitCode.USAGE_ERROR)
         self._config.add_cleanup(workers.close)

@@ -27,6 +27,7 @@ class Option:
 
     name: str
     help: str
+    variable: str | None = None  # Its value also reaches workers and reproducers under this name.
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,7 @@ class Target(ABC, Generic[C]):
     signs_early: bool = False  # Shrinking is dear, and often not needed to see that a failure is a repeat.
     share: float = 1.0  # of a run's CPU time, relative to the other targets
     batch: int = 100  # cases in one slice of work: about a quarter of a second's worth
+    group: int = 1  # cases that go to the system in one request, whose programs must then be lists of parts
     shrink_runs: int = 400  # runs of the system that each phase of shrinking may spend
 
     @abstractmethod

@@ -1,11 +1,12 @@
 """One job: a process that draws cases, judges them, and sees each failure through to a finding."""
 
 import contextlib
+import itertools
 import random
 import signal
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -15,10 +16,12 @@ from ..client import Abandoned, Worker, Workers
 from ..errors import FencepostError, explain
 from ..findings.signature import Signature
 from ..findings.store import Store
+from ..observation import Request
 from ..target import Target
 from ..verdicts import Failure, Verdict, last_line
 from ..worker.process import die_with
 from . import draws
+from .batching import observe_together
 from .events import Found, Tally
 from .ledger import Seen, rank
 from .plan import Clock, Plan, Slice
@@ -91,28 +94,38 @@ class Job:
             self._sources[target.name] = strategy, draws.Drawer(strategy)
         return self._sources[target.name]
 
-    def _search(self, target: Target[Any], worker: Worker, work: Slice, tally: Tally) -> None:
+    def _fresh(self, target: Target[Any], worker: Worker, work: Slice) -> Iterator[tuple[Any, Request, bytes]]:
+        """Cases that no job has seen, each with its request and the bytes that it was drawn from."""
         drawer, source, dry = self._source(target, worker)[1], random.Random(work.seed), 0
-        while tally.cases < work.count and dry < _DRY_DRAWS and not self._clock.search_over():
+        while dry < _DRY_DRAWS and not self._clock.search_over():
             buffer = source.randbytes(draws.BUFFER_BYTES)
             case = drawer.draw(buffer)
             if case is None or not self._seen.add((request := target.render(case)).digest):
                 dry += 1
                 continue
             dry = 0
-            verdicts = target.judge(case, worker.observe(request))
-            tally.cases += 1
-            for verdict, digest in zip(verdicts, request.digests, strict=True):
-                if self._seen.add(digest):
-                    for suggestion in target.suggested(case, verdict.failure) if verdict.failure else ():
-                        self._follow(target, worker, suggestion, tally)
-                    tally.count(self._pursue(target, worker, case, verdict, buffer))
+            yield case, request, buffer
+
+    def _search(self, target: Target[Any], worker: Worker, work: Slice, tally: Tally) -> None:
+        fresh = itertools.islice(self._fresh(target, worker, work), work.count)
+        while group := list(itertools.islice(fresh, target.group)):
+            observations = observe_together(worker, [request for _, request, _ in group])
+            for (case, request, buffer), observation in zip(group, observations, strict=True):
+                if len(group) > 1 and self._clock.search_over():
+                    return
+                verdicts = target.judge(case, observation)
+                tally.cases += 1
+                for verdict, digest in zip(verdicts, request.digests, strict=True):
+                    if self._seen.add(digest):
+                        for suggestion in target.suggested(case, verdict.failure) if verdict.failure else ():
+                            self._follow(target, worker, suggestion, tally)
+                        tally.count(self._pursue(target, worker, case, verdict, buffer))
 
     def _follow(self, target: Target[Any], worker: Worker, case: Any, tally: Tally) -> None:
         request = target.render(case)
         for verdict, digest in zip(target.judge(case, worker.observe(request)), request.digests, strict=True):
             if self._seen.add(digest):
-                tally.count(self._pursue(target, worker, case, verdict, None))
+                tally.count(self._pursue(target, worker, case, replace(verdict, counts=frozenset()), None))
 
     def _replay(self, target: Target[Any], worker: Worker, work: Slice, tally: Tally) -> None:
         """Like shrinking, this is not counted among the cases."""

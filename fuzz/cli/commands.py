@@ -15,8 +15,8 @@ from ..campaign.plan import Plan
 from ..client import Unavailable, Workers
 from ..errors import BadInput
 from ..findings import corpus, finding
+from ..findings.script import ORACLES
 from ..report.terminal import Terminal
-from ..targets.triton.system import PTX_PATH
 from .check import check
 from .common import (
     PATH,
@@ -72,8 +72,8 @@ def list_targets(**system: Any) -> int:
 
 @fencepost.command("ptx-path")
 def ptx_path() -> None:
-    """Print the folder from which a reproducer imports the PTX machine and the TTIR interpreter."""
-    click.echo(PTX_PATH)
+    """Print the folder from which a reproducer imports the PTX machine and the IR interpreters."""
+    click.echo(ORACLES)
 
 
 @fencepost.command()

@@ -40,7 +40,8 @@ def system_options(command: F) -> F:
 
 
 def environment_of(system: Mapping[str, Any], terminal: Terminal) -> Environment:
-    return options.environment(**{keyword: system[keyword] for _, keyword, *_ in WHICH_SYSTEM}, say=terminal.say)
+    given = {keyword: system[keyword] for _, keyword, *_ in WHICH_SYSTEM}
+    return options.environment(**given, chosen=target_options(system), say=terminal.say)
 
 
 def target_options(system: Mapping[str, Any]) -> dict[str, str]:

@@ -2,17 +2,23 @@
 
 import math
 import signal
+from pathlib import Path
 
+from ... import oracles
 from ..target import Reproduction
 from .confirm import PATIENCE
+
+ORACLES = Path(oracles.__file__).parent
+"""With this on `sys.path`, a reproducer can import `ptx`, `ttir` and `llvm`."""
+ORACLE_VARIABLES = {"FENCEPOST_PTX": str(ORACLES)}
+FIND_ORACLES = 'sys.path.append(os.environ.get("FENCEPOST_PTX") or subprocess.getoutput("fencepost ptx-path"))'
 
 _FRAME = """\
 # {title}
 # Exit status: 1 if it shows, 0 if the result is right, 125 if something else happens.
 import {imports}
 
-os.environ.update({variables})
-{body}
+{variables}{body}
 
 if __name__ == "__main__":
     if "--child" in sys.argv:  # A crash or a hang is watched from the parent.
@@ -52,12 +58,13 @@ def script(
         symptom = f"[{', '.join(f'-signal.{each.name}' for each in _MEMORY_FAULTS)}]"
     else:
         symptom = f"[-signal.{signal.Signals(-code).name}]" if -code in set(signal.Signals) else repr([code])
+    assignments = ", ".join(f'{name}="{value}"' for name, value in variables.items())
     return _FRAME.format(
         title=ascii(" ".join(what.title.split()))[1:-1][:116],
         imports=", ".join(sorted(imports | {"os", "signal", "subprocess", "sys"})),
         body="\n" * (1 + body.lstrip().startswith("def")) + body.strip("\n") + "\n",
         seconds=seconds if what.failure.kind == "hang" else max(seconds, 120),
-        variables=", ".join(f'{name}="{value}"' for name, value in variables.items()),
+        variables=f"os.environ.update({assignments})\n" * bool(variables),
         symptom=symptom.replace("'", '"'),
         right=repr(right).replace("'", '"'),
     ).encode()

@@ -23,6 +23,7 @@ _OURS = (
     "model.onnx",
     "inputs.npz",
     "slack.npz",
+    "repro.c",
     "kernel.ttir",
     "before.mlir",
     "after.mlir",

@@ -21,7 +21,9 @@ def write_up(record: Finding, system: System, title: str, script: str, *, users_
     parts = [f"# {_plain(title)}"]
     if users_own:
         parts.append("> **Private.** This holds part of your own model or script. Read it before you share it.")
-    if record.blame == "input":
+    if premise := setting.options.get("what-if"):
+        parts.append(f"> **A what-if, and no defect of {system.title}.** It supposes that {_plain(premise)}.")
+    elif record.blame == "input":
         parts.append(f"> The fault is in your own code, not in {system.title}.")
     if record.private and record.kind == "out-of-bounds" and system.security_contact:
         parts.append(

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..errors import BadInput, HarnessError, explain
 from ..target import Option, System, Target
-from . import ort, triton
+from . import clang, ort, triton
 
-_BUILT_IN: tuple[Target[Any], ...] = (*ort.TARGETS, *triton.TARGETS)
+_BUILT_IN: tuple[Target[Any], ...] = (*ort.TARGETS, *triton.TARGETS, *clang.TARGETS)
 
 
 @functools.cache

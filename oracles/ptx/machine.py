@@ -1,5 +1,6 @@
 """Running blocks: control flow, barriers, and the order in which blocks take turns."""
 
+import functools
 import itertools
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -41,7 +42,7 @@ class Touch(NamedTuple):
 
 
 def _report(
-    watch: Callable[[Touch], None], block: tuple[int, ...], instruction: Instruction, warps: Array, memory: GlobalMemory
+    watch: Callable[[Touch], None], block: tuple[int, ...], memory: GlobalMemory, instruction: Instruction, warps: Array
 ) -> None:
     if instruction.opcode in ("bar", "barrier") and "warp" not in instruction.modifiers:
         watch(Touch(block, instruction))
@@ -228,7 +229,7 @@ def launch(
             registers[f"%nctaid.{axis}"] = registers[f"%nclusterid.{axis}"] = zeros + extent
             registers[f"%cluster_ctaid.{axis}"], registers[f"%cluster_nctaid.{axis}"] = zeros, zeros + 1
         block = Block(registers, parameters, memory, SharedMemory(shared, threads // 32))
-        return _run(program, block, budget, watch and (lambda at, warps: _report(watch, position, at, warps, memory)))
+        return _run(program, block, budget, functools.partial(_report, watch, position, memory) if watch else None)
 
     memory.log = [] if watch else None
     chosen = map(

@@ -1,15 +1,11 @@
 """What the targets that generate Triton kernels share: the user's own pass, the stored form, and blaming a pass."""
 
-import dataclasses
-import functools
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter
-
+from ...findings import plain
 from ...target import Facts, Probe, Target
 from ...verdicts import Failure
 from . import builds
@@ -19,11 +15,6 @@ C = TypeVar("C", bound=builds.Compilation)
 
 _OWN = ("rewrite", "setup")
 _NOT_GIVEN = "?"  # A stored case says that it needs the user's pass. What to run only ever comes from the command line.
-
-
-@functools.cache
-def _codec(type_: type) -> TypeAdapter[Any]:
-    return TypeAdapter(type_)
 
 
 def _changed(case: Any, **fields: object) -> Any:
@@ -54,17 +45,10 @@ class CompilingTarget(Target[C]):
         return f"it was found with your own pass: give --{missing[0]} again" if missing else None
 
     def encode(self, case: C) -> Any:
-        def tagged(value: Any) -> Any:
-            """Without the fields that have their default, but for each statement's kind."""
-            if not dataclasses.is_dataclass(value):
-                return [tagged(each) for each in value] if isinstance(value, tuple) else value
-            fields = [(field.name, getattr(value, field.name), field.default) for field in dataclasses.fields(value)]
-            return {name: tagged(each) for name, each, default in fields if each != default or name == "kind"}
-
-        return tagged(_changed(case, **{name: _NOT_GIVEN for name in _OWN if getattr(case, name)}))
+        return plain.encode(_changed(case, **{name: _NOT_GIVEN for name in _OWN if getattr(case, name)}))
 
     def decode(self, data: Any) -> C:
-        case = _codec(self.case_type).validate_json(json.dumps(data), strict=True, extra="forbid")
+        case = plain.decode(self.case_type, data)
         if case.without or any(getattr(case, name) not in (None, _NOT_GIVEN) for name in _OWN):
             raise ValueError("a stored case has all passes on, and names no command or file to run")
         return case

@@ -22,7 +22,7 @@ COMPILES = "the kernel compiles"
 REFINES = "the rewritten TTIR reads no more than the original, and leaves the same memory, atomics and fences"
 SAFE = "every access is aligned, in bounds and ordered, and the kernel ends"
 CHANGED = "kernels changed by your rewrite"
-_PROOF_SECONDS = 3.0
+_PROOF_SECONDS = 2.0
 FAULT_KINDS: dict[str, Kind] = {
     "out-of-bounds": "out-of-bounds",
     "misaligned": "crash",

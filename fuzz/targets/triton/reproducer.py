@@ -7,7 +7,7 @@ import numpy as np
 
 from ....oracles.kernel import Buffer, Effects, KernelCase
 from ....oracles.kernel.operations import Array
-from ...findings.script import indented, script
+from ...findings.script import FIND_ORACLES, indented, script
 from ...target import Reproduction
 from ..tensor.literals import literal
 from . import builds
@@ -47,7 +47,6 @@ if importlib.util.find_spec("torch") and (torch := importlib.import_module("torc
         return "misaligned" if "misaligned" in str(error) else "out-of-bounds" if "illegal" in str(error) else "?"
 else:
 {machine}"""
-FIND_ORACLES = 'sys.path.append(os.environ.get("FENCEPOST_PTX") or subprocess.getoutput("fencepost ptx-path"))'
 _HOOK = """\
 backend, texts = type(triton.compiler.make_backend(target)), []
 def make_ttir(module, *rest, passes=backend.make_ttir):
@@ -71,10 +70,8 @@ before, after = map(ttir.read, texts[-2:])
 names = [each.name for each in before.kernel().parameters if each.type.kind != "pointer"]
 print(found := ttir.difference(before, after, ttir.Inputs(dict(zip(names, {{values}})), {{rest}})))
 return "unsound" if found else "right\""""
-_FLAGS = {
-    "Triton": "-inline -canonicalize -triton-combine -triton-reorder-broadcast -cse -triton-loop-unroll",
-    "Intel's": "-inline -triton-combine -triton-intel-remove-masks",
-}
+_PASSES = "-inline -canonicalize -triton-combine -triton-reorder-broadcast -cse -triton-loop-unroll"
+_INTEL_PASSES = "-inline -triton-combine -triton-intel-remove-masks"
 _MACHINE = f"""\
 {FIND_ORACLES}
 import ptx  # fencepost's PTX machine, which checks every access
@@ -139,14 +136,19 @@ def preamble(
     return steps
 
 
-def files(what: Reproduction, steps: Sequence[str], wrong: str) -> dict[str, bytes]:
+def command_of(build: Mapping[str, Any], backend: str = "") -> str:
+    """What makes the TTIR after from the TTIR before, on one line."""
+    return " ".join((build["rewrite"] or f"triton-opt {_INTEL_PASSES if backend == 'xpu' else _PASSES}").splitlines())
+
+
+def files(what: Reproduction, steps: Sequence[str], wrong: str, command: str = "") -> dict[str, bytes]:
     """`repro.py` from the steps of its attempt, and the TTIR on both sides of the passes under test."""
     body = "def attempt():\n" + indented("\n".join(steps))
     imports = {name for name in ("importlib.util", "tempfile") if name in body}
     variables = VARIABLES | {"TRITON_ALWAYS_COMPILE": "1"}
     found = {"repro.py": script(what, body, wrong=wrong, right=["right"], imports=imports, variables=variables)}
     if what.failure.kind == "unsound-rewrite" and "after" in (artefacts := what.failure.outcome.value):
-        head = f"// RUN: triton-opt %s {_FLAGS.get(what.title.partition(' ')[0], _FLAGS['Triton'])} > %t && fencepost prove %s %t\n"
+        head = f"// RUN: {command} < %s > %t && fencepost prove %s %t\n"
         found |= {"before.mlir": (head + artefacts["before"]).encode(), "after.mlir": artefacts["after"].encode()}
     return found
 
@@ -191,4 +193,4 @@ def reproducer(case: KernelCase, what: Reproduction) -> dict[str, bytes]:
             )
         steps += _checks(expected, failure.observed)
         wrong = failure.detail or {"out-of-bounds": "out-of-bounds", "crash": "misaligned"}.get(failure.kind, "wrong")
-    return files(what, steps, wrong)
+    return files(what, steps, wrong, command_of(builds.to_ptx(case), case.backend))

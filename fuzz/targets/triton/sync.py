@@ -14,6 +14,7 @@ from ....oracles.synchronisation import Phase, SyncCase
 from ....oracles.ttir.comparison import weakened_in_launch
 from ....oracles.ttir.lowered import lost_ordering
 from ....strategies.synchronisation import sync_cases
+from ...findings.script import FIND_ORACLES
 from ...findings.signature import Signature
 from ...observation import Observation, Request
 from ...target import Facts, Probe, Reproduction
@@ -28,7 +29,7 @@ _KEPT = "atomics keep their ordering and scope, and accesses stay on their side 
 
 _RUN = f"""\
 code = triton.compile(source, target, options)
-{reproducer.FIND_ORACLES}
+{FIND_ORACLES}
 import ptx, ttir, ttir.lowered  # fencepost's PTX machine, and its TTIR interpreter
 arrays = {{arrays}}
 def meaning(text):
@@ -43,8 +44,9 @@ if found := ttir.comparison.weakened_in_launch(run, meaning(texts[-1])):
     return "unsound\""""
 _CHECK_PTX = """\
 results, touches = {{name: array.copy() for name, array in arrays.items()}}, []
+how = {{"shared": code.metadata.shared, "seed": {seed}, "watch": touches.append}}
 try:
-    ptx.launch(code.asm["ptx"], {grid}, {{**results, "n": {n}}}, shared=code.metadata.shared, seed={seed}, watch=touches.append)
+    ptx.launch(code.asm["ptx"], {grid}, {{**results, "n": {n}}}, **how)
 except ptx.Fault as fault:
     print(fault)
     return "wrong"
@@ -181,7 +183,9 @@ class SyncTarget(CompilingTarget[SyncCase]):
         fields = {"grid": (case.programs,), "n": synchronisation.arguments(case)["n"]}
         check = _CHECK_TTIR if unsound else _CHECK_PTX.format(**fields, seed=SCHEDULES[failure.input_set])
         steps.append(_RUN.format(**fields, arrays=f"{{{arrays}}}", check=check))
-        return reproducer.files(what, steps, "unsound" if unsound else "wrong")
+        return reproducer.files(
+            what, steps, "unsound" if unsound else "wrong", reproducer.command_of(builds.to_ptx(case))
+        )
 
 
 SYNC_TARGET = SyncTarget()

@@ -4,12 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from .... import oracles
 from ... import worker
+from ...findings.script import ORACLE_VARIABLES
 from ...target import Facts, Option, System
-
-PTX_PATH = Path(oracles.__file__).parent
-"""With this on `sys.path`, any Python that has NumPy can `import ptx` and `import ttir`."""
 
 VARIABLES = {"TRITON_DEFAULT_FP_FUSION": "1", "TRITON_INTERPRET": "0"}
 
@@ -30,7 +27,7 @@ TRITON = System(
     install="install triton there, or pass --with triton",
     timeout=30.0,
     fragile=True,
-    variables=VARIABLES | {"FENCEPOST_PTX": str(PTX_PATH)},
+    variables=VARIABLES | ORACLE_VARIABLES,
     options=(
         Option("device", "Where Triton's kernels run: machine (default), which executes PTX on the CPU, or cuda."),
         Option("rewrite", "Fuzz your own Triton pass: a shell command from TTIR on stdin to TTIR on stdout."),

@@ -8,7 +8,8 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ....oracles.kernel import KernelCase, Launch, check
+from ....oracles.kernel import For, KernelCase, Launch, check
+from ....oracles.kernel.language import statements
 from ....strategies.kernels import kernel_cases, mask_kernel_cases
 from ...findings.signature import Signature
 from ...observation import Observation, Request
@@ -53,8 +54,15 @@ class KernelTarget(CompilingTarget[KernelCase]):
             backends=[each for each in self.backends if each in facts["backends"]],
             loop_options=[ours for ours, theirs in _RANGE_OPTIONS.items() if theirs in facts["range_options"]],
         )
-        proves = self.proves or bool(self.must_count(options))
-        return cases.map(lambda case: self.configure(replace(case, prove=proves), options))
+
+        def prepared(case: KernelCase) -> KernelCase:
+            # Of a loop that Triton unrolls there is only a bounded proof, which costs ten times its launches.
+            unrolled = any(isinstance(each, For) and each.unroll for each in statements(case.kernel.body))
+            return self.configure(
+                replace(case, prove=bool(self.must_count(options)) or (self.proves and not unrolled)), options
+            )
+
+        return cases.map(prepared)
 
     def configure(self, case: KernelCase, options: Mapping[str, str]) -> KernelCase:
         case = super().configure(case, options)

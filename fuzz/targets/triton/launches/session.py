@@ -158,11 +158,8 @@ class Session:
             else verdict.reason
         )
         sampled = f" (sampled: {launch.sampled} edge blocks of {total} ran, so its outputs are incomplete)"
-        self.listen(
-            Note(
-                f"{verdict.result:12} {launch.kernel}{list(launch.grid)}{sampled * bool(launch.sampled)}{': ' * bool(why)}{why}"
-            )
-        )
+        label = f"{launch.kernel}{list(launch.grid)}{sampled * bool(launch.sampled)}"
+        self.listen(Note(f"{verdict.result:12} {label}{': ' * bool(why)}{why}"))
 
     def _settled(self, case: LaunchCase, verdict: Verdict) -> Verdict:
         if verdict.failure is None:

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
 from .....oracles import ttir
+from ....findings.script import FIND_ORACLES
 from ....findings.signature import Signature
 from ....observation import Observation, Request
 from ....target import Facts, Probe, Reproduction, Target
@@ -26,7 +27,7 @@ MAX_BYTES = 2 << 30
 
 _LOAD = f"""\
 import numpy as np
-{reproducer.FIND_ORACLES}
+{FIND_ORACLES}
 import ptx, ttir  # fencepost's PTX machine, and its TTIR interpreter
 path = os.path.join(os.path.dirname(os.path.abspath(__file__)), "kernel.ttir")
 grid, programs, arguments = {{grid}}, {{programs}}, [{{arguments}}]
@@ -64,7 +65,8 @@ except RuntimeError as error:
 _COMPARE = """\
 run = meaning(programs)
 try:
-    ptx.launch(code, grid, dict(enumerate(arguments)), shared=metadata["shared"], buffers=buffers, blocks=programs, max_steps=10**9)
+    limits = {"shared": metadata["shared"], "max_steps": 10**9}
+    ptx.launch(code, grid, dict(enumerate(arguments)), buffers=buffers, blocks=programs, **limits)
 except ptx.Fault as fault:
     print(fault)
     return "wrong"
@@ -123,7 +125,7 @@ class LaunchTarget(Target[LaunchCase]):
         return [worst(verdicts_on(case, observation, examine(case, observation[0].load).verdicts))]
 
     def encode(self, case: LaunchCase) -> Any:
-        arguments = [each.hex() if isinstance(each, float) else each for each in case.arguments]
+        arguments: list[Any] = [each.hex() if isinstance(each, float) else each for each in case.arguments]
         buffers = {name: base64.b64encode(zlib.compress(each.data, 1)).decode() for name, each in case.buffers.items()}
         fields = {name: getattr(case, name) for name in ("name", "options", "arch", "grid", "programs")}
         return _Stored(ttir=case.text, arguments=arguments, buffers=buffers, **fields).model_dump(mode="json")

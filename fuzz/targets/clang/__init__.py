@@ -1,0 +1,5 @@
+"""The target for clang."""
+
+from .target import BitfieldTarget
+
+TARGETS = (BitfieldTarget(),)

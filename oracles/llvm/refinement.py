@@ -1,0 +1,94 @@
+"""Whether a function's IR does what a specification says, for all inputs and all choices of undef."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import z3
+
+from .lowerings import lowering
+from .machine import Machine, Path
+from .memory import Region, Scalar, value_of
+from .syntax import Outside, parse
+from .words import TRUE, Word, any_of, both, compare, extract
+
+_SOLVER_MS = 5000
+
+
+class Bits(NamedTuple):
+    """What a region must hold in the end, from this bit on."""
+
+    label: str
+    region: str
+    start: int
+    word: Word
+
+
+class Outcome(NamedTuple):
+    """One path of the specification. `untouched` are (label, region, byte) that no store may reach."""
+
+    values: Sequence[Bits]
+    untouched: Sequence[tuple[str, str, int]] = ()
+    condition: Word = TRUE
+
+
+class Violation(NamedTuple):
+    """`kind` is "undefined", "poison", "wrong" or "stray-store". `inputs` has the values of the named variables."""
+
+    kind: str
+    label: str
+    description: str
+    inputs: Mapping[str, int]
+
+
+def _doubts(path: Path, outcomes: Sequence[Outcome], uninitialised: str) -> Iterator[tuple[Word, str, str, Any]]:
+    for condition, cause in path.faults:
+        yield both(path.condition, condition), "undefined", "", cause
+    for outcome in outcomes:
+        here = both(path.condition, outcome.condition)
+        for label, region, start, want in outcome.values:
+            cells = path.regions[region].cells[start // 8 : -(-(start + want.bits) // 8)]
+            found = value_of(cells, 8 * len(cells), uninitialised)
+            if not isinstance(found, Scalar):
+                raise Outside("a pointer among the results")
+            got = extract(found.word, start % 8, want.bits)
+            yield both(here, found.poison), "poison", label, f"{label} is poison"
+            yield both(here, compare("ne", got, want)), "wrong", label, (got, want)
+        for label, region, byte in outcome.untouched:
+            if byte in path.regions[region].written:
+                yield here, "stray-store", label, f"a store reaches {label}, which is another memory location"
+
+
+def check(
+    text: str,
+    name: str,
+    regions: Mapping[str, Region],
+    outcomes: Sequence[Outcome],
+    *,
+    uninitialised: str = "undef",
+    lowered: str = "emitted",
+) -> Violation | None:
+    """The function takes a pointer to each region. Raises `Outside`, also if the solver gives up."""
+    module = parse(text)
+    paths = Machine(module, uninitialised, lowering(lowered, module)).run(name, regions)
+    doubts = [
+        each for path in paths for each in _doubts(path, outcomes, uninitialised) if not each[0].known or each[0].value
+    ]
+    if z3.is_false(anything := z3.simplify(any_of(*(each[0] for each in doubts)).term == 1)):
+        return None
+    solver = z3.SolverFor("QF_BV")
+    solver.set(timeout=_SOLVER_MS)
+    solver.add(anything)
+    if (answer := solver.check()) == z3.unknown:
+        raise Outside("a question that the solver does not answer in time")
+    if answer == z3.unsat:
+        return None
+    model: Any = solver.model()
+
+    def value(word: Word) -> int:
+        return model.eval(word.term, model_completion=True).as_long()
+
+    _, kind, label, about = next(each for each in doubts if value(each[0]))
+    description = about if isinstance(about, str) else f"{label} may be {value(about[0]):#x}, not {value(about[1]):#x}"
+    return Violation(
+        kind, label, description, {each.name(): model[each].as_long() for each in model if "!" not in each.name()}
+    )
