@@ -51,7 +51,7 @@ class Worker:
         self.haste = 1.0  # Divides the time allowed for a step.
         self._channel: socket.socket | None = None
         self._child: psutil.Process | None = None
-        self._buffer, self._log = bytearray(), bytearray()
+        self._buffer, self._log, self._on_gpu = bytearray(), bytearray(), False
         self._start()
 
     def __enter__(self) -> Self:
@@ -127,6 +127,9 @@ class Worker:
         """After a death the program is loaded again, for the input sets that are left."""
         total = len(request.inputs)
         self.timeout = self.environment.timeout_for(self.system, gpu=bool(build.get("gpu")))
+        if self._on_gpu != bool(build.get("gpu")):  # The limits differ, and an open device slows everything else.
+            self.refresh()
+        self._on_gpu = bool(build.get("gpu"))
         runs: list[Outcome] = []
         while True:
             load, before = None, len(runs)

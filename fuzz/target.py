@@ -30,6 +30,9 @@ class Option:
     variable: str | None = None  # Its value also reaches workers and reproducers under this name.
 
 
+DEVICE = Option("device", "Where GPU code runs: machine (default), which needs no GPU, or cuda.")
+
+
 @dataclass(frozen=True, eq=False)
 class System:
     """A system under test."""

@@ -7,7 +7,7 @@ from ..observation import Build, Observation, Request
 
 
 def observe_together(worker: Worker, requests: Sequence[Request]) -> list[Observation]:
-    """Each program is a list of parts. Requests with the same builds are joined, and halved after anything odd."""
+    """Each program is a list of parts. Requests with the same builds are joined, and halved if they do not load."""
     groups: dict[str, list[int]] = {}
     for at, request in enumerate(requests):
         groups.setdefault(repr(request.builds), []).append(at)
@@ -22,7 +22,7 @@ def _joined(worker: Worker, requests: Sequence[Request]) -> list[Observation]:
         return [worker.observe(requests[0])]
     parts, inputs = [part for each in requests for part in each.program], [x for each in requests for x in each.inputs]
     whole = worker.observe(Request(parts, inputs, requests[0].builds))
-    if any(each.status not in ("returned", "unsupported") for build in whole for each in (build.load, *build.runs)):
+    if any(each.status not in ("returned", "unsupported") for each in (build.load for build in whole)):
         return _joined(worker, requests[: len(requests) // 2]) + _joined(worker, requests[len(requests) // 2 :])
     observations, start = [], 0
     for request in requests:

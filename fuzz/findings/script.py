@@ -42,17 +42,17 @@ def indented(text: str) -> str:
 
 
 def script(
-    what: Reproduction, body: str, *, wrong: str, right: list[str], imports: set[str], variables: dict[str, str]
+    what: Reproduction, body: str, *, wrong: str, right: list[str], imports: set[str], variables: dict[str, str], by_word: bool = False
 ) -> bytes:
     """`body` defines `attempt()`, which returns a word for what happened: `wrong`, one of `right`, or another.
 
-    If the recorded symptom is a death or a hang, that takes the place of `wrong`.
+    If the recorded symptom is a death or a hang, that takes the place of `wrong`, unless `by_word`.
     """
     code = what.failure.outcome.exit_code
     seconds = math.ceil(PATIENCE * what.timeout) + _START_SECONDS
     if what.failure.kind == "hang":
         symptom = "[-signal.SIGALRM]"
-    elif code is None:
+    elif code is None or by_word:
         symptom = repr([wrong])
     elif what.failure.kind == "out-of-bounds" and -code in _MEMORY_FAULTS:
         symptom = f"[{', '.join(f'-signal.{each.name}' for each in _MEMORY_FAULTS)}]"

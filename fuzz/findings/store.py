@@ -24,6 +24,7 @@ _OURS = (
     "inputs.npz",
     "slack.npz",
     "repro.c",
+    "repro.mlir",
     "kernel.ttir",
     "before.mlir",
     "after.mlir",

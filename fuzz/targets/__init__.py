@@ -8,9 +8,9 @@ from typing import Any
 
 from ..errors import BadInput, HarnessError, explain
 from ..target import Option, System, Target
-from . import clang, ort, triton
+from . import clang, iree, ort, triton
 
-_BUILT_IN: tuple[Target[Any], ...] = (*ort.TARGETS, *triton.TARGETS, *clang.TARGETS)
+_BUILT_IN: tuple[Target[Any], ...] = (*ort.TARGETS, *triton.TARGETS, *clang.TARGETS, *iree.TARGETS)
 
 
 @functools.cache

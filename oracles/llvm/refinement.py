@@ -1,6 +1,6 @@
 """Whether a function's IR does what a specification says, for all inputs and all choices of undef."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import z3
@@ -66,8 +66,12 @@ def check(
     *,
     uninitialised: str = "undef",
     lowered: str = "emitted",
+    foremost: Container[str] = (),
 ) -> Violation | None:
-    """The function takes a pointer to each region. Raises `Outside`, also if the solver gives up."""
+    """The function takes a pointer to each region. Raises `Outside`, also if the solver gives up.
+
+    Of several violations, one with a `foremost` label is given.
+    """
     module = parse(text)
     paths = Machine(module, uninitialised, lowering(lowered, module)).run(name, regions)
     doubts = [
@@ -87,7 +91,7 @@ def check(
     def value(word: Word) -> int:
         return model.eval(word.term, model_completion=True).as_long()
 
-    _, kind, label, about = next(each for each in doubts if value(each[0]))
+    _, kind, label, about = min((each for each in doubts if value(each[0])), key=lambda each: each[2] not in foremost)
     description = about if isinstance(about, str) else f"{label} may be {value(about[0]):#x}, not {value(about[1]):#x}"
     return Violation(
         kind, label, description, {each.name(): model[each].as_long() for each in model if "!" not in each.name()}

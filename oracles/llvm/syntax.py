@@ -256,6 +256,13 @@ def _instruction(text: str, module: "Module") -> Instruction:
     return made
 
 
+def _tolerantly(text: str, module: "Module") -> Instruction:
+    try:
+        return _instruction(text, module)
+    except (Outside, ValueError, IndexError):
+        return Instruction(f"`{text.strip()[:60]}`", text.strip())
+
+
 class Module:
     def __init__(self, text: str) -> None:
         self._definitions = {found[1].strip('"'): found[0] for found in _DEFINITION.finditer(text)}
@@ -295,7 +302,7 @@ class Module:
             if label := re.match(r'("[^"]*"|[-\w.$]+):', line):
                 entry = f"%{label[1]}"
             elif line.strip() and line.strip()[0] not in ";#":
-                blocks.setdefault(entry, []).append(_instruction(line, self))
+                blocks.setdefault(entry, []).append(_tolerantly(line, self))
         return Function(name, parameters, blocks)
 
     def constant(self, name: str) -> tuple[Operand, int]:

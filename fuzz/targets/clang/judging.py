@@ -46,7 +46,7 @@ def specification(
 
 def unknowns(program: Program, known: Mapping[str, int] | None = None) -> tuple[list[Word], Word]:
     """The inputs, and what `*p` starts as: variables, or these values."""
-    sizes = {f"in{at}": 64 for at in range(INPUTS)} | {"p": 8 * layout_of(program.record, program.architecture).size}
+    sizes = {f"in{at}": 64 for at in range(INPUTS)} | {"p": 8 * (layout_of(program.record, program.architecture).size or 1)}
     *inputs, memory = (variable(k, bits) if known is None else Word(bits, known.get(k, 0)) for k, bits in sizes.items())
     return inputs, memory
 
@@ -99,13 +99,14 @@ def judge(case: BitfieldCase, observation: Observation) -> list[Verdict]:
             return unfinished
         try:
             found = llvm.check(
-                load.value, case.name, *symbolic, uninitialised=case.uninitialised, lowered=case.lowering
+                load.value, case.name, *symbolic, uninitialised=case.uninitialised, lowered=case.lowering, foremost=LAYOUT_SLOTS
             )
+            if found and case.what_if and llvm.check(load.value, case.name, *symbolic):
+                return Verdict("inconclusive", "a defect that shows without the what-if too")
         except llvm.Outside as outside:
             return Verdict("inconclusive", f"the IR has {outside}")
         if found is None:
             return PASS
-        # What else goes wrong after a wrong layout is a consequence.
         detail = "layout" if found.label in LAYOUT_SLOTS else "location" if found.kind == "stray-store" else "value"
         kind = (
             "out-of-bounds"
@@ -119,7 +120,10 @@ def judge(case: BitfieldCase, observation: Observation) -> list[Verdict]:
         )
 
     verdicts, symbolic = [], specification(program, *unknowns(program))
+    proofs = [refined(build) for build, label in enumerate(labels) if label in STAGES]
+    if proofs[0].failure and proofs[0].failure.detail == "layout":  # Whatever else goes wrong is a consequence.
+        return proofs[:1] * (len(given) + len(proofs))
     for index, call in enumerate(given):
         expected = specification(program, *unknowns(program, known_of(call)))[1][0]
         verdicts.append(worst(called(index, build, expected) for build in range(len(STAGES), len(labels))))
-    return verdicts + [refined(build) for build, label in enumerate(labels) if label in STAGES]
+    return verdicts + proofs

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ... import worker
 from ...findings.script import ORACLE_VARIABLES
-from ...target import Facts, Option, System
+from ...target import DEVICE, Facts, Option, System
 
 VARIABLES = {"TRITON_DEFAULT_FP_FUSION": "1", "TRITON_INTERPRET": "0"}
 
@@ -29,7 +29,7 @@ TRITON = System(
     fragile=True,
     variables=VARIABLES | ORACLE_VARIABLES,
     options=(
-        Option("device", "Where Triton's kernels run: machine (default), which executes PTX on the CPU, or cuda."),
+        DEVICE,
         Option("rewrite", "Fuzz your own Triton pass: a shell command from TTIR on stdin to TTIR on stdout."),
         Option("setup", "A Python file to run in each Triton worker, such as one that loads your plugin."),
     ),

@@ -1,0 +1,6 @@
+"""Targets for IREE."""
+
+from .alloc import AllocTarget
+from .bounds import BoundsTarget
+
+TARGETS = (AllocTarget(), BoundsTarget())

@@ -1,0 +1,37 @@
+"""IREE as a system under test."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from packaging.version import Version
+
+from ... import worker
+from ...findings.corpus import release_order
+from ...findings.script import ORACLE_VARIABLES
+from ...target import DEVICE, Facts, System
+
+
+def _companions(installed: Mapping[str, str]) -> Iterable[str]:
+    """The runtime of the compiler's minor release. Z3 is for the reproducers that read LLVM IR."""
+    if "iree-base-compiler" not in installed:
+        return ()
+    version = Version(installed["iree-base-compiler"])
+    runtime = [] if "iree-base-runtime" in installed else [f"iree-base-runtime=={version.major}.{version.minor}.*"]
+    return (*runtime, "numpy", "onnx", "z3-solver")
+
+
+def is_at_least(facts: Facts, release: str) -> bool:
+    return release_order(facts["release"]) >= Version(release)
+
+
+IREE = System(
+    name="iree",
+    title="IREE",
+    adapter=Path(worker.__file__).with_name("iree.py"),
+    install="install fencepost[iree], or pass --with iree-base-compiler",
+    timeout=30.0,
+    variables=ORACLE_VARIABLES,
+    options=(DEVICE,),
+    companions=_companions,
+    report_fields=lambda setting: {"Version information": f"{setting['release']} ({setting['commit']})"},
+)

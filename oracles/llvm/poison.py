@@ -1,0 +1,64 @@
+"""Poison that certainly reaches an allocation's size or an address, in any function, loops and all.
+
+Descriptors and splats are built up from poison, so it is followed field by field.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from . import words
+from .syntax import CASTS, Function, Instruction, Operand, parse
+
+_SPREADING = {*words.BINARY, *CASTS, "icmp", "getelementptr"}
+
+
+class _Fields(NamedTuple):
+    """Which parts of a value are poison: these, and the `rest`."""
+
+    rest: bool
+    parts: Mapping[int, "_Fields"] = {}
+
+    def at(self, indices: Sequence[int]) -> "_Fields":
+        return self.parts.get(indices[0], _Fields(self.rest)).at(indices[1:]) if indices else self
+
+    def with_part(self, indices: Sequence[int], part: "_Fields") -> "_Fields":
+        if not indices:
+            return part
+        return _Fields(self.rest, {**self.parts, indices[0]: self.at(indices[:1]).with_part(indices[1:], part)})
+
+    @property
+    def whole(self) -> bool:
+        return self.rest and all(each.whole for each in self.parts.values())
+
+
+_CLEAN = _Fields(False)
+
+
+def _in_function(function: Function) -> Iterator[tuple[str, Instruction]]:
+    known: dict[str, _Fields] = {}
+
+    def of(operand: Operand) -> _Fields:
+        if isinstance(operand.value, tuple):
+            return _Fields(False, dict(enumerate(map(of, operand.value))))
+        return known.get(operand.value, _Fields(operand.value == "poison")) if isinstance(operand.value, str) else _CLEAN
+
+    for each in (each for block in function.blocks.values() for each in block):
+        given, opcode = [of(operand) for operand in each.operands], each.opcode
+        place = each.indices if opcode.endswith("value") else [x.value for x in each.operands[-1:]]
+        if opcode == "alloca" and any(x.whole for x in given):
+            yield "an allocation's size", each
+        elif opcode in ("load", "store") and given[-1].whole:
+            yield "an address", each
+        elif opcode in _SPREADING or opcode == "phi":
+            known[each.result] = _Fields((all if opcode == "phi" else any)(x.whole for x in given))
+        elif opcode == "select":
+            known[each.result] = _Fields(given[0].whole or (given[1].whole and given[2].whole))
+        elif opcode.startswith(("insert", "extract")) and all(isinstance(at, int) for at in place):
+            known[each.result] = given[0].with_part(place, given[1]) if opcode.startswith("insert") else given[0].at(place)
+
+
+def poisoned(text: str) -> Iterator[tuple[str, str]]:
+    """What it reaches, and the instruction."""
+    module = parse(text)
+    for name in module.function_names:
+        yield from ((what, each.text.partition(", !")[0]) for what, each in _in_function(module.function(name)))
