@@ -14,7 +14,15 @@ from .shapes import wrapping_factors
 __all__ = ["ALLOCATION_KINDS", "BOUND_KINDS", "AllocationSet", "allocation_sets", "dynamic_bounds"]
 
 BOUND_KINDS = ("tight", "loose", "default", "none")
-ALLOCATION_KINDS = ("at-limit", "wrapping-extents", "wrapping-element", "wrapping-alignment", "wrapping-sum", "zero", "bounded")
+ALLOCATION_KINDS = (
+    "at-limit",
+    "wrapping-extents",
+    "wrapping-element",
+    "wrapping-alignment",
+    "wrapping-sum",
+    "zero",
+    "bounded",
+)
 
 
 def bound_of_kind(choose: Chooser, kind: str, largest: int) -> int | None:
@@ -22,7 +30,11 @@ def bound_of_kind(choose: Chooser, kind: str, largest: int) -> int | None:
         case "tight":
             return largest
         case "loose":
-            return boundary(choose, largest + 1, INT64.max) if choose.one_in(2) else max(largest, 1 << choose.integer(8, 62))
+            return (
+                boundary(choose, largest + 1, INT64.max)
+                if choose.one_in(2)
+                else max(largest, 1 << choose.integer(8, 62))
+            )
         case "default":
             return max(largest, DEFAULT_BOUND)
     return None
@@ -56,7 +68,9 @@ def _alignment(choose: Chooser) -> int | None:
 
 def _shaped(choose: Chooser, sizes: Sequence[int], element: Element, alignment: int | None, odds: int) -> Allocation:
     """One in `odds` of its extents is dynamic."""
-    extents = (Extent(each, choose.pick(("min", "assume")) if odds and choose.one_in(odds) else "static") for each in sizes)
+    extents = (
+        Extent(each, choose.pick(("min", "assume")) if odds and choose.one_in(odds) else "static") for each in sizes
+    )
     return Allocation(tuple(extents), element, alignment)
 
 
@@ -67,13 +81,22 @@ def _of_kind(choose: Chooser, kind: str, limit: int, odds: int) -> list[Allocati
     span = 1 << bits + choose.pick((0, -1, 3, 2))
     match kind:
         case "at-limit":
-            others = [_shaped(choose, [choose.integer(0, 9)], _element(choose), _alignment(choose), odds) for _ in range(choose.pick((0, 0, 1, 3)))]
+            others = [
+                _shaped(choose, [choose.integer(0, 9)], _element(choose), _alignment(choose), odds)
+                for _ in range(choose.pick((0, 0, 1, 3)))
+            ]
             rows = choose.pick((1, 1, 2, 7))
             count = max(0, 8 * (limit - total(others)) // (unit * rows) + choose.pick((0, 1, 1, -1)))
             return choose.shuffled([*others, _shaped(choose, [count, *[rows] * (rows > 1)], element, alignment, odds)])
         case "wrapping-extents":
-            sizes = wrapping_factors(choose, choose.integer(0, 16), bits) if choose.one_in(2) else [1 << (k := choose.integer(2, bits - 2)), max(1, span // unit >> k)]
-            return [_shaped(choose, [min(each, INT64.max) for each in choose.shuffled(sizes)], element, alignment, odds)]
+            sizes = (
+                wrapping_factors(choose, choose.integer(0, 16), bits)
+                if choose.one_in(2)
+                else [1 << (k := choose.integer(2, bits - 2)), max(1, span // unit >> k)]
+            )
+            return [
+                _shaped(choose, [min(each, INT64.max) for each in choose.shuffled(sizes)], element, alignment, odds)
+            ]
         case "wrapping-element":
             scalar = choose.pick(("f32", "i8", "i64", "i1"))
             count, first = span // SCALAR_BITS[scalar], 1 << choose.integer(0, 30) * (bits == 64)
@@ -86,14 +109,24 @@ def _of_kind(choose: Chooser, kind: str, limit: int, odds: int) -> list[Allocati
             count = 1 << choose.integer(1, 5)
             return [_shaped(choose, [min(INT64.max, max(1, span // unit // count))], element, None, 0)] * count
         case "zero":
-            return [_shaped(choose, choose.shuffled([0, boundary(choose, 1, INT64.max), boundary(choose, 1, INT64.max)]), element, alignment, odds)]
+            return [
+                _shaped(
+                    choose,
+                    choose.shuffled([0, boundary(choose, 1, INT64.max), boundary(choose, 1, INT64.max)]),
+                    element,
+                    alignment,
+                    odds,
+                )
+            ]
     bound = bound_of_kind(choose, choose.pick(BOUND_KINDS), choose.integer(1, 64))
     first = Extent(1, "none") if bound is None else Extent(bound, choose.pick(("assume", "min")))
     rest = [Extent(choose.pick((1, 3, 14, 1 << choose.integer(0, 12)))) for _ in range(choose.integer(0, 3))]
     return [Allocation((first, *rest), element, alignment)]
 
 
-def allocation_sets(policy: Policy = CPU, *, kinds: Sequence[str] = ALLOCATION_KINDS, limits: bool = True) -> st.SearchStrategy[AllocationSet]:
+def allocation_sets(
+    policy: Policy = CPU, *, kinds: Sequence[str] = ALLOCATION_KINDS, limits: bool = True
+) -> st.SearchStrategy[AllocationSet]:
     """Allocations exactly at, just under or just over a limit, or whose size wraps at 32 or 64 bits in one step.
 
     `zero` puts a zero extent beside huge ones, and `bounded` has each kind of dynamic bound. With `limits`, the limit
@@ -105,7 +138,9 @@ def allocation_sets(policy: Policy = CPU, *, kinds: Sequence[str] = ALLOCATION_K
     def generate(choose: Chooser) -> AllocationSet:
         drawn = AllocationSet((), boundary(choose, 0, INT32.max) if limits and choose.one_in(3) else None)
         kind = choose.pick([*kinds, *["at-limit"] * 2 * ("at-limit" in kinds)])
-        made = _of_kind(choose, kind, policy.limit if drawn.limit is None else drawn.limit, 5 if policy.allows_dynamic else 0)
+        made = _of_kind(
+            choose, kind, policy.limit if drawn.limit is None else drawn.limit, 5 if policy.allows_dynamic else 0
+        )
         return replace(drawn, allocations=tuple(made))
 
     return chosen(generate)

@@ -54,13 +54,17 @@ def _gather(g: Sweep, x: str) -> str | None:
     axis, stride = g.choose.pick((0, _axis(g, x))), g.choose.pick((5, 1, 3))
     extents = g.extents(x, axis)
     dims = [g.choose.pick((4, "m", 1, 7))]
-    at = g.input(dims, g.choose.pick(("int64", "int32")), lambda shape, k: ramp(shape, "int64") * stride % (extents[k] or 1))
+    at = g.input(
+        dims, g.choose.pick(("int64", "int32")), lambda shape, k: ramp(shape, "int64") * stride % (extents[k] or 1)
+    )
     return g.node("Gather", x, at, axis=axis)
 
 
 def _pad(g: Sweep, x: str) -> str | None:
     amounts = [g.choose.pick((0, 1, 0, 2, 3)) for _ in range(2 * g.rank(x))]
-    return g.node("Pad", x, g.constant(amounts), g.constant(g.choose.pick((0, 7)), g.dtype(x))) if any(amounts) else None
+    return (
+        g.node("Pad", x, g.constant(amounts), g.constant(g.choose.pick((0, 7)), g.dtype(x))) if any(amounts) else None
+    )
 
 
 def _elementwise(g: Sweep, x: str) -> str | None:
@@ -85,7 +89,11 @@ def _transpose(g: Sweep, x: str) -> str | None:
 
 
 def _reduce(g: Sweep, x: str) -> str | None:
-    return g.node(g.choose.pick(("ReduceSum", "ReduceMax")), x, g.constant([_axis(g, x)]), keepdims=0) if g.dtype(x) != "int8" else None
+    return (
+        g.node(g.choose.pick(("ReduceSum", "ReduceMax")), x, g.constant([_axis(g, x)]), keepdims=0)
+        if g.dtype(x) != "int8"
+        else None
+    )
 
 
 def _cast(g: Sweep, x: str) -> str | None:
@@ -110,7 +118,9 @@ def _chain(g: Sweep) -> None:
 
 def _view_then_read(g: Sweep) -> None:
     """A view, and a consumer that it may be folded into."""
-    x = g.input([g.choose.pick((9, "n", 4)), g.choose.pick((3, 2, "m")), g.choose.pick((16, 4, 5))], g.choose.pick(_DTYPES))
+    x = g.input(
+        [g.choose.pick((9, "n", 4)), g.choose.pick((3, 2, "m")), g.choose.pick((16, 4, 5))], g.choose.pick(_DTYPES)
+    )
     view = g.choose.pick((_pick_one, _pick_one, _slice, _transpose))(g, x) or x
     g.choose.pick((_gather, _gather, _gather, _pad, _reduce, _slice))(g, view)
 
@@ -119,8 +129,14 @@ def _dimensions(g: Sweep) -> None:
     choose = g.choose
     pool = [name for symbol in "nm" if (name := g.node("Shape", g.input([symbol], "float32"), start=0, end=1))]
     for _ in range(choose.integer(1, 3)):
-        operands = [pool[-1], g.constant([choose.pick((2, -1, 7, -3, 1 << 31))]) if choose.one_in(4) else choose.pick(pool)]
-        pool += filter(None, [g.node(choose.pick(("Sub", "Add", "Sub", "Add", "Mul", "Max", "Min", "Div")), *choose.shuffled(operands))])
+        operands = [
+            pool[-1],
+            g.constant([choose.pick((2, -1, 7, -3, 1 << 31))]) if choose.one_in(4) else choose.pick(pool),
+        ]
+        pool += filter(
+            None,
+            [g.node(choose.pick(("Sub", "Add", "Sub", "Add", "Mul", "Max", "Min", "Div")), *choose.shuffled(operands))],
+        )
     if choose.one_in(2):
         g.node("Add", g.input([choose.pick(("n", 3))], "int64"), pool[-1])
 
@@ -129,8 +145,14 @@ def _convolution(g: Sweep) -> None:
     choose, side, window = g.choose, g.choose.pick((4, 7, 8, 14)), g.choose.pick((1, 1, 1, 3))
     channels = choose.pick([each for each in (4, 3, 16, 64, 256) if each * side * side * max(g.sizes["n"]) < 1 << 16])
     x = g.input(["n", channels, side, side], "int8")
-    x = g.node("Cast", x, to=1) if choose.one_in(2) else g.node("DequantizeLinear", x, g.constant(0.5, "float32"), g.constant(choose.pick((0, 1)), "int8"))
-    weights = g.input([choose.pick((4, 1, 8, 32)), channels, window, window], "float32", lambda shape, _: ramp(shape, "int64") % 5 - 2)
+    x = (
+        g.node("Cast", x, to=1)
+        if choose.one_in(2)
+        else g.node("DequantizeLinear", x, g.constant(0.5, "float32"), g.constant(choose.pick((0, 1)), "int8"))
+    )
+    weights = g.input(
+        [choose.pick((4, 1, 8, 32)), channels, window, window], "float32", lambda shape, _: ramp(shape, "int64") % 5 - 2
+    )
     if x:
         g.node("Conv", x, weights, strides=(choose.pick((2, 2, 1, 3)),) * 2)
 
@@ -150,7 +172,9 @@ def bounded_cases() -> st.SearchStrategy[Case]:
         motif(g)
         if not g.nodes:
             g.node("Add", *[_tensor(g)] * 2)
-        bound = bound_of_kind(choose, choose.pick(("none", "tight", "loose", "loose", "default")), int(np.max([*sizes.values()])))
+        bound = bound_of_kind(
+            choose, choose.pick(("none", "tight", "loose", "loose", "default")), int(np.max([*sizes.values()]))
+        )
         return replace(g.case({}), options={} if bound is None else {"least": str(least), "bound": str(bound)})
 
     return chosen(generate)

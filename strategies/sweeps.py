@@ -25,10 +25,14 @@ class Sweep:
         self.values: dict[str, list[Array]] = {}
         self._inputs, self._constants, self.nodes = list[Input](), dict[str, Tensor](), list[Node]()
 
-    def input(self, dims: Sequence[Dim], dtype: str, make: Callable[[tuple[int, ...], int], Array] | None = None) -> str:
+    def input(
+        self, dims: Sequence[Dim], dtype: str, make: Callable[[tuple[int, ...], int], Array] | None = None
+    ) -> str:
         """`make(shape, input set)` gives the contents. By default each input is another ramp of small numbers."""
         name, skip = f"x{len(self._inputs)}", 3 * len(self._inputs)
-        shapes = [tuple(each if isinstance(each, int) else self.sizes[each][at] for each in dims) for at in range(self._count)]
+        shapes = [
+            tuple(each if isinstance(each, int) else self.sizes[each][at] for each in dims) for at in range(self._count)
+        ]
         self.values[name] = [
             make(shape, at).astype(dtype) if make else ((ramp(shape, "int64") + skip) % 23 - 4).astype(dtype)
             for at, shape in enumerate(shapes)
@@ -55,10 +59,14 @@ class Sweep:
     def node(self, op: str, *operands: str, most_elements: int = 1 << 17, **attributes: Attribute) -> str | None:
         node, results = Node(op, operands, (f"v{len(self.nodes)}",), attributes), []
         for at in range(self._count):
-            found = apply(self._dialect, self._opset, node, [self.values[each][at] if each else None for each in operands])[0]
+            found = apply(
+                self._dialect, self._opset, node, [self.values[each][at] if each else None for each in operands]
+            )[0]
             if not isinstance(found, Returns) or not isinstance(result := found.values[0], np.ndarray):
                 return None
-            if math.prod(result.shape) > most_elements or (result.size == 0 and not any(0 in x for x in self.sizes.values())):
+            if math.prod(result.shape) > most_elements or (
+                result.size == 0 and not any(0 in x for x in self.sizes.values())
+            ):
                 return None
             results.append(result)
         self.nodes.append(node)
@@ -77,4 +85,6 @@ class Sweep:
         constants = {name: each for name, each in self._constants.items() if name in used}
         feeds = [{each.name: Tensor(self.values[each.name][at]) for each in inputs} for at in range(self._count)]
         distinct = {tuple(feed.values()): feed for feed in feeds}
-        return Case(Program(self._opset, inputs, constants, tuple(self.nodes), outputs), tuple(distinct.values()), options)
+        return Case(
+            Program(self._opset, inputs, constants, tuple(self.nodes), outputs), tuple(distinct.values()), options
+        )

@@ -42,7 +42,14 @@ def indented(text: str) -> str:
 
 
 def script(
-    what: Reproduction, body: str, *, wrong: str, right: list[str], imports: set[str], variables: dict[str, str], by_word: bool = False
+    what: Reproduction,
+    body: str,
+    *,
+    wrong: str,
+    right: list[str],
+    imports: set[str],
+    variables: dict[str, str],
+    by_word: bool = False,
 ) -> bytes:
     """`body` defines `attempt()`, which returns a word for what happened: `wrong`, one of `right`, or another.
 

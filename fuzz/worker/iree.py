@@ -1,5 +1,7 @@
 """The adapter for IREE: one pass on a bare function, or a whole compilation and its run."""
 
+# pyright: reportAttributeAccessIssue=false
+
 from __future__ import annotations
 
 import functools
@@ -28,7 +30,7 @@ def describe() -> dict[str, Any]:
     }
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def _context() -> Any:
     """Making one takes hundreds of times as long as a check."""
     context = ir.Context()
@@ -36,7 +38,7 @@ def _context() -> Any:
     return context
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def _manager(name: str) -> Any:
     return passmanager.PassManager.parse(f"builtin.module(func.func({name}))", _context())
 
@@ -97,7 +99,7 @@ class _Compiled:
             raise Refused(f"at run time: {error}") from None
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def _config(driver: str) -> Any:
     # `to_host` would otherwise lend the device an array that is not aligned as Vulkan demands.
     runtime.array_interop.BufferCompatibility = types.SimpleNamespace(IMPORTABLE=0)  # pyright: ignore

@@ -93,10 +93,13 @@ class Machine:
     def _from(
         self, function: Function, label: str, start: int, frame: dict[str, Any], path: Path
     ) -> Iterator[tuple[Path, Value | None]]:
+        if not start and f"in {label}" in frame:
+            raise Outside("a loop")
+        frame[f"in {label}"] = True
         try:
             for at, each in enumerate(function.blocks[label][start:], start):
                 if next(self._steps) > _MAX_STEPS:
-                    raise Outside("a loop, or too many paths")
+                    raise Outside("too many paths")
                 if each.opcode == "phi":
                     continue
                 values = [self._use(operand, frame, path) for operand in each.operands]

@@ -40,7 +40,9 @@ def _in_function(function: Function) -> Iterator[tuple[str, Instruction]]:
     def of(operand: Operand) -> _Fields:
         if isinstance(operand.value, tuple):
             return _Fields(False, dict(enumerate(map(of, operand.value))))
-        return known.get(operand.value, _Fields(operand.value == "poison")) if isinstance(operand.value, str) else _CLEAN
+        return (
+            known.get(operand.value, _Fields(operand.value == "poison")) if isinstance(operand.value, str) else _CLEAN
+        )
 
     for each in (each for block in function.blocks.values() for each in block):
         given, opcode = [of(operand) for operand in each.operands], each.opcode
@@ -54,7 +56,9 @@ def _in_function(function: Function) -> Iterator[tuple[str, Instruction]]:
         elif opcode == "select":
             known[each.result] = _Fields(given[0].whole or (given[1].whole and given[2].whole))
         elif opcode.startswith(("insert", "extract")) and all(isinstance(at, int) for at in place):
-            known[each.result] = given[0].with_part(place, given[1]) if opcode.startswith("insert") else given[0].at(place)
+            known[each.result] = (
+                given[0].with_part(place, given[1]) if opcode.startswith("insert") else given[0].at(place)
+            )
 
 
 def poisoned(text: str) -> Iterator[tuple[str, str]]:

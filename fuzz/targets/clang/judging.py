@@ -46,7 +46,9 @@ def specification(
 
 def unknowns(program: Program, known: Mapping[str, int] | None = None) -> tuple[list[Word], Word]:
     """The inputs, and what `*p` starts as: variables, or these values."""
-    sizes = {f"in{at}": 64 for at in range(INPUTS)} | {"p": 8 * (layout_of(program.record, program.architecture).size or 1)}
+    sizes = {f"in{at}": 64 for at in range(INPUTS)} | {
+        "p": 8 * (layout_of(program.record, program.architecture).size or 1)
+    }
     *inputs, memory = (variable(k, bits) if known is None else Word(bits, known.get(k, 0)) for k, bits in sizes.items())
     return inputs, memory
 
@@ -99,7 +101,12 @@ def judge(case: BitfieldCase, observation: Observation) -> list[Verdict]:
             return unfinished
         try:
             found = llvm.check(
-                load.value, case.name, *symbolic, uninitialised=case.uninitialised, lowered=case.lowering, foremost=LAYOUT_SLOTS
+                load.value,
+                case.name,
+                *symbolic,
+                uninitialised=case.uninitialised,
+                lowered=case.lowering,
+                foremost=LAYOUT_SLOTS,
             )
             if found and case.what_if and llvm.check(load.value, case.name, *symbolic):
                 return Verdict("inconclusive", "a defect that shows without the what-if too")

@@ -22,9 +22,10 @@ PASSES = {"cpu": "iree-llvmcpu-check-ir-before-llvm-conversion", "gpu": "iree-co
 _COUNT = r"(?:Got|uses) (-?\d+) bytes"
 _COMPLAINT = re.compile("exceeded|overflows|unbounded|unsupported dynamic")
 _GPU_TARGET = (
-    '#iree_gpu.target<arch = "gfx942", features = "", wgp = <compute = fp32, storage = b32, subgroup = none, dot = none, '
-    "mma = [], subgroup_size_choices = [64], max_workgroup_sizes = [1024, 1024, 1024], "
-    "max_thread_count_per_workgroup = 1024, max_workgroup_memory_bytes = {}, max_workgroup_counts = [65535, 65535, 65535]>>"
+    '#iree_gpu.target<arch = "gfx942", features = "", wgp = <compute = fp32, storage = b32, subgroup = none, '
+    "dot = none, mma = [], subgroup_size_choices = [64], max_workgroup_sizes = [1024, 1024, 1024], "
+    "max_thread_count_per_workgroup = 1024, max_workgroup_memory_bytes = {}, "
+    "max_workgroup_counts = [65535, 65535, 65535]>>"
 )
 _ATTEMPT = '''\
 from iree.compiler import ir, passmanager
@@ -65,16 +66,24 @@ def mlir(case: AllocCase) -> str:
             elif extent.bound == "assume":
                 lines.append(f"{name} = util.assume.int %n<umin = 0, umax = {extent.size}> : index")
         scalar, lanes = each.element.scalar, each.element.lanes
-        shape = [*("?" if x.bound != "static" else x.size for x in each.extents), f"vector<{'x'.join(map(str, (*lanes, scalar)))}>" if lanes else scalar]
+        shape = [
+            *("?" if x.bound != "static" else x.size for x in each.extents),
+            f"vector<{'x'.join(map(str, (*lanes, scalar)))}>" if lanes else scalar,
+        ]
         type_ = f"memref<{'x'.join(map(str, shape))}{'' if on_cpu else ', #gpu.address_space<workgroup>'}>"
         aligned = f"alignment = {each.alignment} : i64, " * bool(each.alignment)
-        operation = f'"memref.alloc{"a" * on_cpu}"({", ".join(sizes)}) <{{{aligned}operandSegmentSizes = array<i32: {len(sizes)}, 0>}}>'
+        properties = f"{aligned}operandSegmentSizes = array<i32: {len(sizes)}, 0>"
+        operation = f'"memref.alloc{"a" * on_cpu}"({", ".join(sizes)}) <{{{properties}}}>'
         lines.append(f"%a{at} = {operation} : ({', '.join(['index'] * len(sizes))}) -> {type_}")
     if case.limit is None:
         attributes = ""
     else:  # The GPU's key was renamed.
         keys = ("iree.gpu.target", "iree_codegen.target_info")
-        config = f"max_stack_allocation_size = {case.limit} : i64" if on_cpu else ", ".join(f"{key} = {_GPU_TARGET.format(case.limit)}" for key in keys)
+        config = (
+            f"max_stack_allocation_size = {case.limit} : i64"
+            if on_cpu
+            else ", ".join(f"{key} = {_GPU_TARGET.format(case.limit)}" for key in keys)
+        )
         target = '"llvm-cpu", "embedded-elf-x86_64"' if on_cpu else '"rocm", "rocm-hsaco-fb"'
         attributes = f" attributes {{hal.executable.target = #hal.executable.target<{target}, {{{config}}}>}}"
     return f"func.func @f(%n: index){attributes} {{\n" + "".join(f"  {each}\n" for each in lines) + "  return\n}\n"
@@ -102,14 +111,20 @@ def _smaller(allocation: Allocation) -> Iterator[Allocation]:
     yield replace(allocation, alignment=None)
     yield Allocation((Extent(min(INT64.max, -(-allocation.bits // 8))),), Element(), allocation.alignment)
     yield replace(allocation, extents=(*extents, *map(Extent, element.lanes)), element=Element(element.scalar))
-    yield from (replace(allocation, element=replace(element, scalar=each)) for each in ("i8", "f32", "i1") if each != element.scalar)
+    yield from (
+        replace(allocation, element=replace(element, scalar=each))
+        for each in ("i8", "f32", "i1")
+        if each != element.scalar
+    )
     for at, extent in enumerate(extents):
         sizes = 1, 2, extent.size // 2, 1 << max(0, extent.size.bit_length() - 1)
         changes = [(), (Extent(extent.size),), *((replace(extent, size=each),) for each in sizes)]
         yield from (replace(allocation, extents=(*extents[:at], *each, *extents[at + 1 :])) for each in changes)
     for at, size in enumerate(element.lanes):
         for change in ((), (max(1, size // 2),)):
-            yield replace(allocation, element=replace(element, lanes=(*element.lanes[:at], *change, *element.lanes[at + 1 :])))
+            yield replace(
+                allocation, element=replace(element, lanes=(*element.lanes[:at], *change, *element.lanes[at + 1 :]))
+            )
     yield replace(allocation, alignment=allocation.alignment and max(1, allocation.alignment // 2))
 
 
@@ -123,14 +138,18 @@ class AllocTarget(Target[AllocCase]):
     signs_early = True
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[AllocCase]:
-        on_cpu = allocation_sets(CPU, limits=is_at_least(facts, "3.3")).map(lambda s: AllocCase(s.allocations, "cpu", s.limit))
+        on_cpu = allocation_sets(CPU, limits=is_at_least(facts, "3.3")).map(
+            lambda s: AllocCase(s.allocations, "cpu", s.limit)
+        )
         return on_cpu | allocation_sets(GPU).map(lambda s: AllocCase(s.allocations, "gpu", s.limit))
 
     def settings(self, case: AllocCase) -> Mapping[str, str]:
         return {"provider": case.backend} | ({} if case.limit is None else {f"{case.backend} limit": str(case.limit)})
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
-        return "the stack limit is fixed before 3.3" if "cpu limit" in settings and not is_at_least(facts, "3.3") else None
+        return (
+            "the stack limit is fixed before 3.3" if "cpu limit" in settings and not is_at_least(facts, "3.3") else None
+        )
 
     def render(self, case: AllocCase) -> Request:
         return Request([], [{"text": mlir(case), "pass": PASSES[case.backend]}])
@@ -170,7 +189,11 @@ class AllocTarget(Target[AllocCase]):
         return case
 
     def size(self, case: AllocCase) -> tuple[int, ...]:
-        numbers = [x for each in case.allocations for x in (*(e.size for e in each.extents), *each.element.lanes, each.alignment or 0)]
+        numbers = [
+            x
+            for each in case.allocations
+            for x in (*(e.size for e in each.extents), *each.element.lanes, each.alignment or 0)
+        ]
         plainness = sum(list(SCALAR_BITS).index(each.element.scalar) for each in case.allocations)
         bits = sum(each.bit_length() + each.bit_count() for each in numbers)
         return case.backend != "cpu", len(_features(case)), len(case.allocations), len(numbers), plainness, bits
@@ -188,7 +211,10 @@ class AllocTarget(Target[AllocCase]):
                 yield replace(case, allocations=(each,))
                 yield replace(case, allocations=allocations[:at] + allocations[at + 1 :])
             if each not in allocations[:at]:
-                yield from (replace(case, allocations=tuple(new if x == each else x for x in allocations)) for new in _smaller(each))
+                yield from (
+                    replace(case, allocations=tuple(new if x == each else x for x in allocations))
+                    for new in _smaller(each)
+                )
 
     def signature(self, case: AllocCase, failure: Failure, probe: Probe[AllocCase]) -> Signature:
         telling = failure.features - {"own-limit"}
@@ -199,6 +225,7 @@ class AllocTarget(Target[AllocCase]):
         ruling, text, pass_ = case.ruling, mlir(case), PASSES[case.backend]
         fields = {"may_reject": not ruling.accepted, "accepted": "wrong" if ruling.accepted is False else "right"}
         body = indented(_ATTEMPT.format(text=text, pass_=pass_, count=_COUNT, size=ruling.size, **fields))
-        run = f'// RUN: {"not " * (ruling.accepted is False)}iree-opt --pass-pipeline="builtin.module(func.func({pass_}))" %s\n'
+        command = f'iree-opt --pass-pipeline="builtin.module(func.func({pass_}))" %s'
+        run = f"// RUN: {'not ' * (ruling.accepted is False)}{command}\n"
         made = script(what, f"def attempt():\n{body}", wrong="wrong", right=["right"], imports={"re"}, variables={})
         return {"repro.py": made, "repro.mlir": (run + text).encode()}

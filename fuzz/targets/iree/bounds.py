@@ -26,14 +26,24 @@ from .system import IREE
 COMPILES = "the program compiles, whatever true bounds its dimensions have"
 _FORMED = "impossible allocation"
 _ALLOCATION = re.compile(r"stack allocation|shared memory|large vector sizes")
-_UNSUPPORTED = re.compile(r"failed to legalize operation '(?:torch|onnx)[^']*'|unsupported|not supported|unimplemented|NYI", re.IGNORECASE)
+_UNSUPPORTED = re.compile(
+    r"failed to legalize operation '(?:torch|onnx)[^']*'|unsupported|not supported|unimplemented|NYI|must be non-negative",
+    re.IGNORECASE,
+)
+_LOOSE = 1 << 16
 _TELLING = {"backwards", "empty"}
 
 
 def _features(case: Case, classes: frozenset[str]) -> frozenset[str]:
     constants = case.program.constants
-    drops = any(x.op == "Gather" and x.inputs[1] in constants and not constants[x.inputs[1]].shape for x in case.program.nodes)
-    present = {"onnx": option(case, "entry") == "onnx", "rank-reducing": drops}
+    drops = any(
+        x.op == "Gather" and x.inputs[1] in constants and not constants[x.inputs[1]].shape for x in case.program.nodes
+    )
+    present = {
+        "onnx": option(case, "entry") == "onnx",
+        "rank-reducing": drops,
+        "loose-bound": int(case.options.get("bound", 0)) > _LOOSE,
+    }
     return frozenset({*classes & _TELLING, *(name for name, holds in present.items() if holds)})
 
 
@@ -63,7 +73,9 @@ def _compiled(case: Case, load: Outcome) -> Verdict:
             except Outside as outside:
                 return Verdict("inconclusive", f"the LLVM IR has {outside}")
             expected = "an allocation that cannot be made is refused"
-            return finding("wrong-result", f"poison reaches {found[0]}: {found[1]}", POISON, expected) if found else PASS
+            return (
+                finding("wrong-result", f"poison reaches {found[0]}: {found[1]}", POISON, expected) if found else PASS
+            )
     return Verdict("inconclusive", f"compiling: {last_line(load.message) or load.status}")
 
 
@@ -73,7 +85,8 @@ class BoundsTarget(Target[Case]):
     system = IREE
     share = 2.0
     batch = 1
-    shrink_runs = 25
+    shrink_runs = 14
+    signs_early = True
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
         backends = ["llvm-cpu"] * 16 + ["cuda", "hip"] + ["vulkan"] * 4 * (not facts["missing"]["vulkan"])
@@ -95,7 +108,10 @@ class BoundsTarget(Target[Case]):
         return {"provider": option(case, "backend"), **case.options}
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
-        for driver in {settings.get("device"), settings.get("backend") if settings.get("backend") == "vulkan" else None}:
+        for driver in {
+            settings.get("device"),
+            settings.get("backend") if settings.get("backend") == "vulkan" else None,
+        }:
             if problem := facts["missing"].get(driver):
                 return f"there is no {driver} device: {last_line(problem)}"
         return "onnx is not installed beside IREE" if settings.get("entry") == "onnx" and not facts["onnx"] else None
@@ -113,10 +129,14 @@ class BoundsTarget(Target[Case]):
             return [overall] * (len(build.runs) + 1)
         verdicts = []
         for index, outcome in enumerate(build.runs):
-            verdict = judging.judge_one(case.program, evaluate(case.program, case.feeds[index], ONNX), outcome, index, 0)
+            verdict = judging.judge_one(
+                case.program, evaluate(case.program, case.feeds[index], ONNX), outcome, index, 0
+            )
             if failure := verdict.failure:
                 words = _words(outcome.message.partition("; ")[2] or outcome.message) * (outcome.status == "refused")
-                verdict = replace(verdict, failure=replace(failure, features=_features(case, failure.features), detail=words))
+                verdict = replace(
+                    verdict, failure=replace(failure, features=_features(case, failure.features), detail=words)
+                )
             verdicts.append(verdict)
         return [*verdicts, overall]
 
@@ -138,7 +158,14 @@ class BoundsTarget(Target[Case]):
     def size(self, case: Case) -> tuple[int, ...]:
         size = simplify.size(case, ONNX)
         odd = [allowed.index(option(case, name)) for name, allowed in CHOICES.items()]
-        return size.feeds, *odd[:2], size.nodes, programs.is_dynamic(case), "bound" in case.options, size.elements.bit_length()
+        return (
+            size.feeds,
+            *odd[:2],
+            size.nodes,
+            programs.is_dynamic(case),
+            "bound" in case.options,
+            size.elements.bit_length(),
+        )
 
     def is_tiny(self, case: Case) -> bool:
         return True  # Each attempt costs a compilation.
@@ -149,7 +176,14 @@ class BoundsTarget(Target[Case]):
 
         def candidates() -> Iterator[Case]:
             if len(case.feeds) > 1:  # A failure to compile needs no sizes, so it keeps the smallest.
-                yield replace(case, feeds=(case.feeds[-1 if failure.expected == COMPILES or failure.detail == POISON else failure.input_set],))
+                yield replace(
+                    case,
+                    feeds=(
+                        case.feeds[
+                            -1 if failure.expected == COMPILES or failure.detail == POISON else failure.input_set
+                        ],
+                    ),
+                )
                 return
             yield from (without("backend", "device"), without("entry"), without("bound", "least"))
             yield from simplify.candidates(case, 0, ONNX)
@@ -164,6 +198,8 @@ class BoundsTarget(Target[Case]):
         if failure.kind == "rejected-valid":
             return Signature.named(IREE.name, ["refusal"], failure.detail, backend, also=failure.subject)
         # Which elementwise operation it is makes no difference.
-        subject = sorted({"arithmetic" if each in ("Add", "Sub", "Mul", "Max", "Min") else each for each in failure.subject})
+        subject = sorted(
+            {"arithmetic" if each in ("Add", "Sub", "Mul", "Max", "Min") else each for each in failure.subject}
+        )
         cause = " ".join([*["crash"] * (failure.detail == "compiler"), *sorted(failure.features)]) or failure.kind
         return Signature.named(IREE.name, subject, cause, backend)

@@ -62,7 +62,8 @@ class Writer:
         parameters = [self._input(each.name, each.dims) for each in case.program.inputs]
         nodes = list(case.program.nodes)
         while nodes:  # Neighbours that combine the same tensors become one operation with several results.
-            twins = list(itertools.takewhile(lambda x: x.op in _BINARY and x.inputs == nodes[0].inputs, nodes))
+            first = nodes[0].inputs
+            twins = list(itertools.takewhile(lambda x, first=first: x.op in _BINARY and x.inputs == first, nodes))
             if twins and not all(map(self._is_scalar, nodes[0].inputs)):
                 self._elementwise(twins)
             else:
@@ -72,7 +73,11 @@ class Writer:
         results = [self.tensor(each) for each in case.program.outputs]
         types = _listed([each.type for each in results])
         self._lines.append(f"return {_listed([each.name for each in results])} : {types}")
-        self.text = f"func.func @main({_listed(parameters)}) -> ({types}) {{\n" + "".join(f"  {x}\n" for x in self._lines) + "}\n"
+        self.text = (
+            f"func.func @main({_listed(parameters)}) -> ({types}) {{\n"
+            + "".join(f"  {x}\n" for x in self._lines)
+            + "}\n"
+        )
 
     def _emit(self, text: str, results: int = 1) -> str:
         name = f"%{next(self._names)}"
@@ -92,14 +97,24 @@ class Writer:
 
     def _input(self, name: str, declared: Sequence[int | str | None] | None) -> str:
         _require(declared is not None, "an input of unknown rank")
-        given = Value(f"%{name}", _TYPES[self._types[name]], tuple(each if isinstance(each, int) else "?" for each in declared or ()))
+        given = Value(
+            f"%{name}",
+            _TYPES[self._types[name]],
+            tuple(each if isinstance(each, int) else "?" for each in declared or ()),
+        )
         dims, bound = list(given.dims), self._options.get("bound")
         for axis in (axis for axis, each in enumerate(given.dims) if each == "?"):
             dims[axis] = self._emit(f"tensor.dim {given.name}, {self._index(axis)} : {given.type}")
             if bound:
-                dims[axis] = self._emit(f"util.assume.int {dims[axis]}<umin = {self._options.get('least', 0)}, umax = {bound}> : index")
+                dims[axis] = self._emit(
+                    f"util.assume.int {dims[axis]}<umin = {self._options.get('least', 0)}, umax = {bound}> : index"
+                )
         dynamic = [each for each in dims if isinstance(each, str)]
-        tied = self._emit(f"flow.tensor.tie_shape {given.name} : {given.type}{{{_listed(dynamic)}}}") if bound and dynamic else given.name
+        tied = (
+            self._emit(f"flow.tensor.tie_shape {given.name} : {given.type}{{{_listed(dynamic)}}}")
+            if bound and dynamic
+            else given.name
+        )
         self.values[name] = Value(tied, given.element, tuple(dims))
         return f"{given.name}: {given.type}"
 
@@ -114,7 +129,11 @@ class Writer:
     def tensor(self, name: str) -> Value:
         if name not in self.values and name in self._scalars:
             scalar = self._scalars[name]
-            scalar = self._emit(f"arith.index_cast {scalar} : index to i64") if self._options.get("dims") == "index" else scalar
+            scalar = (
+                self._emit(f"arith.index_cast {scalar} : index to i64")
+                if self._options.get("dims") == "index"
+                else scalar
+            )
             self.values[name] = Value(self._emit(f"tensor.from_elements {scalar} : tensor<1xi64>"), "i64", (1,))
         elif name not in self.values:
             array = self._constant(name)
@@ -132,7 +151,13 @@ class Writer:
             name = self._emit(f"linalg.fill ins({value} : {element}) outs({name} : {made.type}) -> {made.type}")
         return made._replace(name=name)
 
-    def _generic(self, ins: Sequence[tuple[Value, Sequence[object]]], outs: Sequence[Value], body: Sequence[str], reduced: int | None = None) -> list[Value]:
+    def _generic(
+        self,
+        ins: Sequence[tuple[Value, Sequence[object]]],
+        outs: Sequence[Value],
+        body: Sequence[str],
+        reduced: int | None = None,
+    ) -> list[Value]:
         """Each input comes with its indexing map. The body makes `%r0`, ... from `%a0`, ... and `%o0`, ..."""
         rank = len(outs[0].dims) + (reduced is not None)
         loops = [f"d{axis}" for axis in range(rank)]
@@ -140,8 +165,12 @@ class Writer:
         spelled = _listed([f"affine_map<({_listed(loops)}) -> ({_listed(each)})>" for each in maps])
         kinds = _listed(['"reduction"' if axis == reduced else '"parallel"' for axis in range(rank)])
         groups = ("ins", [each for each, _ in ins]), ("outs", outs)
-        operands = " ".join(f"{word}({_listed([x.name for x in xs])} : {_listed([x.type for x in xs])})" for word, xs in groups)
-        arguments = _listed([f"%{word[0].replace('i', 'a')}{at}: {x.element}" for word, xs in groups for at, x in enumerate(xs)])
+        operands = " ".join(
+            f"{word}({_listed([x.name for x in xs])} : {_listed([x.type for x in xs])})" for word, xs in groups
+        )
+        arguments = _listed(
+            [f"%{word[0].replace('i', 'a')}{at}: {x.element}" for word, xs in groups for at, x in enumerate(xs)]
+        )
         end = f"linalg.yield {_listed([f'%r{at}' for at in range(len(outs))])} : {_listed([x.element for x in outs])}"
         inner = "".join(f"  {each}\n" for each in (*body, end)) if body else f"  {end.replace('%r', '%a')}\n"
         head = f"linalg.generic {{indexing_maps = [{spelled}], iterator_types = [{kinds}]}}\n    {operands}"
@@ -149,7 +178,9 @@ class Writer:
         return [each._replace(name=name + f"#{at}" * (len(outs) > 1)) for at, each in enumerate(outs)]
 
     def _mapped(self, x: Value, element: str, *body: str) -> Value:
-        return self._generic([(x, [f"d{axis}" for axis in range(len(x.dims))])], [self._empty(element, x.dims)], body)[0]
+        return self._generic([(x, [f"d{axis}" for axis in range(len(x.dims))])], [self._empty(element, x.dims)], body)[
+            0
+        ]
 
     def _elementwise(self, nodes: Sequence[Node]) -> None:
         _require(len(nodes[0].inputs) == 2, "other than two operands")
@@ -157,7 +188,10 @@ class Writer:
         rank, element = max(len(each.dims) for each in operands), operands[0].element
         columns = itertools.zip_longest(*(each.dims[::-1] for each in operands), fillvalue=1)
         dims = [min((x for x in each if x != 1), key=lambda x: isinstance(x, str), default=1) for each in columns][::-1]
-        maps = [[0 if x == 1 != dims[at] else f"d{at}" for at, x in enumerate(each.dims, rank - len(each.dims))] for each in operands]
+        maps = [
+            [0 if x == 1 != dims[at] else f"d{at}" for at, x in enumerate(each.dims, rank - len(each.dims))]
+            for each in operands
+        ]
         body = [f"%r{at} = arith.{_BINARY[x.op][element == 'f32']} %a0, %a1 : {element}" for at, x in enumerate(nodes)]
         made = self._generic(list(zip(operands, maps, strict=True)), [self._empty(element, dims)] * len(nodes), body)
         self.values |= {node.outputs[0]: each for node, each in zip(nodes, made, strict=True)}
@@ -165,13 +199,18 @@ class Writer:
     def _node(self, node: Node) -> None:
         type_ = self._options.get("dims", "i64")
         if node.op in _BINARY:
-            a, b = (self._scalars.get(x) or self._emit(f"arith.constant {self._constant(x)[0]} : {type_}") for x in node.inputs)
+            a, b = (
+                self._scalars.get(x) or self._emit(f"arith.constant {self._constant(x)[0]} : {type_}")
+                for x in node.inputs
+            )
             self._scalars[node.outputs[0]] = self._emit(f"arith.{_BINARY[node.op][0]} {a}, {b} : {type_}")
         elif node.op == "Shape":
             chosen = self.tensor(node.inputs[0]).dims[self._number(node, "start", 0) : self._number(node, "end", 99)]
             _require(len(chosen) == 1, "more than one dimension")
             size = self._index(chosen[0])
-            self._scalars[node.outputs[0]] = size if type_ == "index" else self._emit(f"arith.index_cast {size} : index to i64")
+            self._scalars[node.outputs[0]] = (
+                size if type_ == "index" else self._emit(f"arith.index_cast {size} : index to i64")
+            )
         else:
             _require(node.op in _WRITERS, f"the operator {node.op}")
             self.values[node.outputs[0]] = _WRITERS[node.op](self, node, self.tensor(node.inputs[0]))
@@ -182,7 +221,9 @@ class Writer:
         return int(value)  # pyright: ignore[reportArgumentType]
 
     def _extract(self, x: Value, axis: int, start: Index, size: Index, step: int, *, dropped: bool = False) -> Value:
-        triple = [(start, size, step) if at == axis else (0, each, 1) for at, each in enumerate(x.dims)]
+        triple: list[tuple[Index, ...]] = [
+            (start, size, step) if at == axis else (0, each, 1) for at, each in enumerate(x.dims)
+        ]
         made = Value("", x.element, (*x.dims[:axis], *[size] * (not dropped), *x.dims[axis + 1 :]))
         lists = " ".join(f"[{_listed(each)}]" for each in zip(*triple, strict=True))
         return made._replace(name=self._emit(f"tensor.extract_slice {x.name}{lists} : {x.type} to {made.type}"))
@@ -197,7 +238,11 @@ class Writer:
         def clamped(at: int, lowest: int) -> Index:
             if abs(at) >= 1 << 31:
                 return top if at > 0 else lowest
-            return self._arith("maxsi", self._arith("addi", extent, at), lowest) if at < 0 else at and self._arith("minsi", top, at)
+            return (
+                self._arith("maxsi", self._arith("addi", extent, at), lowest)
+                if at < 0
+                else at and self._arith("minsi", top, at)
+            )
 
         first, last = clamped(start, 0), clamped(end, -back)
         span = self._arith("maxsi", self._arith("subi", *((first, last) if back else (last, first))), 0)
@@ -210,32 +255,59 @@ class Writer:
             return self._extract(x, axis, int(constant.array), 1, 1, dropped=True)
         at = self.tensor(node.inputs[1])
         _require(len(at.dims) == 1, "indices of another rank")
-        body = [f"%i{k} = arith.index_cast %a0 : {at.element} to index" if k == axis else f"%i{k} = linalg.index {k} : index" for k in range(len(x.dims))]
+        body = [
+            f"%i{k} = arith.index_cast %a0 : {at.element} to index"
+            if k == axis
+            else f"%i{k} = linalg.index {k} : index"
+            for k in range(len(x.dims))
+        ]
         body.append(f"%r0 = tensor.extract {x.name}[{_listed([f'%i{k}' for k in range(len(x.dims))])}] : {x.type}")
-        return self._generic([(at, [f"d{axis}"])], [self._empty(x.element, (*x.dims[:axis], *at.dims, *x.dims[axis + 1 :]))], body)[0]
+        return self._generic(
+            [(at, [f"d{axis}"])], [self._empty(x.element, (*x.dims[:axis], *at.dims, *x.dims[axis + 1 :]))], body
+        )[0]
 
     def _write_pad(self, node: Node, x: Value) -> Value:
         amounts, rank = self._constant(node.inputs[1]).tolist(), len(x.dims)
         _require(len(node.inputs) < 4 and not node.attributes and min(amounts, default=-1) >= 0, "another kind of pad")
-        fill = self._constant(node.inputs[2]).item() if node.inputs[2:] else 0
+        fill = next((self._constant(each).item() for each in node.inputs[2:]), 0)
         value = self._emit(f"arith.constant {_literal(fill, x.element)} : {x.element}")
-        made = Value("", x.element, tuple(self._arith("addi", each, amounts[at] + amounts[at + rank]) for at, each in enumerate(x.dims)))
-        region = f"{{\n^bb0({_listed([f'%i{at}: index' for at in range(rank)])}):\n  tensor.yield {value} : {x.element}\n}}"
-        return made._replace(name=self._emit(f"tensor.pad {x.name} low{amounts[:rank]} high{amounts[rank:]} {region} : {x.type} to {made.type}"))
+        made = Value(
+            "",
+            x.element,
+            tuple(self._arith("addi", each, amounts[at] + amounts[at + rank]) for at, each in enumerate(x.dims)),
+        )
+        region = (
+            f"{{\n^bb0({_listed([f'%i{at}: index' for at in range(rank)])}):\n  tensor.yield {value} : {x.element}\n}}"
+        )
+        return made._replace(
+            name=self._emit(
+                f"tensor.pad {x.name} low{amounts[:rank]} high{amounts[rank:]} {region} : {x.type} to {made.type}"
+            )
+        )
 
     def _write_concat(self, node: Node, x: Value) -> Value:
         axis, parts = self._number(node, "axis", 0), [self.tensor(each) for each in node.inputs]
-        dims = [min(each, key=lambda dim: isinstance(dim, str)) for each in zip(*(part.dims for part in parts), strict=True)]
+        dims = [
+            min(each, key=lambda dim: isinstance(dim, str)) for each in zip(*(part.dims for part in parts), strict=True)
+        ]
         dims[axis] = x.dims[axis]
         for part in parts[1:]:
             dims[axis] = self._arith("addi", dims[axis], part.dims[axis])
         made, types = Value("", x.element, tuple(dims)), _listed([each.type for each in parts])
-        return made._replace(name=self._emit(f"tensor.concat dim({axis}) {_listed([each.name for each in parts])} : ({types}) -> {made.type}"))
+        return made._replace(
+            name=self._emit(
+                f"tensor.concat dim({axis}) {_listed([each.name for each in parts])} : ({types}) -> {made.type}"
+            )
+        )
 
     def _write_transpose(self, node: Node, x: Value) -> Value:
         order = node.attributes.get("perm", tuple(range(len(x.dims))[::-1]))
         assert isinstance(order, tuple)
-        return self._generic([(x, [f"d{order.index(axis)}" for axis in range(len(order))])], [self._empty(x.element, [x.dims[at] for at in order])], ())[0]
+        return self._generic(
+            [(x, [f"d{order.index(axis)}" for axis in range(len(order))])],
+            [self._empty(x.element, [x.dims[at] for at in order])],
+            (),
+        )[0]
 
     def _write_flatten(self, node: Node, x: Value) -> Value:
         axis, dims = self._number(node, "axis", 1), list[Index]((1, 1))
@@ -249,30 +321,49 @@ class Writer:
         axes = self._constant(node.inputs[1]).tolist() if node.inputs[1:] else []
         _require(len(axes) == 1 and axes[0] >= 0 and node.attributes == {"keepdims": 0}, "another kind of reduction")
         lowest = float(np.finfo(np.float32).min) if x.element == "f32" else -(1 << int(x.element[1:]) - 1)
-        start = self._empty(x.element, x.dims[: axes[0]] + x.dims[axes[0] + 1 :], 0 if node.op == "ReduceSum" else lowest)
-        body = f"%r0 = arith.{_BINARY['Add' if node.op == 'ReduceSum' else 'Max'][x.element == 'f32']} %a0, %o0 : {x.element}"
+        start = self._empty(
+            x.element, x.dims[: axes[0]] + x.dims[axes[0] + 1 :], 0 if node.op == "ReduceSum" else lowest
+        )
+        combine = _BINARY["Add" if node.op == "ReduceSum" else "Max"][x.element == "f32"]
+        body = f"%r0 = arith.{combine} %a0, %o0 : {x.element}"
         return self._generic([(x, [f"d{at}" for at in range(len(x.dims))])], [start], [body], axes[0])[0]
 
     def _write_cast(self, node: Node, x: Value) -> Value:
         to = _TYPES[self._types[node.outputs[0]]]
         _require(to != x.element, "a cast to the same type")
-        op = "sitofp" if to == "f32" else "fptosi" if x.element == "f32" else "extsi" if int(to[1:]) > int(x.element[1:]) else "trunci"
+        op = (
+            "sitofp"
+            if to == "f32"
+            else "fptosi"
+            if x.element == "f32"
+            else "extsi"
+            if int(to[1:]) > int(x.element[1:])
+            else "trunci"
+        )
         return self._mapped(x, to, f"%r0 = arith.{op} %a0 : {x.element} to {to}")
 
     def _write_dequantizelinear(self, node: Node, x: Value) -> Value:
         given = [self._constant(each) for each in node.inputs[1:]] + [np.zeros(())]
         _require(x.element == "i8" and not any(each.shape for each in given), "another kind of dequantization")
         scale, zero = (self._emit(f"arith.constant {_literal(each.item(), 'f32')} : f32") for each in given[:2])
-        steps = "%f = arith.sitofp %a0 : i8 to f32", f"%s = arith.subf %f, {zero} : f32", f"%r0 = arith.mulf %s, {scale} : f32"
+        steps = (
+            "%f = arith.sitofp %a0 : i8 to f32",
+            f"%s = arith.subf %f, {zero} : f32",
+            f"%r0 = arith.mulf %s, {scale} : f32",
+        )
         return self._mapped(x, "f32", *steps)
 
     def _write_conv(self, node: Node, x: Value) -> Value:
         weights, strides = self.tensor(node.inputs[1]), node.attributes.get("strides", (1, 1))
-        plain = len(x.dims) == 4 and len(node.inputs) == 2 and set(node.attributes) <= {"strides"} and x.element == "f32"
+        plain = (
+            len(x.dims) == 4 and len(node.inputs) == 2 and set(node.attributes) <= {"strides"} and x.element == "f32"
+        )
         _require(plain, "another kind of convolution")
         assert isinstance(strides, tuple)
         spans = (self._arith("subi", x.dims[at], weights.dims[at]) for at in (2, 3))
-        sides = [self._arith("addi", self._arith("divsi", span, step), 1) for span, step in zip(spans, strides, strict=True)]
+        sides = [
+            self._arith("addi", self._arith("divsi", span, step), 1) for span, step in zip(spans, strides, strict=True)
+        ]
         out = self._empty("f32", (x.dims[0], weights.dims[0], *sides), 0)
         attributes = f"{{strides = dense<{list(strides)}> : tensor<2xi64>, dilations = dense<1> : tensor<2xi64>}}"
         operands = f"ins({x.name}, {weights.name} : {x.type}, {weights.type}) outs({out.name} : {out.type})"

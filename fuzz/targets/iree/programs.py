@@ -14,7 +14,12 @@ from ....oracles.tensor.onnx.schema import program_fault
 from .mlir import Inexpressible, Writer
 
 # The values of each option, simplest first.
-CHOICES = {"entry": ("mlir", "onnx"), "backend": ("llvm-cpu", "vulkan", "cuda", "hip"), "dims": ("i64", "index"), "device": ("", "cuda")}
+CHOICES = {
+    "entry": ("mlir", "onnx"),
+    "backend": ("llvm-cpu", "vulkan", "cuda", "hip"),
+    "dims": ("i64", "index"),
+    "device": ("", "cuda"),
+}
 _FLAGS = {
     "llvm-cpu": ["--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=generic"],
     "vulkan": ["--iree-hal-target-backends=vulkan-spirv"],
@@ -35,7 +40,12 @@ def build(case: Case) -> dict[str, Any]:
     """With no driver, it is only compiled."""
     backend = option(case, "backend")
     driver = {"llvm-cpu": "local-sync", "vulkan": "vulkan", option(case, "device"): "cuda"}.get(backend)
-    return {"flags": _FLAGS[backend], "driver": driver, "gpu": driver in ("vulkan", "cuda"), "dump": backend == "llvm-cpu" and is_dynamic(case)}
+    return {
+        "flags": _FLAGS[backend],
+        "driver": driver,
+        "gpu": driver in ("vulkan", "cuda"),
+        "dump": backend == "llvm-cpu" and is_dynamic(case),
+    }
 
 
 def model(case: Case) -> onnx.ModelProto:
@@ -44,7 +54,9 @@ def model(case: Case) -> onnx.ModelProto:
     outputs = {each.name: each for each in made.graph.output}
     for name in (name for node in case.program.nodes for name in node.outputs):
         code = text.TYPE_CODES[text.value_types(case.program)[name]]
-        info = onnx.helper.make_tensor_value_info(name, code, [x if isinstance(x, int) else None for x in writer.tensor(name).dims])
+        info = onnx.helper.make_tensor_value_info(
+            name, code, [x if isinstance(x, int) else None for x in writer.tensor(name).dims]
+        )
         (outputs[name] if name in outputs else made.graph.value_info.add()).CopyFrom(info)
     return made
 
@@ -59,7 +71,9 @@ def _misfit(case: Case, writer: Writer, values: Mapping[str, Any]) -> str | None
             return "a maximum of nothing"
         if node.op in ("Add", "Sub", "Mul", "Div", "Max", "Min") and all(each in writer.values for each in node.inputs):
             for name, array in zip(node.inputs, arrays, strict=True):
-                sizes = zip(writer.values[name].dims[::-1], array.shape[::-1], values[node.outputs[0]].shape[::-1], strict=False)
+                sizes = zip(
+                    writer.values[name].dims[::-1], array.shape[::-1], values[node.outputs[0]].shape[::-1], strict=False
+                )
                 if any(dim != 1 and own != whole for dim, own, whole in sizes):
                     return "a dynamic dimension is broadcast"
     return None
@@ -70,18 +84,28 @@ def fault(case: Case) -> str | None:
     if problem := program_fault(case.program):
         return problem
     numbers = [case.options.get(name, "0") for name in ("least", "bound")]
-    if any(option(case, name) not in allowed for name, allowed in CHOICES.items()) or not all(map(str.isdecimal, numbers)):
+    if any(option(case, name) not in allowed for name, allowed in CHOICES.items()) or not all(
+        map(str.isdecimal, numbers)
+    ):
         return "an option has no such value"
     evaluations = [evaluate(case.program, feed, ONNX) for feed in case.feeds]
     if not all(isinstance(x.expectation, Returns) and not x.expectation.may_refuse for x in evaluations):
         return "an input set is not plainly valid"
     if any(not isinstance(value, np.ndarray) for each in evaluations for value in each.values.values()):
         return "a result is not exact"
-    sizes = [size for feed in case.feeds for x in case.program.inputs for dim, size in zip(x.dims or (), feed[x.name].shape, strict=False) if not isinstance(dim, int)]
+    sizes = [
+        size
+        for feed in case.feeds
+        for x in case.program.inputs
+        for dim, size in zip(x.dims or (), feed[x.name].shape, strict=False)
+        if not isinstance(dim, int)
+    ]
     if "bound" in case.options and not all(int(numbers[0]) <= size <= int(numbers[1]) for size in sizes):
         return "a size is outside its bounds"
     # Vulkan's default profile has 32-bit elements only.
-    if option(case, "backend") == "vulkan" and not {x.dtype.name for k, x in evaluations[0].values.items() if k not in case.program.constants} <= {"float32", "int32"}:
+    if option(case, "backend") == "vulkan" and not {
+        np.asarray(x).dtype.name for k, x in evaluations[0].values.items() if k not in case.program.constants
+    } <= {"float32", "int32"}:
         return "an element type that Vulkan need not have"
     try:
         writer = Writer(case)

@@ -46,7 +46,8 @@ gpu = f"--iree-{'hip' if old else 'rocm'}-target=gfx942\""""
 _POISON = f"""\
 {FIND_ORACLES}
 from llvm.poison import poisoned  # fencepost's reader of LLVM IR, which needs z3-solver
-print(found := [x for name in os.listdir(folder) if "codegen.ll" in name for x in poisoned(open(f"{{folder}}/{{name}}").read())])
+texts = [open(f"{{folder}}/{{name}}").read() for name in os.listdir(folder) if "codegen.ll" in name]
+print(found := [each for text in texts for each in poisoned(text)])
 return "wrong" if found else "right\""""
 
 
@@ -55,8 +56,12 @@ def reproducer(case: Case, what: Reproduction, *, at_load: bool) -> dict[str, by
     failure, build, imported = what.failure, programs.build(case), programs.option(case, "entry") == "onnx"
     text = onnx.printer.to_text(programs.model(case)) + "\n" if imported else Writer(case).text
     poison, right, wrong = failure.detail == POISON, ["right"], WORDS.get(failure.kind, "wrong")
-    flags = str(build["flags"]).replace("'", '"') + ' + [f"--iree-hal-dump-executable-intermediates-to={folder}"]' * poison
-    head = _HEAD.format(text=text).replace("iree.compiler,", "iree.compiler, iree.compiler.ir," if imported else "iree.compiler,")
+    flags = (
+        str(build["flags"]).replace("'", '"') + ' + [f"--iree-hal-dump-executable-intermediates-to={folder}"]' * poison
+    )
+    head = _HEAD.format(text=text).replace(
+        "iree.compiler,", "iree.compiler, iree.compiler.ir," if imported else "iree.compiler,"
+    )
     steps = [head if poison else head.rpartition("\n")[0], *[_IMPORT] * imported]
     if programs.option(case, "backend") == "hip":
         steps, flags = [*steps, "import iree.compiler.api", _HIP_FLAG], flags.replace(f'"{build["flags"][-1]}"', "gpu")
@@ -69,9 +74,22 @@ def reproducer(case: Case, what: Reproduction, *, at_load: bool) -> dict[str, by
         feed, single = case.feeds[failure.input_set], len(case.program.outputs) == 1
         arguments = ", ".join(literal(feed[each.name].array) for each in case.program.inputs)
         lines, right = ending(evaluate(case.program, feed, ONNX).expectation)
-        steps += [_RUN.format(driver=build["driver"], arguments=arguments, results="[results]" if single else "results"), *lines]
+        steps += [
+            _RUN.format(driver=build["driver"], arguments=arguments, results="[results]" if single else "results"),
+            *lines,
+        ]
     body = "def attempt():\n" + indented("\n".join(steps))
-    files = {"repro.py": script(what, body, wrong=wrong, right=right, imports={"tempfile"} if poison else set(), variables={}, by_word=at_load)}
+    files = {
+        "repro.py": script(
+            what,
+            body,
+            wrong=wrong,
+            right=right,
+            imports={"tempfile"} if poison else set(),
+            variables={},
+            by_word=at_load,
+        )
+    }
     if imported:
         return files | {"model.onnx": programs.model(case).SerializeToString()}
     return files | {"repro.mlir": f"// RUN: iree-compile {' '.join(build['flags'])} %s -o %t\n{text}".encode()}

@@ -1,0 +1,70 @@
+"""What clang's batches and IREE's in-process checks save, in CPU time within one run.
+
+Usage: python benchmarks/batching.py
+"""
+
+import itertools
+import os
+import random
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from fencepost.fuzz import targets
+from fencepost.fuzz.campaign.batching import observe_together
+from fencepost.fuzz.campaign.draws import BUFFER_BYTES, Drawer
+from fencepost.fuzz.client import Workers
+from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.targets.iree import alloc
+
+
+def drawn(workers: Workers, name: str) -> Iterator[Any]:
+    target, source = targets.every()[name], random.Random(0)
+    drawer = Drawer(target.strategy(workers.get(target.system).facts, {}))
+    return filter(None, (drawer.draw(source.randbytes(BUFFER_BYTES)) for _ in itertools.count()))
+
+
+def cost(workers: Workers, work: Callable[[], object]) -> float:
+    before = workers.cpu_seconds()
+    work()
+    return workers.cpu_seconds() - before
+
+
+def judge(workers: Workers, name: str, cases: list[Any], group: int) -> None:
+    target = targets.every()[name]
+    for start in range(0, len(cases), group):
+        part = cases[start : start + group]
+        for pair in zip(part, observe_together(workers.get(target.system), [*map(target.render, part)]), strict=True):
+            target.judge(*pair)
+
+
+def main(workers: Workers) -> None:
+    name = "clang-bitfields"
+    native = list(itertools.islice((each for each in drawn(workers, name) if each.native), 60))
+    alone, together = (cost(workers, lambda n=n: judge(workers, name, native, n)) for n in (1, len(native)))
+    print(
+        f"{name}: {1000 * alone / 60:.0f} ms alone, {1000 * together / 60:.0f} ms in a batch: {alone / together:.1f}x"
+    )
+
+    cases, tool = drawn(workers, "iree-alloc"), Path(sys.executable).with_name("iree-opt")
+    ours = cost(workers, lambda: judge(workers, "iree-alloc", list(itertools.islice(cases, 1000)), 50)) / 1000
+
+    def with_the_tool() -> None:
+        for case in itertools.islice(cases, 20):
+            pipeline = f"--pass-pipeline=builtin.module(func.func({alloc.PASSES[case.backend]}))"
+            subprocess.run([tool, pipeline], input=alloc.mlir(case), text=True, capture_output=True)
+
+    theirs = cost(workers, with_the_tool) / 20
+    print(f"iree-alloc: {1000 * ours:.1f} ms a case, {1000 * theirs:.0f} ms with iree-opt: {theirs / ours:.0f}x")
+
+    cases, driver = drawn(workers, "iree-bounds"), time.process_time() + sum(os.times()[2:4])
+    whole = cost(workers, lambda: judge(workers, "iree-bounds", list(itertools.islice(cases, 20)), 1))
+    print(f"iree-bounds: {1 - (time.process_time() + sum(os.times()[2:4]) - driver) / whole:.0%} inside IREE")
+
+
+if __name__ == "__main__":
+    with Workers(Environment()) as started:
+        main(started)

@@ -1,0 +1,110 @@
+"""`clang-bitfields` on the real compiler, with faults planted in its IR."""
+
+import json
+import re
+from dataclasses import replace
+
+import pytest
+
+from fencepost.fuzz import targets
+from fencepost.fuzz.campaign.batching import observe_together
+from fencepost.fuzz.client import Worker
+from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.targets.clang.builds import BitfieldCase
+from fencepost.oracles.bitfield import Assign, Copy, Member, Operand, Program, Read, Record
+from helpers import fencepost, sample
+
+TARGET = targets.every()["clang-bitfields"]
+A, B = Operand("input", 0), Operand("input", 1)
+TWO = Record(((Member("unsigned int", 3), Member("signed int", 3), Member("unsigned char")),))
+BOTH = Assign(0, 0, A), Assign(0, 1, B), Read(0, 0), Read(0, 1)
+UNION = Record(((Member("unsigned char"),), (Member("unsigned int", 11),)))
+PROGRAMS = (
+    Program(TWO, ("stack",), BOTH),
+    Program(TWO, ("pointer",), BOTH),
+    Program(UNION, ("stack", "stack"), (Assign(0, 1, A), Assign(1, 0, A), Copy(0, 1), Assign(0, 1, B), Read(0, 1))),
+)
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker(TARGET.system, Environment()) as started:
+        yield started
+
+
+@pytest.mark.parametrize(
+    ("uninitialised", "lowering", "poisoned"),
+    [
+        ("undef", "emitted", [False, False, False]),
+        ("poison", "emitted", [True, True, True]),
+        ("poison", "freeze-stores", [False, False, False]),
+        ("poison", "zero-slot", [False, True, False]),
+        ("poison", "freeze-first", [False, False, True]),
+    ],
+)
+def test_which_lowering_survives_poison(worker, uninitialised, lowering, poisoned):
+    cases = [BitfieldCase(each, False, uninitialised, lowering) for each in PROGRAMS]
+    verdicts = [TARGET.judge(each, worker.observe(TARGET.render(each)))[0] for each in cases]
+    assert [each.result for each in verdicts] == ["finding" if each else "pass" for each in poisoned]
+    assert all("poison" in each.failure.observed and each.failure.blame == "input" for each in verdicts if each.failure)
+
+
+FREEZES = r"(%bf\.load\d*) = (load i8, .*)", r"\1.raw = \2\n  \1 = freeze i8 \1.raw"
+
+
+def judged_with(worker, case, *edits):
+    raw, *rest = worker.observe(TARGET.render(case))
+    text = raw.load.value
+    for pattern, replacement in edits:
+        text, count = re.subn(pattern, replacement, text)
+        assert count
+    return TARGET.judge(case, (replace(raw, load=replace(raw.load, value=text)), *rest))[0]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "kind"),
+    [
+        (r"(and i8 %bf\.load\d*), -57", r"\1, -58", "wrong-result"),  # a wrong clear mask
+        (r"(%bf\.shl = shl i8 %\S+) 3", r"\1 4", "wrong-result"),  # a wrong shift
+        (r"sext i8", "zext i8", "wrong-result"),  # a lost sign extension
+        # A store that is too wide, although it writes back what was there.
+        (r"  store i8 %bf\.set, ptr (%\w+).*", r"\g<0>\n  %wide = load i16, ptr \1\n  store i16 %wide, ptr \1", "race"),
+    ],
+)
+def test_a_fault_planted_in_real_ir_is_caught(worker, pattern, replacement, kind):
+    case = BitfieldCase(Program(TWO, ("filled",), BOTH))
+    assert judged_with(worker, case).result == "pass"
+    assert judged_with(worker, case, (pattern, replacement)).failure.kind == kind
+
+
+def test_a_removed_freeze_is_caught(worker):
+    case = BitfieldCase(PROGRAMS[0], uninitialised="poison")
+    assert judged_with(worker, case, FREEZES).result == "pass"
+    removed = r"%bf\.load = freeze i8 (\S+)", r"%bf.load = add i8 \1, 0"
+    assert judged_with(worker, case, FREEZES, removed).failure.kind == "wrong-result"
+
+
+def test_a_batch_is_judged_as_its_programs_are_alone(worker):
+    cases = [each for each in sample(TARGET.strategy(worker.facts, {}), 40) if each]
+    assert all(TARGET.decode(json.loads(json.dumps(TARGET.encode(case)))) == case for case in cases)
+    together = observe_together(worker, [TARGET.render(each) for each in cases])
+    results = [[x.result for x in TARGET.judge(*pair)] for pair in zip(cases, together, strict=True)]
+    assert sum(set(each) == {"pass"} for each in results) > 35
+    assert results[:4] == [
+        [x.result for x in TARGET.judge(each, worker.observe(TARGET.render(each)))] for each in cases[:4]
+    ]
+
+
+def test_a_blind_what_if_is_marked_as_one(tmp_path):
+    how = "--uninitialised", "poison", "--lowering", "zero-slot"
+    ran = fencepost(tmp_path, "run", "clang", "--no-corpus", "--cases", 20, "--seed", 1, "--jobs", 1, *how)
+    assert list(ran.findings) == ["clang-what-if-poison-zero-slot-pointer"]
+    assert "no defect of clang" in (tmp_path / "crashes" / next(iter(ran.findings)) / "report.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("option", "words"), [("--cc=/no/such/cc", "no program /no/such/cc"), ("--lowering=x", "choose from")]
+)
+def test_a_bad_option_is_named(tmp_path, option, words):
+    ran = fencepost(tmp_path, "run", "clang", option)
+    assert ran.status == 3 and words in ran.err
