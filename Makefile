@@ -8,7 +8,7 @@ fuzz: setup
 	$(BIN)/fencepost run --time 1m --exit-zero --out build/crashes
 
 test: setup
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

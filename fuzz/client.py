@@ -126,7 +126,9 @@ class Worker:
     def _build(self, request: Request, build: Mapping[str, Any]) -> Build:
         """After a death the program is loaded again, for the input sets that are left."""
         total = len(request.inputs)
-        self.timeout = self.environment.timeout_for(self.system, gpu=bool(build.get("gpu")))
+        self.timeout = self.environment.timeout_for(
+            self.system, gpu=bool(build.get("gpu")), slow=build.get("seconds", 0)
+        )
         if self._on_gpu != bool(build.get("gpu")):  # The limits differ, and an open device slows everything else.
             self.refresh()
         self._on_gpu = bool(build.get("gpu"))

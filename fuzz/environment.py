@@ -30,8 +30,9 @@ class Environment:
     timeout: float | None = None  # None: each system's default
     memory: int = DEFAULT_MEMORY
 
-    def timeout_for(self, system: System, *, gpu: bool = False) -> float:
-        return self.timeout or max(system.timeout, _GPU_TIMEOUT * gpu)
+    def timeout_for(self, system: System, *, gpu: bool = False, slow: float = 0) -> float:
+        """`slow` is what a build says that it needs."""
+        return self.timeout or max(system.timeout, _GPU_TIMEOUT * gpu, slow)
 
     def process_variables(self, system: System) -> dict[str, str]:
         # One thread, because workers fork.

@@ -43,7 +43,12 @@ def test_imports_run_one_way(folder, banned):
 def test_the_worker_needs_only_numpy_and_its_system():
     for path, name in imports("fuzz/worker"):
         top = name.split(".")[0].removesuffix("_ep_webgpu")
-        assert name.startswith("fencepost.fuzz.worker") or top in {*sys.stdlib_module_names, "numpy", *SYSTEMS}, path
+        assert name.startswith("fencepost.fuzz.worker") or top in {
+            *sys.stdlib_module_names,
+            "numpy",
+            "sympy",
+            *SYSTEMS,
+        }, path
         ast.parse(path.read_text(), feature_version=(3, 9))
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from ..errors import BadInput, HarnessError, explain
 from ..target import Option, System, Target
-from . import clang, iree, ort, triton
+from . import clang, iree, ort, torch, triton
 
-_BUILT_IN: tuple[Target[Any], ...] = (*ort.TARGETS, *triton.TARGETS, *clang.TARGETS, *iree.TARGETS)
+_BUILT_IN: tuple[Target[Any], ...] = (*ort.TARGETS, *triton.TARGETS, *clang.TARGETS, *iree.TARGETS, *torch.TARGETS)
 
 
 @functools.cache

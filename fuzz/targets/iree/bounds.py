@@ -197,6 +197,8 @@ class BoundsTarget(Target[Case]):
             return Signature.named(IREE.name, ["impossible-allocation"], cause, backend, also=failure.subject)
         if failure.kind == "rejected-valid":
             return Signature.named(IREE.name, ["refusal"], failure.detail, backend, also=failure.subject)
+        if failure.kind == "wrong-result" and failure.features == {"backwards"}:  # It hides whatever follows it.
+            return Signature.named(IREE.name, ["Slice"], "backwards", backend)
         # Which elementwise operation it is makes no difference.
         subject = sorted(
             {"arithmetic" if each in ("Add", "Sub", "Mul", "Max", "Min") else each for each in failure.subject}

@@ -1,0 +1,21 @@
+"""PyTorch as a system under test."""
+
+from pathlib import Path
+
+from ... import worker
+from ...findings.script import ORACLE_VARIABLES
+from ...target import DEVICE, System
+
+VARIABLES = {"TORCHINDUCTOR_COMPILE_THREADS": "1", "OMP_NUM_THREADS": "1", "TRITON_DEFAULT_FP_FUSION": "1"}
+
+TORCH_SYSTEM = System(
+    name="torch",
+    title="PyTorch",
+    adapter=Path(worker.__file__).with_name("torch.py"),
+    install="install fencepost[torch], or pass --with torch",
+    timeout=3.0,
+    variables=VARIABLES | ORACLE_VARIABLES,
+    options=(DEVICE,),
+    companions=lambda installed: ("numpy", "setuptools", "packaging") if "torch" in installed else (),
+    report_fields=lambda setting: {"Versions": f"{setting['release']} ({setting['commit']}) on {setting['platform']}"},
+)
