@@ -15,6 +15,7 @@ from fencepost.oracles.tensor import Case, Input, Node, Program, Tensor
 ROOT = Path(__file__).parent.parent
 PLANTED = ROOT / "tests" / "planted"
 TOY = {"PYTHONPATH": str(PLANTED / "toy_target")}
+TORCH = "torch==2.16.0"
 FENCEPOST = [sys.executable, "-m", "fencepost.fuzz"]
 
 

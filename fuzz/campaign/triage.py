@@ -18,6 +18,8 @@ from .replay import status_of
 
 C = TypeVar("C")
 
+_CERTAIN = ("accepted-invalid", "rejected-valid", "unsound-rewrite")
+
 
 def reproduction(worker: Worker, signature: Signature, failure: Failure) -> Reproduction:
     cause = signature.cause.removeprefix(failure.kind).strip()
@@ -43,7 +45,7 @@ class Triage:
         entries = [entry for entry in self.corpus if entry.id == signature.id]
         sensitive = failure.kind == "out-of-bounds" and system.security_contact is not None
         with self.store.draft(contents) as draft:
-            shown, attempts = confirm(draft, system, environment, self.abandon)
+            shown, attempts = confirm(draft, system, environment, self.abandon, by_chance=failure.kind not in _CERTAIN)
             if not shown:
                 return None
             status = "new" if self.blind else status_of(entries, worker)

@@ -60,11 +60,16 @@ def _resident(pid: int) -> int:
         return 0
 
 
-def confirm(folder: Path, system: System, environment: Environment, abandon: Callable[[], bool]) -> tuple[int, int]:
-    """How many runs showed the symptom, and of how many. One that fails at once is not run again."""
-    shown = 0
-    for attempt in range(1, _ATTEMPTS + 1):
+def confirm(
+    folder: Path, system: System, environment: Environment, abandon: Callable[[], bool], *, by_chance: bool = True
+) -> tuple[int, int]:
+    """How many runs showed the symptom, and of how many. One that fails at once is not run again.
+
+    `by_chance`: the symptom may depend on what lies in memory, and so gets more tries.
+    """
+    shown, attempts = 0, _ATTEMPTS if by_chance else 2
+    for attempt in range(1, attempts + 1):
         shown += run_reproducer(folder, system, environment, abandon) == 1
         if shown == attempt or abandon():
             return shown, attempt
-    return shown, _ATTEMPTS
+    return shown, attempts

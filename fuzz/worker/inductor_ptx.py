@@ -74,7 +74,7 @@ def _execute(kernel: Any, grid: Any, given: list[Any]) -> None:
     except ptx.Fault as fault:
         raise Fault(str(fault)) from None
     except ptx.Unknown as unknown:
-        if "assert" in str(unknown):  # The operands of a call of __assertfail.
+        if "__assertfail" in kernel.asm["ptx"] and any(each in str(unknown) for each in ("assert", ".param", "call")):
             raise RuntimeError("a device-side assertion fails") from None
         raise Unknown(f"the PTX machine does not know {unknown}") from None
 

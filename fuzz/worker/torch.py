@@ -1,6 +1,6 @@
 """The adapter for PyTorch: eager calls, the symbolic layer, and `torch.compile`."""
 
-# pyright: reportMissingImports=false
+# pyright: reportMissingImports=false, reportAttributeAccessIssue=false
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import importlib.util
 import os
 import shutil
 import tempfile
+import time
 from typing import Any, Callable
 
 import numpy as np
@@ -22,7 +23,6 @@ from .probing import problem_of
 _BUFFERS = GuardedBuffers()
 _MOST_SENT = 1 << 20
 _MOST_COMPILES = 3
-_ERRORS = (RuntimeError, IndexError, ValueError, TypeError, AssertionError, ArithmeticError)
 _NO_ANSWER = (
     "DataDependent",
     "DynamicOutputShape",
@@ -92,9 +92,9 @@ def _answered(call: Callable[[], Any]) -> Any:
             raise Unsupported(name) from None
         if name in ("Unknown", "Fault"):  # of the PTX machine
             return {name: text}
-        if isinstance(error, _ERRORS):
-            raise Refused(f"{name}: {text}") from None
-        raise
+        if isinstance(error, MemoryError):
+            raise
+        raise Refused(f"{name}: {text}") from None
 
 
 def _eager(function: Callable[..., Any], build: dict[str, Any]) -> Callable[[Any], Any]:
@@ -124,7 +124,13 @@ def _compiled(function: Callable[..., Any], build: dict[str, Any]) -> Callable[[
         with torch.device(build["device"]) if build["device"] != "cpu" else contextlib.nullcontext():
             return _answered(lambda: _sent(compiled(*tensors), True))
 
-    return run
+    def timed(arrays: list[Any]) -> Any:
+        start, result = time.process_time(), run(arrays)
+        return {"result": result, "seconds": time.process_time() - start, "graphs": counts["unique_graphs"] - earlier}
+
+    counts = torch._dynamo.utils.counters["stats"]
+    earlier = counts["unique_graphs"]
+    return timed if build.get("timed") else run
 
 
 def load(program: Any, build: dict[str, Any]) -> Callable[[Any], Any]:

@@ -34,7 +34,7 @@ def _tree(expression: Any) -> list[Any]:
 
 def analysed(given: dict[str, Any]) -> dict[str, Any]:
     """`source` defines `e` and `bounds`, and for loop counters `loops`."""
-    scope = {**vars(functions), "Symbol": sympy.Symbol, "ValueRanges": value_ranges.ValueRanges}
+    scope = {**vars(functions), "S": sympy.S, "Symbol": sympy.Symbol, "ValueRanges": value_ranges.ValueRanges}
     found: dict[str, Any] = {}
     try:
         exec(given["source"], scope)

@@ -27,7 +27,7 @@ COMPILES = "the program compiles, whatever true bounds its dimensions have"
 _FORMED = "impossible allocation"
 _ALLOCATION = re.compile(r"stack allocation|shared memory|large vector sizes")
 _UNSUPPORTED = re.compile(
-    r"failed to legalize operation '(?:torch|onnx)[^']*'|unsupported|not supported|unimplemented|NYI|must be non-negative",
+    r"failed to legalize operation '(?:torch|onnx)|unsupported|not supported|unimplemented|NYI|must be non-negative",
     re.IGNORECASE,
 )
 _LOOSE = 1 << 16

@@ -258,7 +258,7 @@ def _fewer_axes(case: Case) -> Iterator[Case]:
 def _balanced_edits(case: Case) -> Iterator[Case]:
     """Edits to a list of sizes that keep its sum equal to an extent."""
     node, arrays = case.program.nodes[-1], _arrays(case)
-    data = node.inputs[0]
+    data = node.inputs[0] if node.inputs else ""
     if data not in arrays:
         return
 

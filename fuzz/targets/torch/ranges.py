@@ -26,7 +26,7 @@ _SPELLINGS |= {
 _STAGES = ("built", "range", "simplified")
 _MAX_POINTS = 4096
 _IMPORTS = """\
-from sympy import Symbol
+from sympy import S, Symbol
 from torch._inductor.sizevars import SizeVarAllocator
 from torch.utils._sympy.functions import {names}
 from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
@@ -35,7 +35,7 @@ from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
 
 def _spelled(index: Index) -> str:
     if not index.args:
-        return f"s{index.number}" if index.op == "symbol" else str(index.number)
+        return f"s{index.number}" if index.op == "symbol" else f"S({index.number})"
     return _SPELLINGS[index.op].format(*map(_spelled, index.args))
 
 
@@ -52,6 +52,17 @@ def source(case: IndexCase) -> str:
 
 def _index(tree: list[Any]) -> Index:
     return Index(tree[0], tuple(map(_index, tree[1])), tree[2])
+
+
+def _contradiction(stage: str, found: list[Any], point: tuple[int, ...], want: int) -> object:
+    """A range that leaves the value out, or the other value that an expression has. None is an open end."""
+    if stage == "range":
+        low, high = (want if each is None else each for each in found)
+        return None if low <= want <= high else found
+    try:
+        return None if (got := _index(found).at(point)) == want else got
+    except Ambiguous:
+        return None
 
 
 def _smaller(index: Index) -> Iterator[Index]:
@@ -110,15 +121,7 @@ class RangesTarget(Target[IndexCase]):
         for stage in (each for each in _STAGES if each in outcome.value):
             found = outcome.value[stage]
             for point, want in values.items():
-                try:
-                    got = found if stage == "range" else _index(found).at(point)
-                except Ambiguous:
-                    continue
-                if (
-                    got != want
-                    if stage != "range"
-                    else not (want if got[0] is None else got[0]) <= want <= (want if got[1] is None else got[1])
-                ):
+                if (got := _contradiction(stage, found, point, want)) is not None:
                     subject = tuple(
                         sorted({each.op for each in case.expression.parts()} - {"constant", "symbol", "add", "mul"})
                     )

@@ -25,7 +25,8 @@ else:  # Inductor's kernels run on fencepost's PTX machine.
     {FIND_ORACLES}
     os.environ["FENCEPOST_PTX"] = sys.path[-1]
     machine = runpy.run_path(sys.path[-1] + "/../fuzz/worker/inductor_ptx.py")
-    machine["install"](), [__import__("torch._inductor.config")._inductor.config.patch(machine["SETTINGS"]).__enter__()]"""
+    machine["install"]()
+    torch._inductor.config.patch(machine["SETTINGS"]).__enter__()"""
 _CALL = """\
 try:
 {calls}
@@ -33,7 +34,8 @@ except Exception as error:
     print(repr(error)[:1000])
     return "wrong" if type(error).__name__ == "Fault" else "refused"
 print(results)"""
-_ARRAYS = "results = [[x.cpu().numpy() for x in r] if isinstance(r, (tuple, list)) else torch.as_tensor(r).cpu().numpy() for r in results]"
+_ARRAYS = "results = torch.utils._pytree.tree_map(lambda x: torch.as_tensor(x).cpu().numpy(), results)"
+_SHAPES = "[[list(x.shape) for x in r] if isinstance(r, (tuple, list)) else list(np.shape(r)) for r in results]"
 
 
 def _argument(text: str, rank: int, layout: str, make: str) -> str:
@@ -62,9 +64,11 @@ def reproducer(
         if backend == "triton" and device == "cpu"
         else [f'torch.set_default_device("{device}")'] * (device in ("meta", "cuda"))
     )
-    steps += ["torch._subclasses.FakeTensorMode().__enter__()"] * (device == "fake")
+    steps += ["fake = torch._subclasses.FakeTensorMode()"] * (device == "fake")
     if backend:
         steps.append("f = torch.compile(f, dynamic=True" + ', backend="aot_eager"' * (backend == "aot_eager") + ")")
+    if device == "fake":
+        steps.append("f = lambda *xs, f=f: (ys := [*map(fake.from_tensor, xs)], fake.__enter__(), f(*ys))[2]")
     calls = []
     for feed in case.feeds[: failure.input_set + 1]:
         arrays, make = (
@@ -83,8 +87,7 @@ def reproducer(
     )
     lines, right = ending(expectation)
     if isinstance(expectation, Returns):
-        shapes = "[[list(x.shape) for x in r] if isinstance(r, (tuple, list)) else list(getattr(r, 'shape', ())) for r in results]"
-        check = [f"if {shapes} != {shapes_of(expectation.values)}:", '    return "wrong"']
+        check = [f"if {_SHAPES} != {shapes_of(expectation.values)}:", '    return "wrong"']
         lines = [*check, 'return "right"'] if device in ("meta", "fake") else [*check, _ARRAYS, *lines]
     body = "def attempt():\n" + indented("\n".join([*steps, *lines]))
     imports = {name for name in ("ctypes", "mmap", "runpy") if f"{name}." in body}

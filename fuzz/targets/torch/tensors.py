@@ -142,10 +142,10 @@ class _TensorTarget(Target[Case]):
 class OpsTarget(_TensorTarget):
     name = "torch-ops"
     summary = "Eager size arithmetic, on CPU, meta and fake tensors"
-    share = 1.5
+    share = 2.0
     signs_early = True
     batch = 50
-    shrink_runs = 150
+    shrink_runs = 80
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
         return call_cases().map(lambda case: self.configure(_with(case, device="every"), options))
@@ -160,7 +160,7 @@ class OpsTarget(_TensorTarget):
 
     def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
         device = self.builds(case)[failure.build]["device"]
-        cause = cause_of(failure, judging.VAGUE_CLASSES)
+        cause = cause_of(failure, judging.VAGUE_CLASSES | {"ceil-mode"})
         return Signature.named("torch", failure.subject, cause, device * (device != "cpu"))
 
 
@@ -223,7 +223,7 @@ class CompileTarget(_TensorTarget):
         )
 
     def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
-        """The layer at fault is the first that shows it: tracing, Inductor, one of its back ends, or Triton's compiler."""
+        """The layer at fault is the first that shows it: tracing, Inductor, its Triton back end, or Triton."""
         layer = {"aot_eager": "tracing", "cpp": "inductor", "triton": "inductor-triton"}[_option(case, "backend")]
         if (
             layer == "inductor-triton"
@@ -231,5 +231,5 @@ class CompileTarget(_TensorTarget):
             and probe.passes(_with(case, executor="ttir"))
         ):
             layer = "triton"
-        subject = sorted(set(failure.subject) - {"add", "sub", "size", "iota"}) or failure.subject
+        subject = sorted(set(failure.subject) - {"add", "sub", "size", "iota", "arange"}) or failure.subject
         return Signature.named("torch", [layer, *subject], failure.rule or failure.kind)

@@ -46,7 +46,7 @@ def size(c: Call, x: Array, dim: int) -> Array:
 @operator("iota", "torch.arange({0})")
 def iota(c: Call, count: Array) -> Array:
     c.undecided(count.shape or count.dtype != np.int64 or not 0 <= count <= c.max_elements + _EXACT, "not a size")
-    return np.arange(count, dtype=np.int64)
+    return np.arange(int(count), dtype=np.int64)
 
 
 @operator("where", "torch.where({0}, {1}, {2})", "not-broadcastable")
@@ -95,4 +95,4 @@ def largest(c: Call, x: Array, dim: int) -> Array:
 @operator("argmax", "{0}.argmax()")
 def place_of_largest(c: Call, x: Array) -> Array:
     c.unspecified(x.size == 0 or x.dtype == bool or (x == x.max()).sum() > 1, "there is no one largest")
-    return x.argmax()
+    return np.array(x.argmax())

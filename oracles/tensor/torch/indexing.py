@@ -55,7 +55,7 @@ def _places(c: Call, x: Array, index: Array, dim: int) -> tuple[Array, ...]:
         index.ndim == x.ndim and all(n <= x.shape[at] or at == axis for at, n in enumerate(index.shape)),
         "shape-mismatch",
     )
-    places = list(np.indices(index.shape))
+    places: list[Array] = [*np.indices(index.shape, sparse=True)]
     places[axis] = _positions(c, index, x.shape[axis], wraps=False, idle=x.size == 0)
     return tuple(places)
 
