@@ -10,6 +10,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +49,14 @@ def main(workers: Workers) -> None:
     print(
         f"{name}: {1000 * alone / 60:.0f} ms alone, {1000 * together / 60:.0f} ms in a batch: {alone / together:.1f}x"
     )
+
+    worker, requests = workers.get(targets.every()[name].system), map(targets.every()[name].render, native)
+    requests = [replace(each, builds=each.builds[2:]) for each in requests]
+    alone, together = (
+        cost(workers, lambda: [*map(worker.observe, requests)]),
+        cost(workers, lambda: observe_together(worker, requests)),
+    )
+    print(f"{name}, compiled and run natively, without its IR: {alone / together:.1f}x")
 
     cases, tool = drawn(workers, "iree-alloc"), Path(sys.executable).with_name("iree-opt")
     ours = cost(workers, lambda: judge(workers, "iree-alloc", list(itertools.islice(cases, 1000)), 50)) / 1000

@@ -29,12 +29,9 @@ def bound_of_kind(choose: Chooser, kind: str, largest: int) -> int | None:
     match kind:
         case "tight":
             return largest
-        case "loose":
-            return (
-                boundary(choose, largest + 1, INT64.max)
-                if choose.one_in(2)
-                else max(largest, 1 << choose.integer(8, 62))
-            )
+        case "loose":  # Any size, or one whose product with a few small extents leaves 64 bits.
+            power = max(largest, 1 << choose.integer(choose.pick((8, 54)), 62))
+            return boundary(choose, largest + 1, INT64.max) if choose.one_in(3) else power
         case "default":
             return max(largest, DEFAULT_BOUND)
     return None
@@ -106,7 +103,7 @@ def _of_kind(choose: Chooser, kind: str, limit: int, odds: int) -> list[Allocati
             alignment = 1 << choose.integer(1, 12)
             return [_shaped(choose, [min(INT64.max, span // unit - 1)], element, alignment, odds)]
         case "wrapping-sum":
-            count = 1 << choose.integer(1, 5)
+            count, span = choose.pick((16, 32, 2, 4)), 8 << bits - choose.pick((1, 0))  # Each part fits, in bits too.
             return [_shaped(choose, [min(INT64.max, max(1, span // unit // count))], element, None, 0)] * count
         case "zero":
             return [

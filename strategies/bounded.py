@@ -165,7 +165,7 @@ def bounded_cases() -> st.SearchStrategy[Case]:
     """
 
     def generate(choose: Chooser) -> Case:
-        motif = choose.pick((_chain,) * 5 + (_view_then_read, _view_then_read, _dimensions, _convolution))
+        motif = choose.pick((_chain,) * 5 + (_view_then_read, _view_then_read, _dimensions, _convolution, _convolution))
         pool, least = (2, 3) if motif is _convolution else _SIZES, 0 if choose.one_in(8) else choose.pick((1, 1, 3))
         sizes = {symbol: [*(max(least, choose.pick(pool)) for _ in range(4)), least] for symbol in "nm"}
         g = Sweep(choose, ONNX, _OPSET, sizes)

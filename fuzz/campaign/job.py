@@ -55,7 +55,7 @@ class Job:
         self._targets = {target.name: target for target in plan.targets}
         self._give_up = clock.search_over
         self._workers = Workers(plan.environment, lambda: self._give_up())
-        self._triage = Triage(Store(plan.out), list(plan.corpus.values()), plan.blind, clock.all_over)
+        self._triage = Triage(Store(plan.out), list(plan.corpus.values()), plan.blind, clock.all_over, plan.options)
         self._sources: dict[str, tuple[SearchStrategy[Any], draws.Drawer[Any]]] = {}
 
     def serve(self, coordinator: int) -> None:

@@ -61,10 +61,16 @@ def replay_stored(stored: Entry | Finding, workers: Workers, options: Mapping[st
         return Replayed(skipped=f"{error}; {system.install}")
 
 
-def status_of(entries: Sequence[Entry], worker: Worker) -> Status:
+def status_of(entries: Sequence[Entry], worker: Worker, options: Mapping[str, str]) -> Status:
     """The status of a finding, given the corpus entries that have its id."""
+
+    def still_fails(entry: Entry) -> bool:
+        """As it is stored, unless it needs something that only the options give, such as the user's own pass."""
+        result = replay_case(entry, worker)
+        return bool((replay_case(entry, worker, options) if result.skipped else result).failure)
+
     expected = [entry for entry in entries if entry.expected_to_fail(worker.facts["release"])]
-    if any(replay_case(entry, worker).failure for entry in expected):
+    if any(map(still_fails, expected)):
         return "known"
     return "regressed" if entries and not expected else "new"
 
@@ -119,7 +125,7 @@ def replay(
                 status = "known" if expected or record else "regressed"
             else:
                 worker = workers.get(targets.every()[item.target].system)
-                status = status_of([entry for entry in known if entry.id == item.id], worker)
+                status = status_of([entry for entry in known if entry.id == item.id], worker, options)
             found = Found(item.id, item.target, failure.kind, tuple(item.subject), status, path, item.private)
             summary.findings[str(path)] = found
             summary.defect_fails |= isinstance(item, Finding) or status != "known"

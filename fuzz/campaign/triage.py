@@ -1,7 +1,7 @@
 """From a shrunk failure to a confirmed finding in the store."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 from ..client import Worker
@@ -34,6 +34,7 @@ class Triage:
     corpus: Sequence[Entry]
     blind: bool = False  # The corpus then only says which defects are public.
     abandon: Callable[[], bool] = lambda: False
+    options: Mapping[str, str] = field(default_factory=dict)
 
     def save(
         self, target: Target[C], worker: Worker, case: C, failure: Failure, signature: Signature, *, own: bool = False
@@ -48,7 +49,7 @@ class Triage:
             shown, attempts = confirm(draft, system, environment, self.abandon, by_chance=failure.kind not in _CERTAIN)
             if not shown:
                 return None
-            status = "new" if self.blind else status_of(entries, worker)
+            status = "new" if self.blind else status_of(entries, worker, self.options)
             options = dict(target.settings(case))
             record = Finding(
                 id=signature.id,

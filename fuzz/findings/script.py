@@ -69,7 +69,7 @@ def script(
     return _FRAME.format(
         title=ascii(" ".join(what.title.split()))[1:-1][:116],
         imports=", ".join(sorted(imports | {"os", "signal", "subprocess", "sys"})),
-        body="\n" * (1 + body.lstrip().startswith("def")) + body.strip("\n") + "\n",
+        body="\n" * (bool(variables) + body.lstrip().startswith("def")) + body.strip("\n") + "\n",
         seconds=seconds if what.failure.kind == "hang" else max(seconds, 120),
         variables=f"os.environ.update({assignments})\n" * bool(variables),
         symptom=symptom.replace("'", '"'),

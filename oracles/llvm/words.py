@@ -1,10 +1,13 @@
 """Fixed-width integers that are Python numbers for as long as they can be, and Z3 terms after that."""
 
+import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import z3
+
+_constant = functools.lru_cache(maxsize=4096)(z3.BitVecVal)
 
 
 class Word(NamedTuple):
@@ -23,7 +26,7 @@ class Word(NamedTuple):
 
     @property
     def term(self) -> Any:
-        return z3.BitVecVal(self.value, self.bits) if self.known else self.value
+        return _constant(self.value, self.bits) if self.known else self.value
 
 
 FALSE, TRUE = Word(1, 0), Word(1, 1)

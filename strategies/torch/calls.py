@@ -16,6 +16,7 @@ from ..splits import SPLIT_KINDS, sizes_of_kind
 from ..tensors import ramp, scattered
 
 Made = tuple[Sequence[Array], dict[str, Attribute]]
+_LIMITS = (INT64.max, INT64.min, INT64.max - 1, INT64.min + 1)
 _MIDDLE = range(1 << 14, 1 << 31)  # A result of this size would be allocated and filled, which only costs time.
 
 
@@ -25,10 +26,14 @@ def _number(choose: Chooser, low: int, high: int) -> int:
         case 7:
             return choose.pick((high + 1, low - 1, 0, -1))
         case 8:
-            return choose.pick((INT64.max, INT64.min, INT64.max - 1, INT64.min + 1))
+            return choose.pick(_LIMITS)
         case 9 if abs(far := boundary(choose, INT64.min, INT64.max)) not in _MIDDLE or abs(far) > 1 << 30:
             return far
     return choose.integer(low, high)
+
+
+def _usually(choose: Chooser, usual: int, low: int, high: int) -> int:
+    return _number(choose, low, high) if choose.one_in(2) else usual
 
 
 def _count(choose: Chooser, extent: int) -> int:
@@ -60,7 +65,7 @@ def _as_strided(choose: Chooser) -> Made:
     return [x], {
         "size": tuple(size),
         "stride": tuple(_count(choose, min(n - 1, 8)) for n in size),
-        "offset": _count(choose, 2 * x.itemsize) * choose.pick((1, 0)),
+        "offset": choose.pick((0, _number(choose, 0, x.size), min(INT64.max, (1 << 64) // x.itemsize))),
     }
 
 
@@ -109,8 +114,12 @@ def _pad(choose: Chooser) -> Made:
 
 
 def _arange(choose: Chooser) -> Made:
-    start, step = _number(choose, 0, 3), choose.pick((1, -1, _number(choose, -3, 3)))
-    end = start + step * choose.integer(0, 5) + choose.pick((0, 1, -1)) if choose.one_in(2) else _number(choose, -5, 9)
+    start, step = _usually(choose, 0, 0, 3), choose.pick((1, -1, _number(choose, -3, 3)))
+    end = (
+        start + step * choose.integer(0, 5) + choose.pick((0, 1, -1))
+        if choose.one_in(2)
+        else _usually(choose, choose.pick(_LIMITS), -5, 9)
+    )
     return [], {"start": start, "end": max(INT64.min, min(INT64.max, end)), "step": step}
 
 
@@ -171,7 +180,11 @@ GENERATORS: dict[str, Callable[[Chooser], Made]] = {
     ),
     "narrow": _on_axis(lambda c, n: {"start": _number(c, -n, n), "length": _number(c, 0, n // 2 + 1)}),
     "slice": _on_axis(
-        lambda c, n: {"start": _number(c, -n, n), "end": _number(c, -n, n + 1), "step": _number(c, 1, 3)}
+        lambda c, n: {
+            "start": _usually(c, 0, -n, n),
+            "end": _usually(c, INT64.max, -n, n + 1),
+            "step": _usually(c, c.pick((1, *_LIMITS[::2])), 1, 3),
+        }
     ),
     "select": _on_axis(lambda c, n: {"index": _number(c, -n, n - 1)}),
     "unfold": _on_axis(lambda c, n: {"size": _number(c, 0, n), "step": _number(c, 1, 3)}),

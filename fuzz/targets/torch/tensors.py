@@ -231,5 +231,7 @@ class CompileTarget(_TensorTarget):
             and probe.passes(_with(case, executor="ttir"))
         ):
             layer = "triton"
+        if failure.kind == "rejected-valid":  # The error says which defect it is.
+            return Signature.named("torch", [layer], failure.symptom.lower() or failure.kind, also=failure.subject)
         subject = sorted(set(failure.subject) - {"add", "sub", "size", "iota", "arange"}) or failure.subject
         return Signature.named("torch", [layer, *subject], failure.rule or failure.kind)

@@ -27,3 +27,4 @@ def along(x: Array, axis: int, index: Any) -> Array:
 
 def note_extremes(c: Call, *numbers: int) -> None:
     c.note("extreme", any(abs(each) >= 2**31 for each in numbers))
+    c.may_refuse(min(numbers, default=0) < -(2**62), "a list of sizes cannot hold a number this low")

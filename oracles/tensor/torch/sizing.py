@@ -142,7 +142,7 @@ def _windows(c: Call, extent: int, kernel: int, stride: int, padding: int, dilat
     c.require(2 * padding <= (span := dilation * (kernel - 1) + 1), "padding-too-large")
     c.may_refuse(2 * padding > kernel, "half of the undilated kernel is also a limit")
     note_extremes(c, kernel, stride, padding, dilation)
-    c.may_refuse(max(kernel, stride, padding, span) >= 2**31 - 1, "the parameters are kept in 32 bits")
+    c.may_refuse(max(kernel, stride, padding, dilation, span) >= 2**31 - 1, "the parameters are kept in 32 bits")
     c.note("ceil-mode", ceil)
     count = (extent + 2 * padding - span + (stride - 1) * ceil) // stride + 1
     count -= bool(ceil) and (count - 1) * stride >= extent + padding

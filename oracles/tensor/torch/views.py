@@ -5,7 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ...checked import INT64
 from ...partitions import Violation, partition
 from ..case import Array
 from ..operator import Call
@@ -166,7 +165,7 @@ def flip(c: Call, x: Array, dim: int) -> Array:
 
 @operator("roll", "{0}.roll({shift}, {dim})", _AXIS, _CLASSES)
 def roll(c: Call, x: Array, shift: int, dim: int) -> Array:
+    c.unspecified(x.size == 0 and not -x.ndim <= dim < x.ndim, "an empty tensor is returned as it is")
     axis = c.axis(dim, x.ndim)
     note_extremes(c, shift)
-    c.may_refuse(not INT64.fits(x.shape[axis] - shift), "the shift cannot be negated")
     return np.roll(x, shift % (x.shape[axis] or 1), axis)
