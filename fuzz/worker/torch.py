@@ -87,7 +87,8 @@ def _answered(call: Callable[[], Any]) -> Any:
     try:
         return call()
     except Exception as error:
-        name, text = type(error).__name__, " ".join(str(error).split())[:300]
+        name, text = type(error).__name__, " ".join(str(error).split())
+        text = text if len(text) < 300 else f"{text[:150]} ... {text[-150:]}"
         if any(each in name for each in _NO_ANSWER) or "not implemented for" in text:
             raise Unsupported(name) from None
         if name in ("Unknown", "Fault"):  # of the PTX machine

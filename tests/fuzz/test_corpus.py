@@ -55,8 +55,8 @@ def test_the_reproducer_and_replay_agree(name, benches, tmp_path):
                 failing = failing or (workers.get(target.system), result.failure)
             else:
                 passing = passing or workers.get(target.system)
-    if not failing and target.system.name == "torch":
-        pytest.skip("only an older PyTorch shows it, and each takes 5 GB")
+    if not failing and (target.system.name == "torch" or entry.backend == "vulkan"):
+        pytest.skip("it needs a Vulkan driver, or an older PyTorch, each of which takes 5 GB")
     assert failing, "no installed release shows this defect: add one to OLDER"
     worker, failure = failing
     contents = target.reproducer(target.decode(entry.case), reproduction(worker, entry.signature, failure))

@@ -217,6 +217,10 @@ class AllocTarget(Target[AllocCase]):
                 )
 
     def signature(self, case: AllocCase, failure: Failure, probe: Probe[AllocCase]) -> Signature:
+        # These two explain a wrong size by themselves, whatever else shrinking has left, on either back end.
+        known = [each for each in ("past-32-bits", "sub-byte") if each in failure.features and failure.kind != "crash"]
+        if known and not failure.rule:
+            return Signature.named(IREE.name, failure.subject, known[0])
         telling = failure.features - {"own-limit"}
         cause = failure.rule or " ".join([*["crash"] * (failure.kind == "crash"), *sorted(telling)]) or failure.kind
         return Signature.named(IREE.name, failure.subject, cause, "gpu" * (case.backend == "gpu"))
