@@ -85,6 +85,8 @@ def reproducer(
             "print(len(results), 'result')" if not isinstance(expectation, Returns) else "print(results)",
         )
     )
+    if failure.outcome.status == "died" and device == "cpu":  # A view that was wrongly accepted faults when it is read.
+        steps.append("[each.clone() for each in results if torch.is_tensor(each) and each.numel() < 2**20]")
     lines, right = ending(expectation)
     if isinstance(expectation, Returns):
         check = [f"if {_SHAPES} != {shapes_of(expectation.values)}:", '    return "wrong"']
