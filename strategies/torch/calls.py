@@ -55,7 +55,7 @@ def _on_axis(make: Callable[[Chooser, int], dict[str, Attribute]]) -> Callable[[
         x = _tensor(choose)
         dim = choose.integer(0, x.ndim - 1)
         attributes = make(choose, x.shape[dim])
-        return [x], {**attributes, "dim": _number(choose, -x.ndim, x.ndim - 1) if choose.one_in(8) else dim}
+        return [x], {**attributes, "dim": choose.pick((dim - x.ndim, x.ndim, -x.ndim - 1)) if choose.one_in(8) else dim}
 
     return generate
 
