@@ -31,12 +31,8 @@ def _tensor(g: Sweep) -> str:
     return g.input(dims, g.choose.pick(_DTYPES))
 
 
-def _axis(g: Sweep, x: str) -> int:
-    return g.choose.integer(0, g.rank(x) - 1)
-
-
 def _slice(g: Sweep, x: str) -> str | None:
-    choose, axis = g.choose, _axis(g, x)
+    choose, axis = g.choose, g.axis(x)
     step = choose.pick((1, 1, 1, 2, 2, 3, 1, 2, -1, -2))
     start, end = choose.pick((0, 1, 0, 2, -2, -3)), choose.pick((INT64.max, INT64.max, -1, 2, 5))
     ends = (start, end) if step > 0 else (-1 - max(start, 0), choose.pick((INT64.min, 0)))
@@ -45,13 +41,13 @@ def _slice(g: Sweep, x: str) -> str | None:
 
 def _pick_one(g: Sweep, x: str) -> str | None:
     """A slice that drops its axis."""
-    axis = _axis(g, x)
+    axis = g.axis(x)
     at = g.choose.integer(0, max(0, min(g.extents(x, axis)) - 1))
     return g.node("Gather", x, g.constant(at), axis=axis) if g.rank(x) > 1 else None
 
 
 def _gather(g: Sweep, x: str) -> str | None:
-    axis, stride = g.choose.pick((0, _axis(g, x))), g.choose.pick((5, 1, 3))
+    axis, stride = g.choose.pick((0, g.axis(x))), g.choose.pick((5, 1, 3))
     extents = g.extents(x, axis)
     dims = [g.choose.pick((4, "m", 1, 7))]
     at = g.input(
@@ -80,7 +76,7 @@ def _concat(g: Sweep, x: str) -> str | None:
     choose, parts, other = g.choose, [x], g.choose.pick((x, g.constant(3, g.dtype(x))))
     for op in choose.shuffled(_BINARY[:3])[: choose.pick((2, 2, 1))]:
         parts += filter(None, [g.node(op, x, other if choose.one_in(2) else choose.pick((other, parts[-1])))])
-    return g.node("Concat", *choose.shuffled(parts[-2:] if not choose.one_in(4) else parts), axis=_axis(g, x))
+    return g.node("Concat", *choose.shuffled(parts[-2:] if not choose.one_in(4) else parts), axis=g.axis(x))
 
 
 def _transpose(g: Sweep, x: str) -> str | None:
@@ -90,7 +86,7 @@ def _transpose(g: Sweep, x: str) -> str | None:
 
 def _reduce(g: Sweep, x: str) -> str | None:
     return (
-        g.node(g.choose.pick(("ReduceSum", "ReduceMax")), x, g.constant([_axis(g, x)]), keepdims=0)
+        g.node(g.choose.pick(("ReduceSum", "ReduceMax")), x, g.constant([g.axis(x)]), keepdims=0)
         if g.dtype(x) != "int8"
         else None
     )

@@ -52,6 +52,10 @@ class Sweep:
     def rank(self, name: str) -> int:
         return self.values[name][0].ndim
 
+    def axis(self, name: str) -> int:
+        """Draw one of a value's axes."""
+        return self.choose.integer(0, self.rank(name) - 1)
+
     def extents(self, name: str, axis: int) -> list[int]:
         """In each input set."""
         return [each.shape[axis] for each in self.values[name]]

@@ -23,10 +23,6 @@ def _tensor(g: Sweep, dtype: str = "") -> str:
     return g.input(dims, dtype or g.choose.pick(("float32", "int64")))
 
 
-def _axis(g: Sweep, x: str) -> int:
-    return g.choose.integer(0, g.rank(x) - 1)
-
-
 def _small(g: Sweep) -> str:
     return g.constant(g.choose.pick((2, 3, 4, 5, 8)) * g.choose.pick((1, 1, -1)))
 
@@ -45,7 +41,7 @@ def _counting(g: Sweep, x: str, axis: int) -> str | None:
 
 def _slice(g: Sweep, x: str) -> str | None:
     ends = {"start": g.choose.pick((1, 0, 2, -2, -5)), "end": g.choose.pick((INT64.max, INT64.max, -1))}
-    return g.node("slice", x, dim=_axis(g, x), **ends, step=g.choose.pick((1, 2, 3)))
+    return g.node("slice", x, dim=g.axis(x), **ends, step=g.choose.pick((1, 2, 3)))
 
 
 def _pad(g: Sweep, x: str) -> str | None:
@@ -74,12 +70,12 @@ _STEPS: tuple[Callable[[Sweep, str], str | None], ...] = (
     *(_slice, _slice, _pad, _pad, _mask, _computed_index),
     lambda g, x: g.node("transpose", x, a=0, b=-1) if g.rank(x) > 1 else None,
     lambda g, x: g.node("flatten", x) if g.rank(x) > 1 else None,
-    lambda g, x: g.node("flip", x, dim=_axis(g, x)),
-    lambda g, x: g.node("roll", x, shift=g.choose.pick((1, -2, 5)), dim=_axis(g, x)),
-    lambda g, x: g.node("cat", x, x, dim=_axis(g, x)),
-    lambda g, x: g.node("unfold", x, dim=_axis(g, x), size=2, step=g.choose.pick((1, 2, 3))),
-    lambda g, x: g.node("repeat_interleave", x, count=g.choose.pick((2, 3)), dim=_axis(g, x)),
-    lambda g, x: g.node(g.choose.pick(("sum", "amax", "sum", "cumsum")), x, dim=_axis(g, x)),
+    lambda g, x: g.node("flip", x, dim=g.axis(x)),
+    lambda g, x: g.node("roll", x, shift=g.choose.pick((1, -2, 5)), dim=g.axis(x)),
+    lambda g, x: g.node("cat", x, x, dim=g.axis(x)),
+    lambda g, x: g.node("unfold", x, dim=g.axis(x), size=2, step=g.choose.pick((1, 2, 3))),
+    lambda g, x: g.node("repeat_interleave", x, count=g.choose.pick((2, 3)), dim=g.axis(x)),
+    lambda g, x: g.node(g.choose.pick(("sum", "amax", "sum", "cumsum")), x, dim=g.axis(x)),
 )
 
 

@@ -17,6 +17,7 @@ from ...observation import Observation, Outcome, Request
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import PASS, Failure, Kind, Verdict, last_line
 from ..tensor import judging, simplify
+from ..tensor.options import with_options
 from . import programs
 from .mlir import Writer
 from .programs import CHOICES, option
@@ -102,7 +103,7 @@ class BoundsTarget(Target[Case]):
 
     def configure(self, case: Case, options: Mapping[str, str]) -> Case:
         on_gpu = {"backend": "cuda", "device": "cuda"} if options.get("device") == "cuda" else {}
-        return replace(case, options={**case.options, **on_gpu})
+        return with_options(case, **on_gpu)
 
     def settings(self, case: Case) -> Mapping[str, str]:
         return {"provider": option(case, "backend"), **case.options}

@@ -14,6 +14,7 @@ from ...observation import Observation, Request
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Verdict
 from ..tensor import judging, simplify
+from ..tensor.options import with_options
 from . import kin
 from .dialect import DIALECT, dialect
 from .optimizers import guilty_optimizer, lost_kernels_refused
@@ -37,10 +38,6 @@ def option(case: Case, name: str) -> str:
 
 def provider(case: Case) -> str:
     return case.options.get("provider", "CPU")
-
-
-def with_options(case: Case, **options: str) -> Case:
-    return replace(case, options={**case.options, **options})
 
 
 def _levels(case: Case) -> list[str]:

@@ -8,7 +8,8 @@ from ....oracles.tensor import Case
 from ....strategies.onnx import graph_cases, operator_cases
 from ...target import Facts
 from ..tensor.judging import inventory
-from .base import OrtTarget, with_options
+from ..tensor.options import with_options
+from .base import OrtTarget
 from .dialect import DIALECT
 from .system import newest_opset
 

@@ -18,6 +18,7 @@ from ...observation import Observation, Outcome, Request
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Verdict, worst
 from ..tensor import judging, simplify
+from ..tensor.options import with_options
 from .reproducer import reproducer, shapes_of
 from .system import TORCH_SYSTEM
 
@@ -36,10 +37,6 @@ _INDEX_CHECK = "index out of bounds"
 
 def _option(case: Case, name: str) -> str:
     return case.options.get(name, _CHOICES[name][0])
-
-
-def _with(case: Case, **options: str) -> Case:
-    return replace(case, options={**case.options, **options})
 
 
 def _evaluated(case: Case, index: int, device: str) -> Evaluation:
@@ -117,7 +114,7 @@ class _TensorTarget(Target[Case]):
         return case
 
     def configure(self, case: Case, options: Mapping[str, str]) -> Case:
-        return _with(case, device="cuda") if options.get("device") == "cuda" else case
+        return with_options(case, device="cuda") if options.get("device") == "cuda" else case
 
     def settings(self, case: Case) -> Mapping[str, str]:
         return {"provider": _option(case, "device"), **case.options}
@@ -148,14 +145,14 @@ class OpsTarget(_TensorTarget):
     shrink_runs = 80
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
-        return call_cases().map(lambda case: self.configure(_with(case, device="every"), options))
+        return call_cases().map(lambda case: self.configure(with_options(case, device="every"), options))
 
     def size(self, case: Case) -> tuple[int, ...]:
         return *(allowed.index(_option(case, name)) for name, allowed in _CHOICES.items()), *simplify.size(case, TORCH)
 
     def simplify(self, case: Case, failure: Failure) -> Iterator[Case]:
-        plain = [_with(case, device=each) for each in _CHOICES["device"][:3]]
-        plain += [_with(case, layout="contiguous"), _with(case, guard="end")]
+        plain = [with_options(case, device=each) for each in _CHOICES["device"][:3]]
+        plain += [with_options(case, layout="contiguous"), with_options(case, guard="end")]
         return (x for group in (plain, simplify.candidates(case, 0, TORCH)) for x in group if not self.fault(x))
 
     def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
@@ -175,7 +172,7 @@ class CompileTarget(_TensorTarget):
         # A Triton kernel compiles several times sooner than a C++ one.
         backends = [each for each in ("triton", "triton", "cpp") if each in facts["backends"]] or ["aot_eager"]
         placed = st.builds(
-            lambda case, backend: _with(case, backend=backend), compile_cases(), st.sampled_from(backends)
+            lambda case, backend: with_options(case, backend=backend), compile_cases(), st.sampled_from(backends)
         )
         return placed.filter(lambda case: not self.fault(case)).map(lambda case: self.configure(case, options))
 
@@ -199,7 +196,7 @@ class CompileTarget(_TensorTarget):
             names = [wrong] if wrong in program.outputs else [*program.outputs]
             alone = (simplify.tidy(replace(case, program=replace(program, outputs=(name,)))) for name in names)
             yield from alone
-            yield from (_with(case, backend=each) for each in _CHOICES["backend"][:2])
+            yield from (with_options(case, backend=each) for each in _CHOICES["backend"][:2])
             for node in program.nodes:  # Without one step, whose first operand takes its place.
                 old, new = node.outputs[0], node.inputs[:1]
                 nodes = tuple(
@@ -228,7 +225,7 @@ class CompileTarget(_TensorTarget):
         if (
             layer == "inductor-triton"
             and _option(case, "device") == "cpu"
-            and probe.passes(_with(case, executor="ttir"))
+            and probe.passes(with_options(case, executor="ttir"))
         ):
             layer = "triton"
         if failure.kind == "rejected-valid":  # The error says which defect it is.

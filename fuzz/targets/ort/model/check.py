@@ -14,7 +14,8 @@ from ....campaign.triage import Triage
 from ....observation import Outcome
 from ....target import Target
 from ....verdicts import PASS, Kind, Verdict, last_line, worst
-from ..base import LEVELS, with_options
+from ...tensor.options import with_options
+from ..base import LEVELS
 from ..targets import GRAPHS, OPERATORS
 from .graph import Piece, Values
 from .levels import rounding_bounds, suspicion
