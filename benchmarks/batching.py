@@ -5,7 +5,6 @@ Usage: python benchmarks/batching.py
 
 import itertools
 import os
-import random
 import subprocess
 import sys
 import time
@@ -15,17 +14,16 @@ from pathlib import Path
 from typing import Any
 
 from fencepost.fuzz import targets
+from fencepost.fuzz.campaign import draws
 from fencepost.fuzz.campaign.batching import observe_together
-from fencepost.fuzz.campaign.draws import BUFFER_BYTES, Drawer
 from fencepost.fuzz.client import Workers
 from fencepost.fuzz.environment import Environment
 from fencepost.fuzz.targets.iree import alloc
 
 
 def drawn(workers: Workers, name: str) -> Iterator[Any]:
-    target, source = targets.every()[name], random.Random(0)
-    drawer = Drawer(target.strategy(workers.get(target.system).facts, {}))
-    return filter(None, (drawer.draw(source.randbytes(BUFFER_BYTES)) for _ in itertools.count()))
+    target = targets.every()[name]
+    return draws.cases(target.strategy(workers.get(target.system).facts, {}))
 
 
 def cost(workers: Workers, work: Callable[[], object]) -> float:

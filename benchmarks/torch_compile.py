@@ -12,19 +12,17 @@ import sys
 from dataclasses import replace
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.campaign.draws import BUFFER_BYTES, Drawer
+from fencepost.fuzz.campaign import draws
 from fencepost.fuzz.client import Workers
 from fencepost.fuzz.environment import Environment
 
 
 def main(python: str, count: str = "10") -> None:
-    target, source, judged, graphs, rerun = targets.every()["torch-compile"], random.Random(0), 0, 0, 0.0
+    target, judged, graphs, rerun = targets.every()["torch-compile"], 0, 0, 0.0
     with Workers(Environment(python)) as workers:
         worker = workers.get(target.system)
-        drawer, start, inside = Drawer(target.strategy(worker.facts, {})), workers.cpu_seconds(), -worker.cpu_seconds()
-        for case in itertools.islice(
-            filter(None, (drawer.draw(source.randbytes(BUFFER_BYTES)) for _ in itertools.count())), int(count)
-        ):
+        start, inside = workers.cpu_seconds(), -worker.cpu_seconds()
+        for case in itertools.islice(draws.cases(target.strategy(worker.facts, {})), int(count)):
             request = target.render(case)
             timed = [{**each, "timed": True} for each in request.builds]
             (build,) = worker.observe(replace(request, inputs=[*request.inputs] * 2, builds=timed))

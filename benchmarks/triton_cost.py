@@ -3,27 +3,28 @@
 Both are CPU time, over the same kernels in one run. Usage: python benchmarks/triton_cost.py [CASES]
 """
 
-import random
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.campaign.draws import BUFFER_BYTES, Drawer
+from fencepost.fuzz.campaign import draws
 from fencepost.fuzz.client import Workers
 from fencepost.fuzz.environment import Environment
+from fencepost.oracles.kernel import KernelCase
 from fencepost.strategies.kernels import kernel_cases, mask_kernel_cases
 
 
-def measure(name: str, drawer: Drawer, count: int) -> None:
-    target, source = targets.every()[name], random.Random(0)
+def measure(name: str, cases: Iterator[KernelCase], count: int) -> None:
+    target = targets.every()[name]
     with Workers(Environment()) as workers:
         worker = workers.get(target.system)
         whole = bare = 0.0
         done = -1  # The first case warms the worker up.
         while done < count:
             start = workers.cpu_seconds()
-            case = drawer.draw(source.randbytes(BUFFER_BYTES))
-            if case is None or len(case.launches) < 8:
+            case = next(cases)
+            if len(case.launches) < 8:
                 continue
             request = target.render(case)
             target.judge(case, worker.observe(request))
@@ -38,5 +39,5 @@ def measure(name: str, drawer: Drawer, count: int) -> None:
 
 if __name__ == "__main__":
     cases = int(sys.argv[1]) if sys.argv[1:] else 100
-    measure("triton-masks", Drawer(mask_kernel_cases()), cases)
-    measure("triton-kernels", Drawer(kernel_cases()), cases)
+    measure("triton-masks", draws.cases(mask_kernel_cases()), cases)
+    measure("triton-kernels", draws.cases(kernel_cases()), cases)

@@ -6,15 +6,15 @@ For each generated kernel, the TTIR before and after Triton's passes is read, ru
 kernel language's meaning, and the passes are proved. A proof is contradicted if the TTIR after them runs wrongly.
 """
 
-import random
 import sys
+import zlib
 from collections import Counter
 from dataclasses import replace
 
 import numpy as np
 
 from fencepost.fuzz import options, targets
-from fencepost.fuzz.campaign.draws import BUFFER_BYTES, Drawer
+from fencepost.fuzz.campaign import draws
 from fencepost.fuzz.client import Worker
 from fencepost.fuzz.targets.triton import builds, judging
 from fencepost.oracles import ttir
@@ -42,12 +42,11 @@ def runs_right(module: ttir.Module, case: KernelCase, launch: Launch, expected: 
 
 
 def main(name: str, count: str, *requirements: str) -> None:
-    target, tally, seeds = targets.every()[name], Counter[str](), random.Random(repr(requirements))
+    target, tally = targets.every()[name], Counter[str]()
     with Worker(target.system, options.environment(requirements=requirements)) as worker:
-        drawer = Drawer(target.strategy(worker.facts, {}))
+        cases = draws.cases(target.strategy(worker.facts, {}), zlib.crc32(repr(requirements).encode()))
         while tally["kernels"] < int(count):
-            if (case := drawer.draw(seeds.randbytes(BUFFER_BYTES))) is None:
-                continue
+            case = next(cases)
             request = target.render(replace(case, prove=True))
             (build,) = worker.observe(replace(request, builds=[{**request.builds[0], "last": "ttir"}]))
             if build.load.status != "returned":

@@ -1,6 +1,8 @@
 """The driver's side of a worker. A worker's death is an ordinary outcome."""
 
 import contextlib
+import functools
+import json
 import os
 import select
 import signal
@@ -13,12 +15,14 @@ from typing import Any, Self, get_args
 
 import psutil
 
-from .environment import Environment
+from .blocks import NoCoverage, scanned
+from .environment import Environment, cache_folder
 from .errors import HarnessError, explain
 from .observation import Build, Observation, Outcome, Request, Status
 from .target import Facts, System
 from .verdicts import last_line
 from .worker import wire
+from .worker.server import COVERAGE
 
 _MAIN = Path(wire.__file__).with_name("__main__.py")
 _START_SECONDS = 300  # Importing a large system from a cold disk.
@@ -45,10 +49,19 @@ class _Lost(Exception):
 class Worker:
     """One system in a process of its own. `abandon` is polled while waiting, and ends the wait with `Abandoned`."""
 
-    def __init__(self, system: System, environment: Environment, abandon: Callable[[], bool] = lambda: False) -> None:
-        self.system, self.environment, self.abandon = system, environment, abandon
+    def __init__(
+        self,
+        system: System,
+        environment: Environment,
+        abandon: Callable[[], bool] = lambda: False,
+        say: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self.system, self.environment, self.abandon, self._say = system, environment, abandon, say
+        self.scan_seconds = 0.0  # spent in finding the blocks of its library
         self.timeout = environment.timeout_for(system)
         self.haste = 1.0  # Divides the time allowed for a step.
+        self.blocks: list[Any] = []  # Arrays of the native blocks first hit. Whoever asked for coverage takes them.
+        self.branches: list[Any] = []  # The same for Python.
         self._channel: socket.socket | None = None
         self._child: psutil.Process | None = None
         self._buffer, self._log, self._on_gpu = bytearray(), bytearray(), False
@@ -61,7 +74,10 @@ class Worker:
         self.close()
 
     def _start(self) -> None:
-        python = self.environment.python
+        python, variables = self.environment.python, self.environment.process_variables(self.system)
+        if self.environment.coverage:
+            parts = {"library": self.system.library, "modules": self.system.modules}
+            variables[COVERAGE] = json.dumps({**parts, "cache": str(cache_folder() / "branches")})
         self._control, theirs = socket.socketpair()
         with theirs:
             try:
@@ -71,7 +87,7 @@ class Worker:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
                     pass_fds=[theirs.fileno()],
-                    env=self.environment.process_variables(self.system),
+                    env=variables,
                     start_new_session=True,  # Ctrl-C is the driver's to handle.
                 )
             except OSError as error:
@@ -82,6 +98,8 @@ class Worker:
         os.set_blocking(self._output, False)
         try:
             self.facts: Facts = self._receive(self._control, _START_SECONDS)
+            if self.environment.coverage and self.system.library:
+                self._arm()
         except _Lost as lost:
             cause = last_line(self._final_log()) or lost.message or "it ended without a word"
             self.close()
@@ -91,6 +109,19 @@ class Worker:
             raise
         self._usage = psutil.Process(self._server.pid)
         self._resident_at_start = self._usage.memory_info().rss
+
+    def _arm(self) -> None:
+        library, scan, problem, start = self._receive(self._control, _START_SECONDS), None, None, time.monotonic()
+        try:
+            if library is None:
+                raise NoCoverage(f"no library named {self.system.library} is loaded")
+            scan = str(scanned(Path(library), self._say, lambda: self._watch(False, 0)))
+        except NoCoverage as reason:
+            problem = str(reason)
+        self.scan_seconds = time.monotonic() - start
+        self._control.sendall(wire.encode(scan))
+        if problem := self._receive(self._control, _START_SECONDS) or problem:
+            self._say(f"native coverage of {self.system.title} is off: {problem}")
 
     def close(self) -> None:
         if self._server.returncode is None:
@@ -147,7 +178,7 @@ class Worker:
                     if self.system.fragile and runs[-1] is not load and runs[-1].status == "refused":
                         break  # Such as a sticky CUDA error, which every later launch would repeat.
                 else:
-                    self._receive(channel, self.timeout)
+                    self._finish(channel)
                 if any(run.status in ("exhausted", "broken", "refused" * self.system.fragile) for run in (load, *runs)):
                     self.refresh()
             except _Lost as lost:
@@ -161,6 +192,12 @@ class Worker:
                     runs[-1:] = [outcome][:total]
             if len(runs) == total:
                 return Build(load, tuple(runs))
+
+    def _finish(self, channel: socket.socket) -> None:
+        match self._receive(channel, self.timeout):
+            case ["finished", [blocks, branches]]:
+                self.blocks += [] if blocks is None else [blocks]
+                self.branches += [] if branches is None else [branches]
 
     def _fork(self, build: Mapping[str, Any], *, again: bool = True) -> socket.socket:
         # GPU drivers reserve far more address space than they use. Resident memory is watched in any case.
@@ -260,9 +297,10 @@ class Worker:
     def _watch(self, late: bool, seconds: float) -> None:
         if self.abandon():
             raise Abandoned
-        with contextlib.suppress(psutil.Error):
-            if self._child and self._child.memory_info().rss > self._resident_at_start + self.environment.memory:
-                raise _Lost("exhausted", "over the memory limit")
+        if self._child:
+            with contextlib.suppress(psutil.Error):
+                if self._child.memory_info().rss > self._resident_at_start + self.environment.memory:
+                    raise _Lost("exhausted", "over the memory limit")
         if late:
             raise _Lost("timed-out", f"no answer within {seconds:g} s")
 
@@ -294,15 +332,20 @@ def how_it_ended(code: int) -> str:
 class Workers(contextlib.ExitStack):
     """A worker for each system, started when first needed."""
 
-    def __init__(self, environment: Environment, abandon: Callable[[], bool] = lambda: False) -> None:
+    def __init__(
+        self,
+        environment: Environment,
+        abandon: Callable[[], bool] = lambda: False,
+        say: Callable[[str], None] = lambda text: None,
+    ) -> None:
         super().__init__()
-        self._environment, self._abandon = environment, abandon
+        self._start = functools.partial(Worker, environment=environment, abandon=abandon, say=say)
         self._started: dict[System, Worker | Unavailable] = {}
 
     def get(self, system: System) -> Worker:
         if system not in self._started:
             try:
-                self._started[system] = self.enter_context(Worker(system, self._environment, self._abandon))
+                self._started[system] = self.enter_context(self._start(system))
             except Unavailable as error:
                 self._started[system] = error
         worker = self._started[system]
@@ -312,5 +355,8 @@ class Workers(contextlib.ExitStack):
 
     def cpu_seconds(self) -> float:
         """CPU time of this process, its workers and the processes that it has waited for."""
-        live = sum(worker.cpu_seconds() for worker in self._started.values() if isinstance(worker, Worker))
-        return live + time.process_time() + sum(os.times()[2:4])
+        return self.system_seconds() + time.process_time() + sum(os.times()[2:4])
+
+    def system_seconds(self) -> float:
+        """The workers' part of it."""
+        return sum(worker.cpu_seconds() for worker in self._started.values() if isinstance(worker, Worker))

@@ -29,6 +29,7 @@ class Environment:
     variables: Mapping[str, str] = field(default_factory=dict)
     timeout: float | None = None  # None: each system's default
     memory: int = DEFAULT_MEMORY
+    coverage: bool = False  # Workers report the code that each request is the first to reach.
 
     def timeout_for(self, system: System, *, gpu: bool = False, slow: float = 0) -> float:
         """`slow` is what a build says that it needs."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
@@ -17,6 +17,7 @@ __all__ = ["Facts", "Option", "Probe", "Reproduction", "System", "Target"]
 C = TypeVar("C")
 V = TypeVar("V", contravariant=True)
 
+Engine: TypeAlias = Literal["hypothesis", "atheris"]
 Facts: TypeAlias = Mapping[str, Any]
 """What a worker says of its system: "release", "python", "platform", and whatever its adapter adds."""
 
@@ -51,6 +52,9 @@ class System:
     security_contact: str | None = None
     # The fields of the vendor's bug template, beyond the description and the reproducer.
     report_fields: Callable[[Facts], Mapping[str, str]] = lambda environment: {}
+    # For coverage: how the file name of its main shared library starts, and those of its modules that are Python.
+    library: str | None = None
+    modules: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,7 @@ class Target(ABC, Generic[C]):
     batch: int = 100  # cases in one slice of work: about a quarter of a second's worth
     group: int = 1  # cases that go to the system in one request, whose programs must then be lists of parts
     shrink_runs: int = 400  # runs of the system that each phase of shrinking may spend
+    engine: Engine = "hypothesis"  # the one that the benchmark favours, for runs that are bounded by time
 
     @abstractmethod
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> SearchStrategy[C]: ...

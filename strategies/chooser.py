@@ -2,11 +2,12 @@
 
 Drawing is a large part of a case's cost, and each `@st.composite` layer adds to it. So generators are plain functions
 of a `Chooser`, and only the public entry points are strategies. Every choice is a small integer, which has the same
-distribution under `@given` as under `fuzz_one_input`.
+distribution under `@given` as in a campaign.
 """
 
 import functools
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from typing import TypeVar
 
 from hypothesis import strategies as st
@@ -15,26 +16,27 @@ T = TypeVar("T")
 
 
 @functools.lru_cache(maxsize=1024)
-def _up_to(high: int) -> st.SearchStrategy[int]:
-    return st.integers(0, high)
+def _below(span: int) -> st.SearchStrategy[int]:
+    return st.integers(0, span - 1)
 
 
 class Chooser:
-    def __init__(self, draw: st.DrawFn) -> None:
-        self._draw = draw
+    """Even a forced value is drawn: to Hypothesis fewer choices are simpler, whatever they build."""
+
+    def __init__(self, below: Callable[[int], int]) -> None:
+        self._below = below  # Each method calls it directly, so that it can tell who is asking.
 
     def integer(self, low: int, high: int) -> int:
         """Shrinks towards `low`."""
-        # Even a forced value is drawn: to Hypothesis fewer choices are simpler, whatever they build.
-        return min(low + self._draw(_up_to(max(high - low, 1))), max(low, high))
+        return low + self._below(high - low + 1) if high > low else low + 0 * self._below(2)
 
     def pick(self, options: Sequence[T]) -> T:
         """Shrinks towards the first. Repeat an option to give it more weight."""
-        return options[self.integer(0, len(options) - 1)]
+        return options[self._below(len(options)) if len(options) > 1 else 0 * self._below(2)]
 
     def one_in(self, odds: int) -> bool:
         """Shrinks towards False."""
-        return self.integer(1, odds) == odds
+        return self._below(max(odds, 2)) == odds - 1 or odds == 1
 
     def shuffled(self, items: Sequence[T]) -> list[T]:
         """Shrinks towards the given order."""
@@ -42,7 +44,11 @@ class Chooser:
         return [pool.pop(self.integer(0, len(pool) - 1)) for _ in items]
 
 
+SHORTCUT: ContextVar[Chooser | None] = ContextVar("shortcut", default=None)
+"""Set by a campaign, whose Hypothesis back end would give the same values at ten times the cost."""
+
+
 @st.composite
 def chosen(draw: st.DrawFn, generate: Callable[[Chooser], T]) -> T:
     """The strategy of whatever `generate` builds."""
-    return generate(Chooser(draw))
+    return generate(SHORTCUT.get() or Chooser(lambda span: draw(_below(span))))

@@ -1,6 +1,6 @@
+import itertools
 import json
 import os
-import random
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fencepost.fuzz import options
-from fencepost.fuzz.campaign.draws import BUFFER_BYTES, Drawer
+from fencepost.fuzz.campaign import draws
 from fencepost.oracles.tensor import Case, Input, Node, Program, Tensor
 
 ROOT = Path(__file__).parent.parent
@@ -60,8 +60,7 @@ def planted(fault):
 
 def sample(strategy, count, seed=0):
     """Values as a campaign draws them."""
-    drawer, source = Drawer(strategy), random.Random(seed)
-    return [drawer.draw(source.randbytes(BUFFER_BYTES)) for _ in range(count)]
+    return list(itertools.islice(draws.cases(strategy, seed), count))
 
 
 def one_node(op, *operands, opset=18, outputs=1, **attributes):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from ..findings.finding import Status
 from ..verdicts import Kind, Verdict
@@ -16,6 +16,10 @@ class Tally:
 
     cases: int = 0
     cpu_seconds: float = 0.0
+    system_seconds: float = 0.0  # the workers' part of `cpu_seconds`
+    blocks: int = 0  # of the system's native code, that this target was the first to reach
+    branches: int = 0  # the same for its Python
+    discoveries: int = 0  # cases that reached new code or a new class
     verdicts: Counter[str] = field(default_factory=Counter)
     reasons: Counter[tuple[str, str]] = field(default_factory=Counter)  # of `unsupported` and `inconclusive`
     exercised: Counter[str] = field(default_factory=Counter)
@@ -36,6 +40,10 @@ class Tally:
     def add(self, other: "Tally") -> None:
         self.cases += other.cases
         self.cpu_seconds += other.cpu_seconds
+        self.system_seconds += other.system_seconds
+        self.blocks += other.blocks
+        self.branches += other.branches
+        self.discoveries += other.discoveries
         self.verdicts.update(other.verdicts)
         self.reasons.update(other.reasons)
         self.exercised.update(other.exercised)
@@ -50,6 +58,7 @@ class TargetState:
     inventory: frozenset[str] = frozenset()
     tally: Tally = field(default_factory=Tally)
     must_count: str | None = None
+    engine: str | None = None
 
     def require_judgement(self) -> None:
         """A target that judged nothing must not look like one that found nothing."""
@@ -69,6 +78,18 @@ class Found:
     status: Status
     path: Path
     private: bool = False
+    cpu_seconds: float | None = None  # that the run had taken when this was first confirmed
+
+
+class Sample(NamedTuple):
+    """A run's totals at one moment."""
+
+    seconds: float
+    cpu_seconds: float
+    cases: int
+    blocks: int
+    branches: int
+    findings: int
 
 
 @dataclass
@@ -82,6 +103,11 @@ class Summary:
     error: str | None = None  # the harness failed
     interrupted_by: int | None = None
     defect_fails: bool = False  # whether a finding that fails the command was made
+    timeline: list[Sample] = field(default_factory=list)
+
+    def total(self, name: str) -> Any:
+        """One of `Tally`'s numbers, over all targets."""
+        return sum(getattr(state.tally, name) for state in self.targets.values())
 
     @property
     def exit_status(self) -> int:

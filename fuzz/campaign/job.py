@@ -4,13 +4,13 @@ import contextlib
 import itertools
 import random
 import signal
+import time
 import traceback
+import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from typing import Any
-
-from hypothesis.strategies import SearchStrategy
 
 from ..client import Abandoned, Worker, Workers
 from ..errors import FencepostError, explain
@@ -22,10 +22,14 @@ from ..verdicts import Failure, Verdict, last_line
 from ..worker.process import die_with
 from . import draws
 from .batching import observe_together
+from .coverage import Coverage
 from .events import Found, Tally
 from .ledger import Seen, rank
+from .libfuzzer import LibFuzzer
 from .plan import Clock, Plan, Slice
+from .search import Search
 from .shrinking import Shrinker
+from .tapes import Replay, Seed, Tape
 from .triage import Triage
 
 _DRY_DRAWS = 2000  # So many repeats in a row mean that the strategy has nothing more to give.
@@ -39,24 +43,30 @@ class Ask:
     arguments: tuple[object, ...]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Done:
     """The end of a slice, and the request for the next."""
 
     work: Slice
-    tally: Tally
+    tally: Tally = field(default_factory=Tally)
     error: str | None = None
     fatal: bool = False  # The error is not this target's alone.
+    signatures: int = 0  # that were confirmed for the first time
+    kept: list[Seed] = field(default_factory=list)  # for the search corpus
+    tried: tuple[Seed, ...] = ()  # the slice's stored seeds, if it got through them
+    unfit: int = 0  # how many of those the strategy no longer reads
 
 
 class Job:
-    def __init__(self, plan: Plan, clock: Clock, seen: Seen, line: Connection) -> None:
-        self._plan, self._clock, self._seen, self._line = plan, clock, seen, line
+    def __init__(self, plan: Plan, clock: Clock, seen: Seen, coverage: Coverage, line: Connection) -> None:
+        self._plan, self._clock, self._seen, self._coverage, self._line = plan, clock, seen, coverage, line
         self._targets = {target.name: target for target in plan.targets}
         self._give_up = clock.search_over
         self._workers = Workers(plan.environment, lambda: self._give_up())
         self._triage = Triage(Store(plan.out), list(plan.corpus.values()), plan.blind, clock.all_over, plan.options)
-        self._sources: dict[str, tuple[SearchStrategy[Any], draws.Drawer[Any]]] = {}
+        self._searches: dict[str, Search[Any]] = {}
+        self._done = Done(Slice(""))  # of the slice in hand
+        self._spent = 0.0, 0.0  # CPU time up to that slice, and the workers' part of it
 
     def serve(self, coordinator: int) -> None:
         die_with(coordinator)
@@ -66,60 +76,102 @@ class Job:
             while work := self._line.recv():
                 self._line.send(self._attempt(work))
 
+    def _cpu_seconds(self) -> float:
+        guides = (each.guide for each in self._searches.values())
+        return self._workers.cpu_seconds() + sum(each.cpu_seconds() for each in guides if each)
+
     def _attempt(self, work: Slice) -> Done:
-        tally, before, error, fatal = Tally(), self._workers.cpu_seconds(), None, False
+        done = self._done = Done(work)
         try:
             target = self._targets[work.target]
             worker = self._workers.get(target.system)
-            (self._replay if work.entry else self._search)(target, worker, work, tally)
+            try:
+                (self._replay if work.entry else self._search)(target, worker, done)
+            finally:
+                self._coverage.collect(worker, done.tally)
         except Abandoned:
             pass
         except FencepostError as problem:
-            error = str(problem)
+            done.error = str(problem)
         except OSError as problem:
-            error, fatal = f"cannot save to {self._plan.out}: {explain(problem)}", True
+            done.error, done.fatal = f"cannot save to {self._plan.out}: {explain(problem)}", True
         except Exception as problem:
             where = traceback.extract_tb(problem.__traceback__)[-1]
-            error = f"internal error: {last_line(repr(problem))} at {where.filename}:{where.lineno}"
-        tally.cpu_seconds = max(0.0, self._workers.cpu_seconds() - before)
-        return Done(work, tally, error, fatal)
+            done.error = f"internal error: {last_line(repr(problem))} at {where.filename}:{where.lineno}"
+        before, self._spent = self._spent, (self._cpu_seconds(), self._workers.system_seconds())
+        done.tally.cpu_seconds, done.tally.system_seconds = (
+            max(0.0, now - then) for now, then in zip(self._spent, before, strict=True)
+        )
+        return done
 
     def _ask(self, method: str, *arguments: object) -> Any:
         self._line.send(Ask(method, arguments))
         return self._line.recv()
 
-    def _source(self, target: Target[Any], worker: Worker) -> tuple[SearchStrategy[Any], draws.Drawer[Any]]:
-        if target.name not in self._sources:
-            strategy = target.strategy(worker.facts, self._plan.options)
-            self._sources[target.name] = strategy, draws.Drawer(strategy)
-        return self._sources[target.name]
+    def _search_of(self, target: Target[Any], worker: Worker, work: Slice) -> Search[Any]:
+        if target.name not in self._searches:
+            guide = None
+            if self._plan.engine_of(target) == "atheris":
+                guide = LibFuzzer(zlib.crc32(work.seed.encode()))
+                self._workers.callback(guide.close)
+            self._searches[target.name] = Search(target.strategy(worker.facts, self._plan.options), guide)
+        return self._searches[target.name]
 
-    def _fresh(self, target: Target[Any], worker: Worker, work: Slice) -> Iterator[tuple[Any, Request, bytes]]:
-        """Cases that no job has seen, each with its request and the bytes that it was drawn from."""
-        drawer, source, dry = self._source(target, worker)[1], random.Random(work.seed), 0
-        while dry < _DRY_DRAWS and not self._clock.search_over():
-            buffer = source.randbytes(draws.BUFFER_BYTES)
-            case = drawer.draw(buffer)
+    def _drawn(self, target: Target[Any], search: Search[Any], done: Done) -> Iterator[tuple[Any, Request, Tape]]:
+        """Cases that no job has seen, each with its request and the choices that drew it."""
+        for seed in done.work.stored:
+            case = search.drawer.draw(tape := Replay(seed.values))
+            if case is None or tape.seed != seed:
+                done.unfit += 1
+            elif self._seen.add((request := target.render(case)).digest):
+                yield case, request, tape
+        source, dry = random.Random(done.work.seed), 0
+        while not done.work.stored and dry < _DRY_DRAWS and not self._clock.search_over():
+            case = search.drawer.draw(tape := search.tape(source))
             if case is None or not self._seen.add((request := target.render(case)).digest):
+                search.learn(tape, (), 0, 0.0)
                 dry += 1
                 continue
             dry = 0
-            yield case, request, buffer
+            yield case, request, tape
 
-    def _search(self, target: Target[Any], worker: Worker, work: Slice, tally: Tally) -> None:
-        fresh = itertools.islice(self._fresh(target, worker, work), work.count)
-        while group := list(itertools.islice(fresh, target.group)):
+    def _search(self, target: Target[Any], worker: Worker, done: Done) -> None:
+        search, tally = self._search_of(target, worker, done.work), done.tally
+        for seed in done.work.shared:
+            search.adopt(seed)
+        drawn, start = itertools.islice(self._drawn(target, search, done), done.work.count), time.monotonic()
+        while group := list(itertools.islice(drawn, target.group)):
+            self._coverage.collect(worker, tally)  # Shrinking reached that.
             observations = observe_together(worker, [request for _, request, _ in group])
-            for (case, request, buffer), observation in zip(group, observations, strict=True):
+            code = self._coverage.collect(worker, tally) * (len(group) == 1)  # There is no telling whose it is.
+            for (case, request, tape), observation in zip(group, observations, strict=True):
                 if len(group) > 1 and self._clock.search_over():
                     return
                 verdicts = target.judge(case, observation)
                 tally.cases += 1
+                self._learn(target, tape, verdicts, code, time.monotonic() - start, done)
+                signatures = done.signatures
                 for verdict, digest in zip(verdicts, request.digests, strict=True):
                     if self._seen.add(digest):
                         for suggestion in target.suggested(case, verdict.failure) if verdict.failure else ():
                             self._follow(target, worker, suggestion, tally)
-                        tally.count(self._pursue(target, worker, case, verdict, buffer))
+                        tally.count(self._pursue(target, worker, case, verdict, tape))
+                if done.signatures > signatures:
+                    search.signed(tape)
+                start = time.monotonic()
+        done.tried = done.work.stored
+
+    def _learn(
+        self, target: Target[Any], tape: Tape, verdicts: list[Verdict], code: int, seconds: float, done: Done
+    ) -> None:
+        """A failing case is not kept: its mutants would fail alike, and a private one must not reach a shared cache."""
+        search, classes, news = self._searches[target.name], [], 0
+        if not any(each.failure for each in verdicts):
+            classes, news = self._coverage.classes(target.name, frozenset().union(*(x.exercised for x in verdicts)))
+            news += code
+        search.learn(tape, classes, news, seconds)
+        done.tally.discoveries += bool(news)
+        done.kept += [tape.seed] if news and search.guide else []
 
     def _follow(self, target: Target[Any], worker: Worker, case: Any, tally: Tally) -> None:
         request = target.render(case)
@@ -127,10 +179,11 @@ class Job:
             if self._seen.add(digest):
                 tally.count(self._pursue(target, worker, case, replace(verdict, counts=frozenset()), None))
 
-    def _replay(self, target: Target[Any], worker: Worker, work: Slice, tally: Tally) -> None:
+    def _replay(self, target: Target[Any], worker: Worker, done: Done) -> None:
         """Like shrinking, this is not counted among the cases."""
-        assert work.entry is not None
-        entry, case = work.entry, target.configure(target.decode(work.entry.case), self._plan.options)
+        entry = done.work.entry
+        assert entry is not None
+        case = target.configure(target.decode(entry.case), self._plan.options)
         if target.lacks(worker.facts, target.settings(case)):
             return
         for each in (case, *target.neighbours(case)):
@@ -151,9 +204,7 @@ class Job:
         finally:
             self._give_up = self._clock.search_over
 
-    def _pursue(
-        self, target: Target[Any], worker: Worker, case: Any, verdict: Verdict, buffer: bytes | None
-    ) -> Verdict:
+    def _pursue(self, target: Target[Any], worker: Worker, case: Any, verdict: Verdict, tape: Tape | None) -> Verdict:
         """The verdict to count: a failure that does not hold up is no finding."""
         if verdict.failure is None or not self._ask("due", verdict.failure.bucket):
             return verdict
@@ -167,11 +218,11 @@ class Job:
             shrinker.by_structure()
             found = rank(shrinker.failure.kind, target.size(shrinker.case))
             if (
-                buffer
+                tape
                 and not target.is_tiny(shrinker.case)
                 and self._ask("wants_full_shrink", shrinker.signature().id, found)
             ):
-                shrinker.by_choices(self._source(target, worker)[0], buffer)
+                shrinker.by_choices(self._searches[target.name].drawer.strategy, tape.seed.values)
             # Under its first name too: shrinking may have swapped the subject for one of its kin.
             how, core = shrinker.failure.bucket
             self._ask("shrank_to", (how, core if core <= verdict.failure.bucket[1] else verdict.failure.bucket[1]))
@@ -185,6 +236,6 @@ class Job:
             return True
         found: Found | None = self._triage.save(target, worker, case, failure, signature)
         if found:
-            self._line.send(found)
-        self._ask("settle", signature.id, place, found is not None)
+            self._line.send(replace(found, cpu_seconds=self._cpu_seconds() - self._spent[0]))
+        self._done.signatures += self._ask("settle", signature.id, place, found is not None)
         return found is not None

@@ -83,10 +83,13 @@ class Ledger:
         self._best[signature] = found
         return True
 
-    def settle(self, signature: str, found: Rank, confirmed: bool) -> None:
+    def settle(self, signature: str, found: Rank, confirmed: bool) -> bool:
+        """Whether this is the run's first finding with that signature."""
+        first = confirmed and signature not in self._saved
         if confirmed:
             self._saved[signature] = min(found, self._saved.get(signature, found))
         elif self._best.get(signature) == found:
             del self._best[signature]
             if signature in self._saved:
                 self._best[signature] = self._saved[signature]
+        return first

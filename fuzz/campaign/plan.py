@@ -10,7 +10,8 @@ from typing import Any
 
 from ..environment import Environment
 from ..findings.corpus import Entry
-from ..target import Target
+from ..target import Engine, Target
+from .tapes import Seed
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,25 @@ class Plan:
     blind: bool = False
     options: Mapping[str, str] = field(default_factory=dict)
     skip_missing: bool = False  # The user named no target, so one that cannot run here is no error.
+    engine: Engine | None = None  # None: each target's own
+    search: Path | None = None  # the folder of the search corpus
+    cpu_seconds: float | None = None  # A further limit, for comparisons on a busy machine.
+
+    def engine_of(self, target: Target[Any]) -> Engine:
+        """A run of so many cases is unguided unless told otherwise, so that its seed repeats it."""
+        return self.engine or ("hypothesis" if self.cases else target.engine)
 
 
 @dataclass(frozen=True)
 class Slice:
-    """One piece of work for a job: a corpus entry with its neighbours, or `count` fresh cases."""
+    """One piece of work for a job: a corpus entry with its neighbours, or `count` cases, which may be `stored` ones."""
 
     target: str
     seed: str = ""
     count: int = 0
     entry: Entry | None = None
+    stored: tuple[Seed, ...] = ()
+    shared: tuple[Seed, ...] = ()  # what other jobs have found, to be mutated here too
 
 
 class Clock:
@@ -48,6 +58,12 @@ class Clock:
         self._shared = mmap.mmap(-1, 16)
         self.started = time.monotonic()
         struct.pack_into("dd", self._shared, 0, self.started + (seconds or float("inf")), 1.0)
+
+    def postpone(self, seconds: float) -> None:
+        """Leave time out of the count, unless the search has been stopped."""
+        end, scale = struct.unpack_from("dd", self._shared)
+        self.started += seconds
+        struct.pack_into("dd", self._shared, 0, end + seconds * (scale == 1), scale)
 
     def stop(self) -> None:
         """End the search now, with half the usual grace."""

@@ -6,16 +6,19 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 from ..client import Abandoned, Unavailable, Workers
-from ..errors import HarnessError
+from ..errors import BadInput, HarnessError, explain
 from ..findings.store import Store
 from ..target import Target
 from ..verdicts import KINDS
-from .events import Found, Listener, Note, Progress, Summary, TargetState
+from . import libfuzzer
+from .coverage import Coverage
+from .events import Found, Listener, Note, Progress, Sample, Summary, TargetState
 from .job import Ask, Done, Job
 from .ledger import Ledger, Seen
 from .plan import Clock, Plan
@@ -23,6 +26,7 @@ from .replay import decoded
 from .schedule import Schedule
 
 _TICK = 0.2
+_SAVE_SECONDS = 60
 
 
 def run(plan: Plan, summary: Summary, listen: Listener) -> None:
@@ -32,7 +36,7 @@ def run(plan: Plan, summary: Summary, listen: Listener) -> None:
     for path, entry in plan.corpus.items():
         if entry.target in names and not plan.blind:
             decoded(path, entry)
-    clock = Clock(plan.seconds)
+    plan, clock = _with_engines(plan, listen), Clock(plan.seconds)
 
     def interrupt(number: int) -> None:
         if summary.interrupted_by:
@@ -41,7 +45,7 @@ def run(plan: Plan, summary: Summary, listen: Listener) -> None:
         clock.stop()
 
     with on_signals(interrupt), contextlib.suppress(Abandoned, KeyboardInterrupt):
-        targets = _load(plan, summary, listen)
+        targets = _load(plan, clock, summary, listen)
         _Coordinator(plan, targets, clock, summary, listen).run()
         for state in summary.targets.values() if not summary.interrupted_by else ():
             state.require_judgement()
@@ -62,15 +66,27 @@ def on_signals(handle: Callable[[int], None]) -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _load(plan: Plan, summary: Summary, listen: Listener) -> list[Target[Any]]:
+def _with_engines(plan: Plan, listen: Listener) -> Plan:
+    if (reason := libfuzzer.missing()) and any(plan.engine_of(each) == "atheris" for each in plan.targets):
+        if plan.engine:
+            raise BadInput(f"--engine atheris cannot run: {reason}")
+        listen(Note(f"the search is unguided: {reason}"))
+        return replace(plan, engine="hypothesis")
+    return plan
+
+
+def _load(plan: Plan, clock: Clock, summary: Summary, listen: Listener) -> list[Target[Any]]:
     """The targets whose system loads."""
     loaded, missing = [], []
-    with Workers(plan.environment, lambda: bool(summary.interrupted_by)) as workers:
+    with Workers(plan.environment, lambda: bool(summary.interrupted_by), lambda text: listen(Note(text))) as workers:
         for target in plan.targets:
             state = TargetState(target.name, inventory=target.inventory(), must_count=target.must_count(plan.options))
+            state.engine = plan.engine_of(target)
             try:
-                facts = workers.get(target.system).facts
-                state.release, state.error = facts["release"], target.lacks(facts, plan.options)
+                worker = workers.get(target.system)
+                state.release, state.error = worker.facts["release"], target.lacks(worker.facts, plan.options)
+                clock.postpone(worker.scan_seconds)  # It is cached, like an install.
+                worker.scan_seconds = 0.0
             except Unavailable as error:
                 state.error = f"{error}; {target.system.install}"
             if state.error and plan.skip_missing:
@@ -93,14 +109,15 @@ class _Coordinator:
         self, plan: Plan, targets: list[Target[Any]], clock: Clock, summary: Summary, listen: Listener
     ) -> None:
         self._plan, self._clock, self._summary, self._listen = plan, clock, summary, listen
-        self._schedule, self._ledger = Schedule(plan, targets, summary), Ledger()
+        self._schedule, self._ledger = Schedule(plan, targets, summary, lambda text: listen(Note(text))), Ledger()
+        self._systems = [each.system.name for each in targets]
         self._jobs: dict[Connection, BaseProcess] = {}
         self._busy: list[Connection] = []
 
     def run(self) -> None:
         try:
             self._start_jobs()
-            next_tick = 0.0
+            next_tick, next_save = 0.0, time.monotonic() + _SAVE_SECONDS
             while self._busy:
                 for line in wait(self._busy, _TICK):
                     assert isinstance(line, Connection)
@@ -108,18 +125,40 @@ class _Coordinator:
                 if time.monotonic() >= next_tick:
                     next_tick = time.monotonic() + _TICK
                     self._listen(self._progress())
+                if time.monotonic() >= next_save:
+                    next_save = time.monotonic() + _SAVE_SECONDS
+                    self._save_search()
         finally:
             for line, job in self._jobs.items():
                 job.join(0 if line in self._busy else 5)
                 job.kill()
                 job.join()
                 line.close()
+        self._sample(last=True)
+        self._save_search()
+        for name, pool in self._schedule.pools.items():
+            if pool.unfit:
+                self._listen(Note(f"{name}: dropped {pool.unfit} cases of the search corpus that it no longer draws"))
+
+    def _save_search(self) -> None:
+        try:
+            for pool in self._schedule.pools.values():
+                pool.save()
+        except OSError as error:
+            self._fail(f"cannot save to {self._plan.search}: {explain(error)}")
+
+    def _sample(self, *, last: bool = False) -> None:
+        """Ever further apart, so that a long run's timeline stays short."""
+        summary, now = self._summary, time.monotonic() - self._clock.started
+        if last or not summary.timeline or now >= 1.03 * summary.timeline[-1].seconds + 0.2:
+            cpu, *totals = map(summary.total, ("cpu_seconds", "cases", "blocks", "branches"))
+            summary.timeline.append(Sample(round(now, 2), round(cpu, 2), *totals, len(summary.findings)))  # pyright: ignore[reportCallIssue]
 
     def _start_jobs(self) -> None:
-        context, seen = multiprocessing.get_context("fork"), Seen()
+        context, shared = multiprocessing.get_context("fork"), (Seen(), Coverage(self._systems))
         for _ in range(self._plan.jobs):
             ours, theirs = context.Pipe()
-            job = context.Process(target=Job(self._plan, self._clock, seen, theirs).serve, args=(os.getpid(),))
+            job = context.Process(target=Job(self._plan, self._clock, *shared, theirs).serve, args=(os.getpid(),))
             job.start()
             theirs.close()
             self._jobs[ours] = job
@@ -127,7 +166,7 @@ class _Coordinator:
             self._assign(ours)
 
     def _assign(self, line: Connection) -> None:
-        work = None if self._clock.search_over() else self._schedule.next()
+        work = None if self._clock.search_over() else self._schedule.next(line.fileno())
         line.send(work)
         if work is None:
             self._busy.remove(line)
@@ -139,10 +178,11 @@ class _Coordinator:
                     line.send(getattr(self._ledger, method)(*arguments))
                 case Found() as found:
                     self._record(found)
-                case Done(work, tally, error, fatal):
-                    self._schedule.finish(work, tally, None if fatal else error)
-                    if fatal:
-                        self._fail(error)
+                case Done() as done:
+                    self._schedule.finish(done, line.fileno())
+                    self._sample()
+                    if done.fatal:
+                        self._fail(done.error)
                     self._assign(line)
         except (EOFError, ConnectionError):
             self._busy.remove(line)
@@ -156,6 +196,8 @@ class _Coordinator:
     def _record(self, found: Found) -> None:
         before = self._summary.findings.get(found.id)
         if before is None or KINDS.index(found.kind) < KINDS.index(before.kind):
+            spent = self._summary.total("cpu_seconds") + (found.cpu_seconds or 0)  # The job gives its slice's part.
+            found = replace(found, cpu_seconds=before.cpu_seconds if before else round(spent, 2))
             self._summary.findings[found.id] = found
             self._summary.defect_fails |= found.status in ("new", "regressed")
             self._listen(found)

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
 from hypothesis.strategies import SearchStrategy
@@ -91,7 +91,7 @@ class Shrinker(Generic[C]):
             while (place := first_success()) is not None or start:
                 start = place or 0
 
-    def by_choices(self, strategy: SearchStrategy[C], buffer: bytes) -> None:
+    def by_choices(self, strategy: SearchStrategy[C], choices: Sequence[int]) -> None:
         """Let Hypothesis shrink the choices that drew the original, which keeps related operands in step."""
         spent = self._budget()
         before = self.case, self.failure, self._size
@@ -106,7 +106,7 @@ class Shrinker(Generic[C]):
                     return self._consider(case)
             raise draws.Enough
 
-        draws.shrink(strategy, buffer, fails)
+        draws.shrink(strategy, choices, fails)
         self.by_structure()
         if before[2] <= self._size:
             self.case, self.failure, self._size = before

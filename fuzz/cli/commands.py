@@ -2,8 +2,9 @@
 
 import os
 import secrets
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
@@ -17,6 +18,7 @@ from ..errors import BadInput
 from ..findings import corpus, finding
 from ..findings.script import ORACLES
 from ..report.terminal import Terminal
+from ..target import Engine
 from .check import check
 from .common import (
     PATH,
@@ -82,6 +84,9 @@ def ptx_path() -> None:
 @click.option("--cases", type=click.IntRange(1), metavar="N", help="Cases for each target, in place of --time.")
 @click.option("--seed", type=int, metavar="N", help="Default: a random one, which is printed.")
 @click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Default: one for each CPU.")
+@click.option("--engine", type=click.Choice(get_args(Engine)), help="Default: each target's best; see the manual.")
+@click.option("--search", type=PATH, metavar="DIR", help="Keep the search corpus here. Default: .search in --out.")
+@click.option("--no-coverage", is_flag=True, help="Leave the system's code as it is, and learn from the oracles alone.")
 @out_option
 @json_option
 @corpus_option
@@ -94,6 +99,9 @@ def run(
     cases: int | None,
     seed: int | None,
     jobs: int | None,
+    engine: Engine | None,
+    search: Path | None,
+    no_coverage: bool,
     out: Path,
     json_path: Path | None,
     corpora: tuple[Path, ...],
@@ -111,7 +119,11 @@ def run(
             targets=targets.select(names),
             seconds=None if cases else options.duration(_DEFAULT_TIME if time_ is None else time_, "--time"),
             corpus=corpus.overlay(corpora),
-            environment=environment_of(system, terminal),
+            environment=replace(
+                environment_of(system, terminal), coverage=not no_coverage and (not cases or engine == "atheris")
+            ),
+            engine=engine,
+            search=None if no_corpus else search or out / ".search",
             out=out,
             seed=summary.seed,
             cases=cases,

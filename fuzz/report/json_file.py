@@ -28,6 +28,10 @@ def _target(state: TargetState) -> dict[str, Any]:
         "cases": tally.cases,
         "executions": tally.executions,
         "cpu_seconds": round(tally.cpu_seconds, 3),
+        "system_cpu_seconds": round(tally.system_seconds, 3),
+        "engine": state.engine,
+        "blocks": tally.blocks,
+        "branches": tally.branches,
         "verdicts": {result: tally.verdicts[result] for result in RESULTS},
         "reasons": {
             result: {reason: count for (kind, reason), count in tally.reasons.most_common() if kind == result}
@@ -48,6 +52,7 @@ def write(path: Path, summary: Summary) -> None:
             "status": found.status,
             "path": str(found.path),
             "private": found.private,
+            "cpu_seconds": found.cpu_seconds,
         }
         for found in sorted(summary.findings.values(), key=lambda found: found.id)
     ]
@@ -58,5 +63,6 @@ def write(path: Path, summary: Summary) -> None:
         "error": summary.error,
         "targets": [_target(state) for state in summary.targets.values()],
         "findings": findings,
+        "timeline": [each._asdict() for each in summary.timeline],
     }
     files.replace(path, files.to_json(document))

@@ -83,6 +83,9 @@ class Terminal:
                     self.say(f"{state.name} {result}: {'; '.join(reasons[:_MOST_REASONS])}{more}", "dim")
             if label := state.must_count:
                 self.say(f"{state.name}: {state.tally.counts[label]} of {state.tally.cases} {label}")
+            code = {"native blocks": state.tally.blocks, "Python branches": state.tally.branches}
+            if reached := " and ".join(f"{count:,} {what}" for what, count in code.items() if count):
+                self.say(f"{state.name} reached {reached}, on the {state.engine} engine", "dim")
             if state.inventory and state.tally.executions:
                 missed = sorted(state.inventory - state.tally.exercised.keys())
                 reached = f"{len(state.inventory) - len(missed)} of {len(state.inventory)} rules and boundary classes"

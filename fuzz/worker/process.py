@@ -43,12 +43,12 @@ class _Info(ctypes.Structure):
     _fields_ = (("head", ctypes.c_int * 3), ("address", ctypes.c_size_t))
 
 
-_Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(_Info), ctypes.c_void_p)
+Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(_Info), ctypes.c_void_p)
 
 
-class _Action(ctypes.Structure):
+class Action(ctypes.Structure):
     _fields_ = (
-        ("handler", _Handler),
+        ("handler", Handler),
         ("mask", ctypes.c_ubyte * 128),
         ("flags", ctypes.c_uint),
         ("restorer", ctypes.c_void_p),
@@ -58,7 +58,7 @@ class _Action(ctypes.Structure):
 _FRAMES = (ctypes.c_void_p * 28)()
 
 
-@_Handler
+@Handler
 def _on_fault(number: int, info: ctypes._Pointer[_Info], _context: int) -> None:
     # Python in a signal handler is unsafe, but the process is lost anyway. The alarm ends it if this deadlocks.
     signal.alarm(1)
@@ -76,4 +76,4 @@ def report_faults() -> None:
         return
     _LIBC.backtrace(_FRAMES, 1)  # Its first call loads a library, which a handler must not do.
     for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
-        _LIBC.sigaction(number, ctypes.byref(_Action(_on_fault, flags=_SA_SIGINFO | _SA_RESETHAND)), None)
+        _LIBC.sigaction(number, ctypes.byref(Action(_on_fault, flags=_SA_SIGINFO | _SA_RESETHAND)), None)

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import importlib
+import json
 import os
 import platform
 import signal
@@ -19,20 +20,28 @@ from typing import Any, Callable
 from .answers import Refused, Unsupported
 from .process import cap_address_space, die_with, report_faults, sanitized
 
+COVERAGE = "FENCEPOST_COVERAGE"
+"""The driver sets it to JSON: the `library` and the `modules` to cover, and a `cache` folder."""
+
 
 def main(adapter_name: str, control_fd: int, driver: int) -> None:
     die_with(driver)
     control = socket.socket(fileno=control_fd)
-    from . import wire  # Needs NumPy. If that is missing, the driver reads the traceback.
+    from . import branches, wire  # They need NumPy. If that is missing, the driver reads the traceback.
 
+    wanted = json.loads(os.environ.pop(COVERAGE, "{}"))
+    python = branches.Branches(wanted["modules"], wanted["cache"]) if wanted.get("modules") else None
     adapter = importlib.import_module(f"{__package__}.{adapter_name}")
     facts = {"python": platform.python_version(), "platform": platform.platform(), "sanitizer": sanitized()}
     control.sendall(wire.encode({**facts, **adapter.describe()}))
+    native = _armed(wanted["library"], control) if wanted.get("library") else None
     server = os.getpid()
     while True:
         data, fds, _, _ = socket.recv_fds(control, 64, 1)
         if not data:
             return
+        if native:
+            native.before_fork()
         child = os.fork()
         if child == 0:
             try:
@@ -43,7 +52,7 @@ def main(adapter_name: str, control_fd: int, driver: int) -> None:
                 if int(data):
                     cap_address_space(int(data))
                 with contextlib.suppress(EOFError, BrokenPipeError):
-                    _serve(adapter, socket.socket(fileno=fds[0]))
+                    _serve(adapter, socket.socket(fileno=fds[0]), (native, python))
             finally:
                 os._exit(0)
         os.close(fds[0])
@@ -56,7 +65,24 @@ def main(adapter_name: str, control_fd: int, driver: int) -> None:
         os.waitpid(child, 0)
 
 
-def _serve(adapter: Any, channel: socket.socket) -> None:
+def _armed(library: str, control: socket.socket) -> Any:
+    """Say where the library is, get the driver's scan of it, and say what went wrong, if anything."""
+    import numpy as np
+
+    from . import breakpoints, wire
+
+    found, armed, problem = breakpoints.mapped(library), None, None
+    control.sendall(wire.encode(found and found[0]))
+    if scan := wire.receive(control):
+        try:
+            armed = breakpoints.Breakpoints(library, np.load(scan))
+        except Exception as error:
+            problem = getattr(error, "strerror", None) or repr(error)
+    control.sendall(wire.encode(problem))
+    return armed
+
+
+def _serve(adapter: Any, channel: socket.socket, coverage: tuple[Any, ...]) -> None:
     """For each request: one answer for the load, then one for each input set, sent as soon as it is known."""
     from . import wire
 
@@ -83,4 +109,4 @@ def _serve(adapter: Any, channel: socket.socket) -> None:
         for input_set in input_sets if run else ():
             answer(run, input_set)
         del run  # Freed here, so that damage to the heap shows during the case that did it.
-        channel.sendall(wire.encode(["finished", None]))
+        channel.sendall(wire.encode(["finished", [each and each.news() for each in coverage]]))

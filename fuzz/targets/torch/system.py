@@ -7,6 +7,8 @@ from ...findings.script import ORACLE_VARIABLES
 from ...target import DEVICE, System
 
 VARIABLES = {"TORCHINDUCTOR_COMPILE_THREADS": "1", "OMP_NUM_THREADS": "1", "TRITON_DEFAULT_FP_FUSION": "1"}
+# Importing Inductor asks whether there is a GPU. The usual way of asking leaves CUDA unusable after a fork.
+_FORK_SAFE = {"PYTORCH_NVML_BASED_CUDA_CHECK": "1"}
 
 TORCH_SYSTEM = System(
     name="torch",
@@ -14,7 +16,8 @@ TORCH_SYSTEM = System(
     adapter=Path(worker.__file__).with_name("torch.py"),
     install="install fencepost[torch], or pass --with torch",
     timeout=3.0,
-    variables=VARIABLES | ORACLE_VARIABLES,
+    modules=("torch._inductor", "torch.utils._sympy", "torch._refs", "torch._meta_registrations"),
+    variables=VARIABLES | _FORK_SAFE | ORACLE_VARIABLES,
     options=(DEVICE,),
     companions=lambda installed: ("numpy", "setuptools", "packaging") if "torch" in installed else (),
     report_fields=lambda setting: {"Versions": f"{setting['release']} ({setting['commit']}) on {setting['platform']}"},

@@ -27,6 +27,8 @@ TRITON = System(
     install="install triton there, or pass --with triton",
     timeout=30.0,
     fragile=True,
+    library="libtriton",
+    modules=("triton.compiler.code_generator", "triton.language.core", "triton.language.semantic"),
     variables=VARIABLES | ORACLE_VARIABLES,
     options=(
         DEVICE,

@@ -1,0 +1,71 @@
+"""Atheris's libFuzzer, in a process of its own, since it never returns. Run by path: `FD PARENT SEED`.
+
+It keeps the corpus and picks each parent. The job mutates the parent's choices, runs the case, and answers with the
+choices that were really made and the features that they reached. Those become libFuzzer's input and its counters.
+"""
+
+import ctypes
+import importlib.util
+import marshal
+import os
+import sys
+from multiprocessing.connection import Connection
+
+COUNTERS = 1 << 16
+_PR_SET_PDEATHSIG, _SIGKILL = 1, 9
+_FLAGS = (
+    "-verbosity=0",
+    "-mutate_depth=1",  # Each parent is then a member of the corpus.
+    f"-max_len={1 << 18}",
+    "-len_control=0",
+    "-timeout=10000000",  # Atheris has no value for "never".
+    "-rss_limit_mb=0",
+    "-detect_leaks=0",
+    "-reduce_inputs=0",
+    f"-exact_artifact_path={os.devnull}",
+    "-handle_int=0",
+    "-handle_term=0",
+)
+
+
+def _library(name: str, mode: int) -> ctypes.CDLL:
+    spec = importlib.util.find_spec(f"atheris.{name}")
+    return ctypes.CDLL(spec and spec.origin, mode)
+
+
+def main(line: Connection, seed: str) -> None:
+    import atheris  # pyright: ignore[reportMissingImports]
+
+    counters, features = (ctypes.c_uint8 * COUNTERS)(), [0]
+
+    def exchange(parent: bytes, other: bytes) -> bytes:
+        try:
+            line.send_bytes(marshal.dumps((parent, other)))
+            choices, features[:] = marshal.loads(line.recv_bytes())
+        except (EOFError, OSError):
+            os._exit(0)
+        return choices
+
+    def execute(_: bytes) -> None:
+        for each in features:
+            counters[each] = 1
+
+    atheris.Setup(
+        ["fencepost", f"-seed={seed}", *_FLAGS],
+        execute,
+        custom_mutator=lambda parent, *_: exchange(parent, b""),
+        custom_crossover=lambda parent, other, *_: exchange(parent, other),
+    )
+    for name in ("custom_mutator", "custom_crossover"):  # libFuzzer looks for these at the moment it is loaded.
+        _library(name, ctypes.RTLD_GLOBAL)
+    core = _library("core_with_libfuzzer", ctypes.RTLD_LOCAL)
+    table = (ctypes.c_uint64 * (2 * COUNTERS))()  # An address and flags for each counter. There are none.
+    for register, array in (("8bit_counters", counters), ("pcs", table)):
+        getattr(core, f"__sanitizer_cov_{register}_init")(array, ctypes.byref(array, ctypes.sizeof(array)))
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, _SIGKILL)
+    if os.getppid() == int(sys.argv[2]):
+        main(Connection(int(sys.argv[1])), sys.argv[3])
