@@ -7,7 +7,6 @@ time is counted as ours.
 """
 
 import itertools
-import random
 import sys
 from dataclasses import replace
 

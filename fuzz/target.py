@@ -86,6 +86,7 @@ class Target(ABC, Generic[C]):
     share: float = 1.0  # of a run's CPU time, relative to the other targets
     batch: int = 100  # cases in one slice of work: about a quarter of a second's worth
     group: int = 1  # cases that go to the system in one request, whose programs must then be lists of parts
+    stride: int = 1  # cheap cases that are drawn, then run, then judged together, which keeps the CPU's caches warm
     shrink_runs: int = 400  # runs of the system that each phase of shrinking may spend
     engine: Engine = "hypothesis"  # the one that the benchmark favours, for runs that are bounded by time
 

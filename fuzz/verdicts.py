@@ -83,12 +83,16 @@ class Verdict:
 
 
 PASS = Verdict("pass")
+_ORDER = {"finding": 0, "inconclusive": 1, "unsupported": 2, "pass": 3}
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     """The verdict that speaks for several builds of one input set: the first of the most serious."""
-    order = ("finding", "inconclusive", "unsupported", "pass")
-    return min(verdicts, key=lambda v: (order.index(v.result), KINDS.index(v.failure.kind) if v.failure else 0))
+    return min(verdicts, key=_gravity)
+
+
+def _gravity(verdict: Verdict) -> tuple[int, int]:
+    return _ORDER[verdict.result], KINDS.index(verdict.failure.kind) if verdict.failure else 0
 
 
 def judge_outcome(

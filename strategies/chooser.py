@@ -8,11 +8,13 @@ distribution under `@given` as in a campaign.
 import functools
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from hypothesis import strategies as st
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 @functools.lru_cache(maxsize=1024)
@@ -49,6 +51,21 @@ SHORTCUT: ContextVar[Chooser | None] = ContextVar("shortcut", default=None)
 
 
 @st.composite
-def chosen(draw: st.DrawFn, generate: Callable[[Chooser], T]) -> T:
-    """The strategy of whatever `generate` builds."""
+def _chosen(draw: st.DrawFn, generate: Callable[[Chooser], T]) -> T:
     return generate(SHORTCUT.get() or Chooser(lambda span: draw(_below(span))))
+
+
+GENERATORS: WeakKeyDictionary[st.SearchStrategy[Any], Callable[[Chooser], Any]] = WeakKeyDictionary()
+"""The function behind each strategy that `chosen` made."""
+
+
+def chosen(generate: Callable[[Chooser], T]) -> st.SearchStrategy[T]:
+    """The strategy of whatever `generate` builds."""
+    GENERATORS[strategy := _chosen(generate)] = generate
+    return strategy
+
+
+def followed(first: st.SearchStrategy[T], then: Callable[[T, Chooser], U]) -> st.SearchStrategy[U]:
+    """Like `map`, with further choices and no further layer. `first` must come from `chosen`."""
+    generate = GENERATORS[first]
+    return chosen(lambda choose: then(generate(choose), choose))

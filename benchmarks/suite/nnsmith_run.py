@@ -9,7 +9,6 @@ import json
 import logging
 import re
 import time
-from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +21,11 @@ class _Spent(BaseException):
     pass
 
 
-def _cause(log: str) -> str:
+def _cause(log: str, graph: str) -> str:
     if "NOT_IMPLEMENTED" in log:
         return "a missing kernel"
-    if re.search(r"Not equal to tolerance|mismatch", log):
-        return "values differ, in " + " and ".join(sorted(set(re.findall(r"float\d+|u?int\d+|bool", log))) or ["?"])
+    if "Not equal to tolerance" in log:
+        return "values differ, with float16" if "float16" in graph else "values differ, without float16"
     return re.sub(r"\d+", "N", log.strip().splitlines()[-1])[:160]
 
 
@@ -47,11 +46,16 @@ def main(_control: int, _driver: int, arguments: list[str]) -> None:
         settings = [f"mgen.max_nodes={nodes}", f"fuzz.seed={seed}", f"fuzz.root={folder}/reports"]
         loop = FuzzingLoop(compose("main", ["model.type=onnx", "backend.type=onnxruntime", *settings]))
     models, judge, start = set(), loop.validate_and_report, time.process_time()
-    timeline = [(0.0, 0)]
+    timeline, reports = [(0.0, 0)], []
 
     def counted(case: Any) -> bool:
         models.add(hashlib.sha256(case.model.native_model.SerializeToString()).digest())
         result, news = judge(case), breakpoints.news()
+        if not result:
+            log = next(Path(folder).glob(f"reports/*-{loop.status.n_bugs - 1}/err.log")).read_text()
+            ir = case.model.torch_model.ir
+            graph = ir.pretty() + " ".join(f"{name}: {each.dtype.name}" for name, each in ir.vars.items())
+            reports.append({"cause": _cause(log, graph), "graph": graph, "log": log[-700:]})
         if news is not None:
             timeline.append((round(time.process_time() - start, 2), timeline[-1][1] + len(news)))
         if time.process_time() - start >= float(seconds):
@@ -62,7 +66,6 @@ def main(_control: int, _driver: int, arguments: list[str]) -> None:
     try:
         loop.run()
     except _Spent:
-        reports = Counter(_cause(each.read_text()) for each in Path(folder).glob("reports/*/err.log"))
         result = {"cpu_seconds": time.process_time() - start, "cases": len(models), "executions": len(models)}
         result |= {"blocks": timeline[-1][1], "timeline": timeline, "reports": reports}
         Path(folder, "result.json").write_text(json.dumps(result))

@@ -15,7 +15,7 @@ from hypothesis.errors import HypothesisException, StopTest, UnsatisfiedAssumpti
 from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS, PrimitiveProvider
 from hypothesis.strategies import SearchStrategy
 
-from ...strategies.chooser import SHORTCUT, Chooser
+from ...strategies.chooser import GENERATORS, SHORTCUT, Chooser
 from .tapes import Replay, Tape, Unfit, fresh
 
 C = TypeVar("C")
@@ -118,7 +118,7 @@ def _context(tape: Tape) -> Any:
 
 class Drawer(Generic[C]):
     def __init__(self, strategy: SearchStrategy[C]) -> None:
-        self.strategy, self.direct = strategy, True
+        self.strategy, self.direct, self._generate = strategy, True, GENERATORS.get(strategy)
         try:
             _context(Replay(()))
         except (ImportError, TypeError):  # A later Hypothesis: slower, but by its public interface alone.
@@ -126,8 +126,10 @@ class Drawer(Generic[C]):
 
     def draw(self, tape: Tape) -> C | None:
         """None if the strategy rejects the choices."""
-        token, drawn = SHORTCUT.set(Chooser(tape.below)), list[C]()
+        token, drawn = SHORTCUT.set(choose := Chooser(tape.below)), list[C]()
         try:
+            if self._generate:
+                return self._generate(choose)
             if self.direct:
                 with _context(tape) as context:
                     return context.data.draw(self.strategy)

@@ -17,6 +17,7 @@ class Tally:
     cases: int = 0
     cpu_seconds: float = 0.0
     system_seconds: float = 0.0  # the workers' part of `cpu_seconds`
+    triage_seconds: float = 0.0  # the part spent in shrinking and confirming, by driver and workers
     blocks: int = 0  # of the system's native code, that this target was the first to reach
     branches: int = 0  # the same for its Python
     discoveries: int = 0  # cases that reached new code or a new class
@@ -41,6 +42,7 @@ class Tally:
         self.cases += other.cases
         self.cpu_seconds += other.cpu_seconds
         self.system_seconds += other.system_seconds
+        self.triage_seconds += other.triage_seconds
         self.blocks += other.blocks
         self.branches += other.branches
         self.discoveries += other.discoveries

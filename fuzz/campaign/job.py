@@ -16,7 +16,7 @@ from ..client import Abandoned, Worker, Workers
 from ..errors import FencepostError, explain
 from ..findings.signature import Signature
 from ..findings.store import Store
-from ..observation import Request
+from ..observation import Observation, Request
 from ..target import Target
 from ..verdicts import Failure, Verdict, last_line
 from ..worker.process import die_with
@@ -129,7 +129,6 @@ class Job:
         while not done.work.stored and dry < _DRY_DRAWS and not self._clock.search_over():
             case = search.drawer.draw(tape := search.tape(source))
             if case is None or not self._seen.add((request := target.render(case)).digest):
-                search.learn(tape, (), 0, 0.0)
                 dry += 1
                 continue
             dry = 0
@@ -140,17 +139,16 @@ class Job:
         for seed in done.work.shared:
             search.adopt(seed)
         drawn, start = itertools.islice(self._drawn(target, search, done), done.work.count), time.monotonic()
-        while group := list(itertools.islice(drawn, target.group)):
+        while some := list(itertools.islice(drawn, max(target.group, target.stride))):
             self._coverage.collect(worker, tally)  # Shrinking reached that.
-            observations = observe_together(worker, [request for _, request, _ in group])
-            code = self._coverage.collect(worker, tally) * (len(group) == 1)  # There is no telling whose it is.
-            for (case, request, tape), observation in zip(group, observations, strict=True):
-                if len(group) > 1 and self._clock.search_over():
+            drawing = (time.monotonic() - start) / len(some)
+            observed = list(self._observed(target, worker, [request for _, request, _ in some], tally))
+            for (case, request, tape), (observation, code, seconds) in zip(some, observed, strict=True):
+                if target.group > 1 and self._clock.search_over():
                     return
-                verdicts = target.judge(case, observation)
+                verdicts, signatures = target.judge(case, observation), done.signatures
                 tally.cases += 1
-                self._learn(target, tape, verdicts, code, time.monotonic() - start, done)
-                signatures = done.signatures
+                self._learn(target, tape, verdicts, code, drawing + seconds, done)
                 for verdict, digest in zip(verdicts, request.digests, strict=True):
                     if self._seen.add(digest):
                         for suggestion in target.suggested(case, verdict.failure) if verdict.failure else ():
@@ -158,20 +156,28 @@ class Job:
                         tally.count(self._pursue(target, worker, case, verdict, tape))
                 if done.signatures > signatures:
                     search.signed(tape)
-                start = time.monotonic()
+            start = time.monotonic()
         done.tried = done.work.stored
+
+    def _observed(
+        self, target: Target[Any], worker: Worker, requests: list[Request], tally: Tally
+    ) -> Iterator[tuple[Observation, int, float]]:
+        """Each with the amount of new code that it reached, and its time. A group's code is nobody's."""
+        for at in range(0, len(requests), target.group):
+            start, group = time.monotonic(), requests[at : at + target.group]
+            observations = observe_together(worker, group) if len(group) > 1 else [worker.observe(group[0])]
+            code, seconds = self._coverage.collect(worker, tally), time.monotonic() - start
+            yield from ((each, code * (len(group) == 1), seconds / len(group)) for each in observations)
 
     def _learn(
         self, target: Target[Any], tape: Tape, verdicts: list[Verdict], code: int, seconds: float, done: Done
     ) -> None:
         """A failing case is not kept: its mutants would fail alike, and a private one must not reach a shared cache."""
-        search, classes, news = self._searches[target.name], [], 0
-        if not any(each.failure for each in verdicts):
-            classes, news = self._coverage.classes(target.name, frozenset().union(*(x.exercised for x in verdicts)))
-            news += code
-        search.learn(tape, classes, news, seconds)
+        search, keep = self._searches[target.name], not any(each.failure for each in verdicts)
+        classes, news = self._coverage.classes(target.name, frozenset().union(*(x.exercised for x in verdicts)))
+        search.learn(tape, classes, news := news + code, seconds, keep=keep)
         done.tally.discoveries += bool(news)
-        done.kept += [tape.seed] if news and search.guide else []
+        done.kept += [tape.seed] if news and keep and search.guide else []
 
     def _follow(self, target: Target[Any], worker: Worker, case: Any, tally: Tally) -> None:
         request = target.render(case)
@@ -198,10 +204,11 @@ class Job:
     @contextlib.contextmanager
     def _finishing(self) -> Iterator[None]:
         """Work on a failure goes on for a while after the search has ended."""
-        self._give_up = self._clock.all_over
+        self._give_up, start = self._clock.all_over, self._cpu_seconds()
         try:
             yield
         finally:
+            self._done.tally.triage_seconds += max(0.0, self._cpu_seconds() - start)
             self._give_up = self._clock.search_over
 
     def _pursue(self, target: Target[Any], worker: Worker, case: Any, verdict: Verdict, tape: Tape | None) -> Verdict:
@@ -215,7 +222,18 @@ class Job:
                 return Verdict("inconclusive", f"{verdict.failure.kind} that a fresh worker did not repeat")
             if target.signs_early and self._ask("is_claimed", shrinker.signature().id):
                 return verdict
-            shrinker.by_structure()
+            cores, repeats = self._ask("cores", verdict.failure.bucket), []
+
+            def is_repeat() -> bool:
+                """Asked once, when no more is left than of an earlier failure. Most of the work would come after."""
+                failure = shrinker.failure
+                if not repeats and any(set(failure.subject) <= core <= failure.bucket[1] for core in cores):
+                    repeats.append(self._ask("is_claimed", shrinker.signature().id, failure.kind))
+                return any(repeats)
+
+            shrinker.by_structure(is_repeat)
+            if any(repeats):
+                return verdict
             found = rank(shrinker.failure.kind, target.size(shrinker.case))
             if (
                 tape

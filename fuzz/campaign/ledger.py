@@ -73,8 +73,13 @@ class Ledger:
             self._shrunk[signature] = found[0]
         return first
 
-    def is_claimed(self, signature: str) -> bool:
-        return signature in self._best
+    def is_claimed(self, signature: str, kind: Kind = KINDS[-1]) -> bool:
+        """Whether a job has it, with a symptom at least as bad."""
+        return signature in self._best and self._best[signature][0] <= KINDS.index(kind)
+
+    def cores(self, bucket: Bucket) -> list[frozenset[str]]:
+        """What earlier failures with this symptom shrank to."""
+        return self._cores[bucket[0]]
 
     def claim(self, signature: str, found: Rank) -> bool:
         """Whether this beats what any job has saved or is saving."""

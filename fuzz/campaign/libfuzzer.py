@@ -47,9 +47,17 @@ class LibFuzzer:
             )
         self._unused = itertools.cycle(range(CLASSES, libfuzzer_main.COUNTERS))
         self._parents: tuple[bytes, bytes] | None = None
+        self._taken = False
 
     def parents(self) -> tuple[Choices, Choices]:
         """The case to mutate next, and perhaps another to cross it with. Either may be empty."""
+        if self._taken:  # Several cases are drawn before the first has run.
+            self.report([], (), 0)
+        self._taken = True
+        first, second = (marshal.loads(each) if len(each) > 1 else [] for each in self._offer())
+        return first, second
+
+    def _offer(self) -> tuple[bytes, bytes]:
         if self._parents is None:
             try:
                 if not self._line.poll(_ANSWER_SECONDS):
@@ -58,14 +66,12 @@ class LibFuzzer:
             except (EOFError, OSError):
                 raise HarnessError(f"libFuzzer ended, with status {self._process.wait()}") from None
         assert self._parents is not None
-        first, second = (marshal.loads(each) if len(each) > 1 else [] for each in self._parents)
-        return first, second
+        return self._parents
 
     def report(self, choices: Choices, classes: Iterable[int], news: int) -> None:
-        if self._parents is None:
-            self.parents()
+        self._offer()
         features = [*classes, *itertools.islice(self._unused, min(news.bit_length(), _MOST_NEWS))]
-        self._parents = None
+        self._parents, self._taken = None, False
         with contextlib.suppress(OSError):  # The next read says what happened.
             self._line.send_bytes(marshal.dumps((marshal.dumps(choices), features)))
 

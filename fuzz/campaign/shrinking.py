@@ -72,11 +72,11 @@ class Shrinker(Generic[C]):
         deadline = time.monotonic() + max(_PHASE_SECONDS, _PHASE_TIMEOUTS * self._worker.timeout)
         return lambda: len(self._memo) >= runs or time.monotonic() > deadline or self._hurry()
 
-    def by_structure(self) -> None:
+    def by_structure(self, enough: Callable[[], bool] = lambda: False) -> None:
         """Take the target's own simplifications, greedily.
 
         After a success it goes on from the same place in the list, since those before have just failed. It ends when
-        a whole list brings nothing.
+        a whole list brings nothing, or when a success makes `enough` true.
         """
         spent, start = self._budget(), 0
 
@@ -89,6 +89,8 @@ class Shrinker(Generic[C]):
 
         with contextlib.suppress(Abandoned):
             while (place := first_success()) is not None or start:
+                if place is not None and enough():
+                    return
                 start = place or 0
 
     def by_choices(self, strategy: SearchStrategy[C], choices: Sequence[int]) -> None:

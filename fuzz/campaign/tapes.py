@@ -11,8 +11,11 @@ from random import Random
 from typing import NamedTuple, TypeAlias
 
 MOST_CHOICES = 3000
+_MOST_RIVALS = 8
+UNTRIED = 5.0  # The promise of a value that no case has had. That of an average one is 1.
 
 Choices: TypeAlias = list[tuple[int, int]]  # site and value. Sites mean something only within one process.
+Promise: TypeAlias = dict[tuple[int, int], float]
 
 
 class Seed(NamedTuple):
@@ -74,6 +77,30 @@ def fresh(source: Random) -> Tape:
     return Swarm(source) if source.random() < 0.5 else Tape(source)
 
 
+class Leaning(Tape):
+    """Each choice is the most promising of a few uniform ones, so that no value is ever ruled out."""
+
+    def __init__(self, source: Random, promise: Promise) -> None:
+        super().__init__(source)
+        self._promise = promise
+
+    def _choose(self, span: int, site: int) -> int:
+        best, most = 0, -1.0
+        for _ in range(1 + int(self._random() * min(span, _MOST_RIVALS))):
+            value = Tape._choose(self, span, site)
+            if (promise := self._promise.get((site, value), UNTRIED)) > most:
+                best, most = value, promise
+        return best
+
+
+class Simplest(Tape):
+    def __init__(self) -> None:
+        super().__init__(_NO_CHANCE)
+
+    def _choose(self, span: int, site: int) -> int:
+        return 0
+
+
 class Replay(Tape):
     def __init__(self, values: Sequence[int]) -> None:
         super().__init__(_NO_CHANCE)
@@ -89,18 +116,18 @@ _NO_CHANCE = Random(0)
 _OTHER = -1  # In place of a value v, `_OTHER - v` asks for any value but v.
 
 
-class Mutant(Tape):
+class Mutant(Leaning):
     """A parent's choices with some changed. Each site reads its own in turn, so a change does not shift the others."""
 
-    def __init__(self, source: Random, parent: Choices, other: Choices = ()) -> None:  # pyright: ignore[reportArgumentType]
-        super().__init__(source)
+    def __init__(self, source: Random, promise: Promise, parent: Choices, other: Choices) -> None:
+        super().__init__(source, promise)
         self._queues: defaultdict[int, list[int]] = defaultdict(list)
         for site, value in reversed(_crossed(source, parent, other) if other else _edited(source, parent)):
             self._queues[site].append(value)
 
     def _choose(self, span: int, site: int) -> int:
         if not (queue := self._queues.get(site)):
-            return Tape._choose(self, span, site)
+            return super()._choose(span, site)
         if (value := queue.pop()) >= 0:
             return value % span
         return (_OTHER - value + 1 + Tape._choose(self, max(span - 1, 1), site)) % span
@@ -117,11 +144,14 @@ def _edited(source: Random, parent: Choices) -> Choices:
     choices, style = list(parent), source.random()
     start = source.randrange(len(choices) or 1)
     stop = start + 1 + int(source.expovariate(1 / 6))
-    if style < 0.15:  # The first choices say which operator it is, so a short prefix gives that one more time.
+    if style < 0.1:  # The first choices say which operator it is, so a short prefix gives that one more time.
         return choices[: 1 + int(len(choices) * source.random() ** 2)]
-    if style < 0.25:
+    if style > 0.45:  # Half of the sites are drawn afresh: while much is unreached, a near copy seldom pays.
+        kept = {site for site in dict(choices) if source.random() < 0.5}
+        return [each for each in choices if each[0] in kept]
+    if style < 0.15:
         del choices[start:stop]
-    elif style < 0.35:
+    elif style < 0.25:
         choices[start:start] = choices[start:stop]
     # By site and not by position, since most choices only fill in sizes and data.
     places: defaultdict[int, list[int]] = defaultdict(list)

@@ -29,6 +29,7 @@ def _target(state: TargetState) -> dict[str, Any]:
         "executions": tally.executions,
         "cpu_seconds": round(tally.cpu_seconds, 3),
         "system_cpu_seconds": round(tally.system_seconds, 3),
+        "triage_cpu_seconds": round(tally.triage_seconds, 3),
         "engine": state.engine,
         "blocks": tally.blocks,
         "branches": tally.branches,

@@ -107,6 +107,7 @@ class Breakpoints:
             ctypes.c_uint64.from_address(base + slot).value = self._code.ctypes.data
         action = Action(Handler(self._code.ctypes.data + len(wrapper)), flags=_SA_SIGINFO)
         _LIBC.sigaction(signal.SIGTRAP, ctypes.byref(action), None)
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))  # Never freed: the library still traps as Python exits.
         self._text[sites] = _INT3
 
     def _since(self, cursor: int) -> Any:

@@ -102,9 +102,10 @@ def _serve(adapter: Any, channel: socket.socket, coverage: tuple[Any, ...]) -> N
         channel.sendall(frame)
         return value
 
+    take = channel.makefile("rb").read
     while True:
-        build, count = wire.receive(channel)
-        program, *input_sets = [wire.receive(channel) for _ in range(1 + count)]
+        build, count = wire.read(take)
+        program, *input_sets = [wire.read(take) for _ in range(1 + count)]
         run = answer(adapter.load, program, build)
         for input_set in input_sets if run else ():
             answer(run, input_set)

@@ -6,7 +6,8 @@ import json
 import math
 import socket
 import struct
-from typing import Any
+import threading
+from typing import Any, Callable
 
 import numpy as np
 
@@ -18,21 +19,43 @@ class Garbled(Exception):
     """What arrived is not a message."""
 
 
-def encode(message: object) -> bytes:
-    raw = bytearray()
+class _Codec(threading.local):
+    """Making JSON's encoder and decoder costs more than using them on a small message."""
 
-    def embed(value: object) -> dict[str, Any]:
-        start = len(raw)
+    def __init__(self) -> None:
+        self.raw: Any = b""
+        self.dumps = json.JSONEncoder(default=self._embed, check_circular=False).encode
+        self.loads = json.JSONDecoder(object_hook=self._extract).raw_decode
+
+    def _embed(self, value: object) -> dict[str, Any]:
+        start = len(self.raw)
         if isinstance(value, bytes):
-            raw.extend(value)
-            return {"$": [start, len(raw)]}
+            self.raw += value
+            return {"$": [start, len(self.raw)]}
         if not isinstance(value, np.ndarray):
             raise TypeError(f"cannot send a {type(value).__name__}")
         array = value.astype(str) if value.dtype.kind == "O" else value
-        raw.extend(array.tobytes())
-        return {"$": [start, len(raw), array.dtype.str, array.shape]}
+        self.raw += array.tobytes()
+        return {"$": [start, len(self.raw), array.dtype.str, array.shape]}
 
-    text = json.dumps(message, default=embed).encode()
+    def _extract(self, entry: dict[str, Any]) -> Any:
+        if not isinstance(entry.get("$"), list):
+            return entry
+        start, end, *layout = entry["$"]
+        data = self.raw[start:end]
+        if not layout:
+            return data
+        dtype, shape = layout
+        return np.frombuffer(data, dtype).reshape(shape) if math.prod(shape) else np.empty(shape, dtype)
+
+
+_CODEC = _Codec()
+
+
+def encode(message: object) -> bytes:
+    raw = _CODEC.raw = bytearray()
+    text = _CODEC.dumps(message).encode()
+    _CODEC.raw = b""
     return HEADER.pack(_MAGIC, len(text), len(raw)) + text + raw
 
 
@@ -45,34 +68,32 @@ def frame_length(header: bytes | bytearray) -> int:
 
 def decode(frame: bytes) -> Any:
     text_end = HEADER.size + HEADER.unpack_from(frame)[1]
-
-    def extract(entry: dict[str, Any]) -> Any:
-        if not isinstance(entry.get("$"), list):
-            return entry
-        start, end, *layout = entry["$"]
-        data = frame[text_end + start : text_end + end]
-        if not layout:
-            return data
-        dtype, shape = layout
-        return np.frombuffer(data, dtype).reshape(shape) if math.prod(shape) else np.empty(shape, dtype)
-
+    _CODEC.raw = frame[text_end:]
     try:
-        return json.loads(frame[HEADER.size : text_end], object_hook=extract)
+        return _CODEC.loads(frame[HEADER.size : text_end].decode())[0]
     except (ValueError, TypeError) as error:
         raise Garbled from error
+    finally:
+        _CODEC.raw = b""
+
+
+def read(take: Callable[[int], bytes]) -> Any:
+    """The next message. `take(count)` gives fewer bytes only at the end, where this raises `EOFError`."""
+    frame = take(HEADER.size)
+    if len(frame) == HEADER.size:
+        frame += take(frame_length(frame) - HEADER.size)
+        if len(frame) == frame_length(frame):
+            return decode(frame)
+    raise EOFError
 
 
 def receive(channel: socket.socket) -> Any:
-    """Wait for one message. Raises `EOFError` when the other side has gone."""
+    """Wait for one message, and read no further."""
 
-    def exactly(count: int) -> bytes:
+    def take(count: int) -> bytes:
         data = b""
-        while len(data) < count:
-            chunk = channel.recv(count - len(data), socket.MSG_WAITALL)
-            if not chunk:
-                raise EOFError
+        while len(data) < count and (chunk := channel.recv(count - len(data), socket.MSG_WAITALL)):
             data += chunk
         return data
 
-    header = exactly(HEADER.size)
-    return decode(header + exactly(frame_length(header) - HEADER.size))
+    return read(take)

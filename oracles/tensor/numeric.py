@@ -18,8 +18,8 @@ Dtype = np.dtype[Any]
 
 
 def within(values: Array, slack: Array | float) -> Array | Inexact:
-    slack = np.broadcast_to(np.asarray(slack, np.float64), values.shape)
-    return Inexact(values, slack) if slack.any() else values
+    slack = np.asarray(slack, np.float64)
+    return Inexact(values, np.broadcast_to(slack, values.shape)) if values.size and np.count_nonzero(slack) else values
 
 
 def opened(result: Array | Inexact, where: ArrayLike = True) -> Array | Inexact:

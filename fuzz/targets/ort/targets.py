@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from hypothesis import strategies as st
 
 from ....oracles.tensor import Case
+from ....strategies.chooser import Chooser, followed
 from ....strategies.onnx import graph_cases, operator_cases
 from ...target import Facts
 from ..tensor.judging import inventory
@@ -20,8 +21,10 @@ class _Drawn(OrtTarget):
     def _with_settings(
         self, cases: st.SearchStrategy[Case], levels: Sequence[str], options: Mapping[str, str]
     ) -> st.SearchStrategy[Case]:
-        settings = st.sampled_from([{"optimize": level, "guard": side} for level in levels for side in _GUARDS])
-        return st.tuples(cases, settings).map(lambda pair: self.configure(with_options(pair[0], **pair[1]), options))
+        def placed(case: Case, choose: Chooser) -> Case:
+            return self.configure(with_options(case, optimize=choose.pick(levels), guard=choose.pick(_GUARDS)), options)
+
+        return followed(cases, placed)
 
 
 class OneOperator(_Drawn):
@@ -37,11 +40,12 @@ class OneOperator(_Drawn):
 
 class Graphs(_Drawn):
     name = "ort-graphs"
-    summary = "Valid graphs of 2 to 12 nodes, at every optimization level"
+    summary = "Valid graphs of 2 to 12 nodes, through the optimizer"
     batch = 25
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
-        return self._with_settings(graph_cases(max_opset=newest_opset(facts)), ("every",), options)
+        # The highest level runs the lower ones' passes too, and seldom hides what they did.
+        return self._with_settings(graph_cases(max_opset=newest_opset(facts)), ("all",) * 5 + ("every",), options)
 
 
 SPLIT = OneOperator("ort-split", "Split and SplitToSequence, in every opset form", ("Split", "SplitToSequence"), 0.1)

@@ -29,7 +29,7 @@ def judge(case: Case, observation: Observation, dialect: Dialect, kin: Mapping[s
         if failure := verdict.failure:
             relatives = frozenset(other for op in failure.subject for other in kin.get(op, ()))
             verdict = replace(verdict, failure=replace(failure, kin=relatives))
-        verdicts.append(replace(verdict, exercised=_exercised(case.program, evaluation)))
+        verdicts.append(Verdict(verdict.result, verdict.reason, verdict.failure, exercised(case.program, evaluation)))
     return verdicts
 
 
@@ -38,7 +38,7 @@ def inventory(dialect: Dialect, ops: Sequence[str]) -> frozenset[str]:
     return frozenset(f"{each.name}: {name}" for each in entries for name in ("valid", *each.rules, *each.classes))
 
 
-def _exercised(program: Program, evaluation: Evaluation) -> frozenset[str]:
+def exercised(program: Program, evaluation: Evaluation) -> frozenset[str]:
     reached = list(zip(program.nodes, evaluation.classes, strict=False))
     if isinstance(evaluation.expectation, Rejects):
         return frozenset({f"{reached[-1][0].op}: {evaluation.expectation.rule}"})

@@ -88,7 +88,8 @@ class _TensorTarget(Target[Case]):
             if "Unknown" in machine:
                 return Verdict("inconclusive", machine["Unknown"][:100])
             outcome = replace(outcome, value=[machine["Fault"]] * len(case.program.outputs)) if machine else outcome
-            return judging.judge_one(case.program, evaluation, _comparable(outcome, evaluation), index, number)
+            verdict = judging.judge_one(case.program, evaluation, _comparable(outcome, evaluation), index, number)
+            return replace(verdict, exercised=judging.exercised(case.program, evaluation))
 
         devices = [each["device"] for each in self.builds(case)]
         return [worst(judged(index, *each) for each in enumerate(devices)) for index in range(len(case.feeds))]

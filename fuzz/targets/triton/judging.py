@@ -163,4 +163,5 @@ def judge(case: KernelCase, observation: Observation) -> list[Verdict]:
         return Verdict("pass", counts=frozenset({"proofs by unrolling" if proof.bound else "proofs for all sizes"}))
 
     verdicts = [launched(index) for index in range(len(case.launches))] + ([proved()] if case.prove else [])
-    return [counted(verdicts[0], artefacts), *verdicts[1:]]
+    first = replace(verdicts[0], exercised=frozenset(constructs(case.kernel, case.launches[0])))
+    return [counted(first, artefacts), *verdicts[1:]]

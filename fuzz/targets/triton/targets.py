@@ -48,6 +48,7 @@ class KernelTarget(CompilingTarget[KernelCase]):
     batch: int = 5
     shrink_runs: int = 200
     case_type = KernelCase
+    engine = "atheris"
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
         cases = self.cases(

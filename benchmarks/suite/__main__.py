@@ -1,0 +1,45 @@
+"""The benchmark. It writes `results.md` and two plots, and goes on where it stopped if it is run again."""
+
+import argparse
+import dataclasses
+import json
+import re
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from plan import PROFILES
+from trials import Jobs, Trial, record
+
+
+def _path(out: Path, trial: Trial) -> Path:
+    name = "-".join(map(str, (type(trial).__name__, *dataclasses.astuple(trial))))
+    return out / "trials" / (re.sub(r"[^\w.]+", "-", name).lower() + ".json")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--profile", choices=PROFILES, default="full", help="full takes 2 CPU-hours, quick 10 minutes")
+    parser.add_argument("--only", action="append", choices=PROFILES["full"].parts, help="measure only this part")
+    parser.add_argument("--parallel", type=int, default=1, metavar="N", help="trials at a time")
+    parser.add_argument("--out", type=Path, default=Path("build/benchmark"), help="delete it to start afresh")
+    given = parser.parse_args()
+    profile, out = PROFILES[given.profile], given.out
+    (out / "trials").mkdir(parents=True, exist_ok=True)
+    wanted = dict.fromkeys(trial for part in given.only or profile.parts for trial in profile.trials(part))
+    for alone in (False, True):
+        todo = [each for each in wanted if isinstance(each, Jobs) == alone and not _path(out, each).exists()]
+        with ProcessPoolExecutor(1 if alone else given.parallel, max_tasks_per_child=1) as pool:
+            list(pool.map(record, todo, [_path(out, each) for each in todo]))
+
+    def load(trials: list[Trial]) -> list[dict[str, Any]]:
+        return [json.loads(path.read_text()) for each in trials if (path := _path(out, each)).exists()]
+
+    import results
+
+    (out / "results.md").write_text(text := results.write(profile, load, out))
+    print(text)
+
+
+if __name__ == "__main__":
+    main()
