@@ -84,7 +84,7 @@ def _given(strategy: SearchStrategy[C], tape: Callable[[], Tape], test: Callable
         settings.get_profile("default"),
         backend=_BACKEND,
         phases=phases,
-        max_examples=1,
+        max_examples=2,  # Hypothesis tries its simplest case before it asks the back end.
         database=None,
         deadline=None,
         derandomize=False,
@@ -126,19 +126,31 @@ class Drawer(Generic[C]):
 
     def draw(self, tape: Tape) -> C | None:
         """None if the strategy rejects the choices."""
-        token, drawn = SHORTCUT.set(choose := Chooser(tape.below)), list[C]()
         try:
             if self._generate:
-                return self._generate(choose)
-            if self.direct:
-                with _context(tape) as context:
-                    return context.data.draw(self.strategy)
-            _given(self.strategy, lambda: tape, drawn.append, Phase.generate)
-            return drawn[0] if drawn else None
+                return self._generate(Chooser(tape.below))
+            return self._directly(tape) if self.direct else self._publicly(tape)
         except (Unfit, StopTest, UnsatisfiedAssumption):
             return None
+
+    def _directly(self, tape: Tape) -> C:
+        token = SHORTCUT.set(Chooser(tape.below))
+        try:
+            with _context(tape) as context:
+                return context.data.draw(self.strategy)
         finally:
             SHORTCUT.reset(token)
+
+    def _publicly(self, tape: Tape) -> C | None:
+        drawn: list[C] = []
+
+        def keep(case: C) -> None:
+            if tape.choices:
+                drawn.append(case)
+                raise Enough
+
+        _given(self.strategy, lambda: tape, keep, Phase.generate)
+        return drawn[0] if drawn else None
 
 
 def cases(strategy: SearchStrategy[C], seed: int = 0) -> Iterator[C]:

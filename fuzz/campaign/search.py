@@ -9,11 +9,12 @@ from hypothesis.strategies import SearchStrategy
 
 from .draws import Drawer
 from .libfuzzer import LibFuzzer
-from .tapes import UNTRIED, Choices, Leaning, Mutant, Promise, Replay, Seed, Tape, fresh
+from .tapes import UNTRIED, Choices, Leaning, Mutant, Promise, Replay, Seed, Tape, far, fresh, near
 
 C = TypeVar("C")
 
-_LEAST_SHARE = 0.15  # of the cases, for fresh ones and for mutants
+_ORIGINS = ("fresh", "far", "near")
+_EVEN_SHARE = 0.2  # of the cases, that go to the origins alike
 _UNGUIDED_SHARE = 0.1  # of the fresh ones, so that no operator is starved
 _MEMORY = 0.97  # How much of the earlier yield still counts after each find.
 _MOST_WORTH, _MOST_COST = 20, 4  # of one case, in average cases
@@ -47,20 +48,23 @@ class Search(Generic[C]):
 
     def __init__(self, strategy: SearchStrategy[C], guide: LibFuzzer | None) -> None:
         self.drawer, self.guide, self._promises = Drawer(strategy), guide, _Promises()
-        self._yields, self._seconds = [1.0, 1.0], [0.0, 0.0]  # of fresh cases and of mutants
+        self._yields, self._seconds = dict.fromkeys(_ORIGINS, 1.0), dict.fromkeys(_ORIGINS, 0.0)
+
+    def _origin(self, source: Random) -> str:
+        if source.random() < _EVEN_SHARE:
+            return source.choice(_ORIGINS)
+        floor = sum(self._seconds.values()) / 100 + 1e-9
+        # Squared, so that the best gets most of the time.
+        return source.choices(_ORIGINS, [(self._yields[x] / (self._seconds[x] + floor)) ** 2 for x in _ORIGINS])[0]
 
     def tape(self, source: Random) -> Tape:
         if self.guide is None:
             return fresh(source)
-        # Squared, so that the better one gets most of the time.
-        plain, mutated = (
-            (found / (seconds + sum(self._seconds) / 100 + 1e-9)) ** 2
-            for found, seconds in zip(self._yields, self._seconds, strict=True)
-        )
-        if source.random() < min(max(mutated / (plain + mutated), _LEAST_SHARE), 1 - _LEAST_SHARE):
+        if (origin := self._origin(source)) != "fresh":
             parent, other = self.guide.parents()
             if parent:
-                return Mutant(source, self._promises.table, parent, other)
+                choices = near(source, parent) if origin == "near" else far(source, parent, other)
+                return Mutant(source, self._promises.table, choices, origin)
         return fresh(source) if source.random() < _UNGUIDED_SHARE else Leaning(source, self._promises.table)
 
     def adopt(self, seed: Seed) -> None:
@@ -72,15 +76,16 @@ class Search(Generic[C]):
         """`news` counts what no case had reached before. Only with `keep` may the case become a parent."""
         if self.guide is None:
             return
-        mutant = isinstance(tape, Mutant)
-        if keep and (news or mutant):
+        if keep and (news or isinstance(tape, Mutant)):
             self.guide.report(tape.choices, classes, news)
         if not isinstance(tape, Replay):
             self._promises.credit(tape.choices, news, seconds)
-            self._seconds[mutant] += seconds
+            self._seconds[tape.origin] += seconds
             if news:
-                self._yields[mutant] += math.log2(1 + news)
-                self._yields, self._seconds = ([each * _MEMORY for each in x] for x in (self._yields, self._seconds))
+                self._yields[tape.origin] += math.log2(1 + news)
+                for each in _ORIGINS:
+                    self._yields[each] *= _MEMORY
+                    self._seconds[each] *= _MEMORY
 
     def signed(self, tape: Tape) -> None:
         """The case showed a defect with a new signature, so its operators may well have more."""

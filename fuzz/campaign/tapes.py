@@ -32,6 +32,8 @@ class Unfit(BaseException):
 class Tape:
     """Uniform choices."""
 
+    origin = "fresh"
+
     def __init__(self, source: Random) -> None:
         self._source, self._random = source, source.random
         self.choices: Choices = []
@@ -119,10 +121,11 @@ _OTHER = -1  # In place of a value v, `_OTHER - v` asks for any value but v.
 class Mutant(Leaning):
     """A parent's choices with some changed. Each site reads its own in turn, so a change does not shift the others."""
 
-    def __init__(self, source: Random, promise: Promise, parent: Choices, other: Choices) -> None:
+    def __init__(self, source: Random, promise: Promise, choices: Choices, origin: str) -> None:
         super().__init__(source, promise)
+        self.origin = origin
         self._queues: defaultdict[int, list[int]] = defaultdict(list)
-        for site, value in reversed(_crossed(source, parent, other) if other else _edited(source, parent)):
+        for site, value in reversed(choices):
             self._queues[site].append(value)
 
     def _choose(self, span: int, site: int) -> int:
@@ -133,23 +136,22 @@ class Mutant(Leaning):
         return (_OTHER - value + 1 + Tape._choose(self, max(span - 1, 1), site)) % span
 
 
-def _crossed(source: Random, parent: Choices, other: Choices) -> Choices:
-    if source.random() < 0.5:
+def far(source: Random, parent: Choices, other: Choices) -> Choices:
+    """Keeps about half of the parent. While much is unreached, a near copy seldom pays."""
+    style = source.random()
+    if style < 0.15:  # The first choices say which operator it is, so a short prefix gives that one more time.
+        return parent[: 1 + int(len(parent) * source.random() ** 2)]
+    if style < 0.4:
         return parent[: source.randint(0, len(parent))] + other[source.randint(0, len(other)) :]
-    theirs = {site for site in dict(other) if source.random() < 0.3}
-    return [each for each in parent if each[0] not in theirs] + [each for each in other if each[0] in theirs]
+    kept = {site for site in dict(parent) if source.random() < 0.5}
+    return [each for each in parent if each[0] in kept] + [each for each in other if each[0] not in kept]
 
 
-def _edited(source: Random, parent: Choices) -> Choices:
-    choices, style = list(parent), source.random()
-    start = source.randrange(len(choices) or 1)
+def near(source: Random, parent: Choices) -> Choices:
+    """Changes a few choices, and perhaps drops or repeats a stretch."""
+    choices, style, start = list(parent), source.random(), source.randrange(len(parent))
     stop = start + 1 + int(source.expovariate(1 / 6))
-    if style < 0.1:  # The first choices say which operator it is, so a short prefix gives that one more time.
-        return choices[: 1 + int(len(choices) * source.random() ** 2)]
-    if style > 0.45:  # Half of the sites are drawn afresh: while much is unreached, a near copy seldom pays.
-        kept = {site for site in dict(choices) if source.random() < 0.5}
-        return [each for each in choices if each[0] in kept]
-    if style < 0.15:
+    if style < 0.1:
         del choices[start:stop]
     elif style < 0.25:
         choices[start:start] = choices[start:stop]

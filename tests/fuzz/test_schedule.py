@@ -3,20 +3,21 @@ from pathlib import Path
 
 from fencepost.fuzz import targets
 from fencepost.fuzz.campaign.events import Summary, Tally, TargetState
+from fencepost.fuzz.campaign.job import Done
 from fencepost.fuzz.campaign.plan import Plan
 from fencepost.fuzz.campaign.schedule import Schedule
 from fencepost.fuzz.environment import Environment
 from fencepost.fuzz.findings import corpus
 
 
-def slices(count, **settings):
-    """Each slice is said to take one second."""
+def slices(count, barren=(), **settings):
+    """Each slice is said to take one second, and to reach something new unless its target is `barren`."""
     chosen = targets.select(["ort"])
     plan = Plan(chosen, Environment(), Path(), seed=0, corpus=corpus.overlay([]), **settings)
     schedule = Schedule(plan, chosen, Summary(targets={each.name: TargetState(each.name) for each in chosen}))
     granted = []
     while len(granted) < count and (work := schedule.next()):
-        schedule.finish(work, Tally(cases=work.count, cpu_seconds=1.0), None)
+        schedule.finish(Done(work, Tally(cases=work.count, cpu_seconds=1.0, discoveries=work.target not in barren)))
         granted.append(work)
     return granted
 
@@ -37,3 +38,8 @@ def test_a_number_of_cases_is_granted_exactly():
     for each in slices(1000, cases=130):
         totals[each.target] += each.count
     assert set(totals.values()) == {130}
+
+
+def test_a_target_that_finds_nothing_new_gets_less_time_but_is_not_starved():
+    shares = Counter(each.target for each in slices(2000, barren=["ort-ops"], seconds=1, blind=True)[1000:])
+    assert 0.48 < shares["ort-ops"] / shares["ort-graphs"] < 0.52  # Its share is twice the other's.

@@ -1,0 +1,204 @@
+"""Tapes, the two engines, coverage and the search corpus. The toy system and its faults are planted."""
+
+import json
+import signal
+import subprocess
+from dataclasses import replace
+from random import Random
+
+import pytest
+from hypothesis import strategies as st
+
+from fencepost.fuzz import targets
+from fencepost.fuzz.campaign import draws, libfuzzer, search_corpus
+from fencepost.fuzz.campaign.search import Search
+from fencepost.fuzz.campaign.tapes import Mutant, Replay, Seed, Swarm, Tape, near
+from fencepost.fuzz.client import Worker
+from fencepost.fuzz.environment import Environment
+from fencepost.strategies.chooser import chosen
+from fencepost.strategies.onnx import graph_cases
+from helpers import TOY, fencepost, planted, sample
+
+guided = pytest.mark.skipif(bool(libfuzzer.missing()), reason=str(libfuzzer.missing()))
+DIGITS = chosen(lambda choose: [choose.integer(0, 15) for _ in range(8)])
+ANY = st.tuples(
+    st.integers(),
+    st.integers(max_value=-3),
+    st.floats(-2, 5, exclude_max=True),
+    st.floats(),
+    st.text("ab", min_size=1),
+    st.binary(max_size=3),
+    st.lists(st.booleans(), max_size=4),
+    DIGITS,
+)
+
+
+@pytest.mark.parametrize("strategy", [graph_cases(), ANY])
+def test_a_tape_draws_its_case_again_also_through_hypothesis_alone(strategy):
+    fast, public = draws.Drawer(strategy), draws.Drawer(st.tuples(strategy).map(lambda each: each[0]))
+    public.direct = False
+    for seed in range(10):
+        case = fast.draw(tape := Swarm(Random(seed)))
+        assert repr(fast.draw(Replay(tape.seed.values))) == repr(case) == repr(public.draw(Replay(tape.seed.values)))
+        assert fast.draw(Replay(tape.seed.values[:-1])) is None
+
+
+def test_other_packages_strategies_keep_their_bounds():
+    drawn = sample(ANY, 300)
+    assert all(b <= -3 and -2 <= c < 5 and set(e) <= {"a", "b"} and e and len(f) <= 3 for _, b, c, _, e, f, *_ in drawn)
+    assert all(len({repr(each[at]) for each in drawn}) > 10 for at in range(8))
+
+
+def test_hypothesis_shrinks_from_a_tape():
+    seen = []
+
+    def fails(digits):
+        seen.extend([digits] * (digits[2] > 6))
+        return digits[2] > 6
+
+    draws.shrink(DIGITS, [9] * 8, fails)
+    assert seen[0] == [9] * 8 and seen[-1] == [0, 0, 7, 0, 0, 0, 0, 0]
+
+
+def test_a_change_of_length_leaves_the_later_choices_in_place():
+    drawer = draws.Drawer(chosen(lambda c: ([c.integer(0, 9) for _ in range(c.integer(1, 6))], c.integer(0, 10**6))))
+    items, last = drawer.draw(parent := Tape(Random(1)))
+    mutants = [
+        drawer.draw(Mutant(source, {}, near(source, parent.choices), "near")) for source in map(Random, range(300))
+    ]
+    assert sum(len(each[0]) != len(items) and each[1] == last for each in mutants) > 15
+
+
+def test_a_swarm_brings_rare_combinations():
+    def alike(kind):
+        return sum(len(set(draws.Drawer(DIGITS).draw(kind(Random(seed))))) <= 2 for seed in range(500))
+
+    assert alike(Tape) == 0 and alike(Swarm) > 20
+
+
+@guided
+def test_guidance_reaches_a_planted_condition_eight_choices_deep():
+    def depth(guide):
+        search, source, best = Search(DIGITS, guide), Random(0), 0
+        for _ in range(40_000):
+            digits = search.drawer.draw(tape := search.tape(source))
+            reached = next((at for at, each in enumerate(digits) if each != 2 * at + 1), 8)
+            search.learn(tape, [reached], reached > best, 1.0, keep=True)
+            if (best := max(best, reached)) == 8:
+                break
+        return best
+
+    guide = libfuzzer.LibFuzzer(1)
+    try:
+        assert depth(None) < 6 and depth(guide) == 8
+    finally:
+        guide.close()
+
+
+@guided
+@pytest.mark.parametrize(("name", "python"), [("ort-graphs", False), ("triton-kernels", True)])
+def test_code_is_reported_once_and_the_verdicts_stay(name, python):
+    target = targets.every()[name]
+    with Worker(target.system, Environment(coverage=True)) as covered, Worker(target.system, Environment()) as plain:
+
+        def news(case):
+            seen = [[x.result for x in target.judge(case, w.observe(target.render(case)))] for w in (covered, plain)]
+            assert seen[0] == seen[1] and not plain.blocks
+            counts = sum(map(len, covered.blocks)), sum(map(len, covered.branches))
+            covered.blocks, covered.branches = [], []
+            return counts
+
+        first, second = sample(target.strategy(covered.facts, {}), 2)
+        blocks, branches = news(first)
+        assert blocks > 10_000 and (branches > 100) == python
+        covered.refresh()  # A new child must not report what an earlier one did.
+        again = news(first)
+        assert again[0] < blocks / 50 and again[1] == 0
+        assert news(second)[0] > again[0]
+
+
+@guided
+def test_a_trap_that_is_not_ours_still_kills(tmp_path):
+    if subprocess.run(["sh", "-c", "command -v cc"], capture_output=True).returncode:
+        pytest.skip("no C compiler")
+    (tmp_path / "a.c").write_text(
+        '#include <signal.h>\nint f(int x) { struct sigaction a = {0}; sigaction(SIGTRAP, &a, 0); if (x) __asm__("int3"); return 7; }'
+    )
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", tmp_path / "libtrap.so", tmp_path / "a.c"], check=True)
+    (tmp_path / "trap.py").write_text(
+        f"import ctypes\nf = ctypes.CDLL({str(tmp_path / 'libtrap.so')!r}).f\n"
+        "describe = lambda: {'release': '1'}\nload = lambda program, build: lambda x: f(x)\n"
+    )
+    system = replace(targets.every()["ort-ops"].system, adapter=tmp_path / "trap.py", library="libtrap")
+    request = replace(targets.every()["ort-ops"].render(sample(graph_cases(), 1)[0]), inputs=[0, 1, 0])
+    with Worker(system, Environment(coverage=True)) as worker:
+        runs = worker.observe(request)[0].runs
+        assert [(each.value, each.exit_code) for each in runs] == [(7, None), (None, -signal.SIGTRAP), (7, None)]
+        assert sum(map(len, worker.blocks)) >= 2  # Although the library tried to take the handler away.
+
+
+@guided
+def test_where_native_coverage_is_not_possible_the_run_goes_on(tmp_path):
+    (tmp_path / "cache").write_text("a file, where the scan's folder should be")
+    ran = fencepost(
+        tmp_path, "run", "ort-graphs", "--engine=atheris", "--cases=20", "--no-corpus", env={"FENCEPOST_CACHE": "cache"}
+    )
+    assert "native coverage of ONNX Runtime is off" in ran.out and ran.status in (0, 1)
+    assert (ran.json["targets"][0]["cases"], ran.json["targets"][0]["blocks"]) == (20, 0)
+
+
+@guided
+@pytest.mark.parametrize("target", [["toy"], ["ort-split", *planted("wrong-element")]])
+def test_the_guided_engine_saves_a_shrunk_finding_and_goes_on(tmp_path, target):
+    ran = fencepost(
+        tmp_path,
+        "run",
+        *target,
+        "--engine=atheris",
+        "--cases=150",
+        "--seed=1",
+        "--no-corpus",
+        env=TOY | {"TOY_FAULT": "1"},
+    )
+    assert ran.status == 1 and ran.json["targets"][0]["cases"] == 150
+    assert "wrong-result" in {each["kind"] for each in ran.findings.values()}
+    assert target != ["toy"] or ran.record("toy-halve-wrong-result")["case"] == 100
+
+
+def test_without_atheris_only_the_default_engine_runs(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['atheris'] = None")
+    hidden = {"PYTHONPATH": str(tmp_path)}
+    refused = fencepost(tmp_path, "run", "ort-graphs", "--engine=atheris", "--cases=1", env=hidden)
+    assert refused.status == 2 and "Atheris" in refused.err
+    ran = fencepost(tmp_path, "run", "ort-graphs", "--time=0.1s", "--no-coverage", "--no-corpus", env=hidden)
+    assert "the search is unguided: Atheris" in ran.out and ran.json["targets"][0]["engine"] == "hypothesis"
+
+
+@guided
+def test_the_next_run_starts_from_the_search_corpus(tmp_path):
+    def run(seed, cases):
+        options = ["--engine=atheris", "--jobs=1", "--search=search", f"--seed={seed}", f"--cases={cases}"]
+        return fencepost(tmp_path, "run", "ort-split", *options)
+
+    run(1, 600)
+    first = search_corpus.read(tmp_path / "search", "ort-split")
+    assert 10 < len(first) < 300
+    stale = [Seed((10**6,), 0), Seed(first[-1].values, 1)]
+    search_corpus.update(tmp_path / "search", "ort-split", stale)
+    assert "dropped 2 cases of the search corpus" in run(2, 100).out
+    second = search_corpus.read(tmp_path / "search", "ort-split")
+    assert not set(stale) & set(second) and len(set(first) & set(second)) > 10
+
+
+@pytest.mark.parametrize("text", ["{", json.dumps({"format": 99, "seeds": []}), json.dumps({"format": 1, "seeds": 3})])
+def test_an_unreadable_search_corpus_is_dropped_with_a_note(tmp_path, text):
+    (tmp_path / "t.json").write_text(text)
+    notes = []
+    assert search_corpus.read(tmp_path, "t", notes.append) == [] and "starts afresh" in notes[0]
+
+
+def test_the_search_corpus_merges_runs_and_stays_small(tmp_path):
+    seeds = [Seed((number,), 0) for number in range(search_corpus.MOST_SEEDS + 3)]
+    search_corpus.update(tmp_path, "t", seeds[:10])
+    search_corpus.update(tmp_path, "t", seeds[10:], dropped=[seeds[5]])
+    assert search_corpus.read(tmp_path, "t") == seeds[2:5] + seeds[6:]
