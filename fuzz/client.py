@@ -4,6 +4,7 @@ import contextlib
 import functools
 import json
 import os
+import re
 import select
 import signal
 import socket
@@ -17,8 +18,9 @@ import psutil
 
 from .blocks import NoCoverage, scanned
 from .environment import Environment, cache_folder
-from .errors import HarnessError, explain
+from .errors import DiskFull, HarnessError, explain
 from .observation import Build, Observation, Outcome, Request, Status
+from .processes import Group
 from .target import Facts, System
 from .verdicts import last_line
 from .worker import wire
@@ -28,6 +30,7 @@ _MAIN = Path(wire.__file__).with_name("__main__.py")
 _START_SECONDS = 300  # Importing a large system from a cold disk.
 _POLL_MS = 50
 _LOG_BYTES = 1 << 14
+_FULL = re.compile("No space left on device|NoSpaceLeft|Disk quota exceeded|No usable temporary directory")
 
 
 class Unavailable(HarnessError):
@@ -81,18 +84,17 @@ class Worker:
         self._control, theirs = socket.socketpair()
         with theirs:
             try:
-                self._server = subprocess.Popen(
+                self._group = Group(
                     [python, str(_MAIN), str(self.system.adapter), str(theirs.fileno()), str(os.getpid())],
-                    stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
                     pass_fds=[theirs.fileno()],
                     env=variables,
-                    start_new_session=True,  # Ctrl-C is the driver's to handle.
                 )
             except OSError as error:
                 self._control.close()
                 raise Unavailable(f"cannot start {python}: {explain(error)}") from None
+        self._server = self._group.process
         assert self._server.stdout is not None
         self._output = self._server.stdout.fileno()
         os.set_blocking(self._output, False)
@@ -124,10 +126,7 @@ class Worker:
             self._say(f"native coverage of {self.system.title} is off: {problem}")
 
     def close(self) -> None:
-        if self._server.returncode is None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self._server.pid, signal.SIGKILL)
-            self._server.wait()
+        self._group.close()
         for stream in (self._channel, self._control, self._server.stdout):
             if stream is not None:
                 stream.close()
@@ -191,6 +190,9 @@ class Worker:
                 else:  # While cleaning up.
                     runs[-1:] = [outcome][:total]
             if len(runs) == total:
+                for each in (load, *runs):  # Or it would pass for a crash of the compiler, and be confirmed too.
+                    if each.status != "returned" and _FULL.search(each.message + each.log):
+                        raise DiskFull(f"{self.system.title} has no space for its files: free some, or set TMPDIR")
                 return Build(load, tuple(runs))
 
     def _finish(self, channel: socket.socket) -> None:

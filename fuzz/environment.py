@@ -1,5 +1,6 @@
 """Which system: the Python that workers and reproducers run in, and their limits."""
 
+import contextlib
 import hashlib
 import json
 import os
@@ -15,6 +16,7 @@ import platformdirs
 import uv
 
 from .errors import BadInput, HarnessError, explain
+from .processes import Group
 from .target import System
 
 DEFAULT_MEMORY = 2 << 30
@@ -113,11 +115,31 @@ def _key(requirements: Sequence[str], files: Sequence[Path]) -> str:
     return digest.hexdigest()[:20]
 
 
-def _uv(wanted: str, *arguments: str) -> str:
-    command = [uv.find_uv_bin(), "--quiet", "--color=never", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL)
-    if done.returncode == 0:
-        return done.stdout
-    cause = " ".join("".join(c if c.isascii() else " " for c in done.stderr).split())
+def published(system: System) -> list[str]:
+    """The releases that have a wheel for this machine, oldest first. uv asks the index that it installs from."""
+    name, _, oldest = (system.distribution or "").partition(">=")
+    if not name:
+        raise BadInput(
+            f"{system.title} has no published releases that fencepost knows of: name your builds with --build"
+        )
+    found: list[str] = []
+    ask = ("pip", "compile", "-", "--no-deps", "--only-binary=:all:", "--no-header", "--python", sys.executable)
+    with contextlib.suppress(BadInput):  # Each answer is the newest below the last, until there is none.
+        while True:
+            answer = _uv(name, *ask, given=f"{system.distribution}{',<' * bool(found)}{''.join(found[:1])}")
+            found.insert(0, answer.split()[0].partition("==")[2])
+    if not found:
+        raise HarnessError(f"the package index has no wheel of {name} from {oldest} on, for this Python")
+    return found
+
+
+def _uv(wanted: str, *arguments: str, given: str = "") -> str:
+    command = [uv.find_uv_bin(), *["--quiet"] * (not given), "--color=never", *arguments]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with Group(command, text=True, errors="replace", **pipes) as group:
+        output, complaint = group.process.communicate(given)
+        if group.process.returncode == 0:
+            return output
+    cause = " ".join("".join(c if c.isascii() else " " for c in complaint).split())
     ours = any(sign in cause for sign in _NETWORK_TROUBLE)
     raise (HarnessError if ours else BadInput)(f"cannot install {wanted}: {cause}")

@@ -19,11 +19,17 @@ class HarnessError(FencepostError):
     status = 3
 
 
+class DiskFull(HarnessError):
+    """Nothing can go on."""
+
+
 def explain(error: Exception) -> str:
     """The cause of an error in one line."""
     if isinstance(error, ValidationError):
         first = error.errors()[0]
         return f"{'.'.join(map(str, first['loc'][:4])) or 'top level'}: {first['msg']}"
+    if isinstance(error, RecursionError):
+        return "it is nested too deeply"
     if isinstance(error, OSError) and error.strerror:
         return error.strerror
     return str(error) or type(error).__name__

@@ -35,6 +35,13 @@ def byte_size(text: str, option: str) -> int:
     return int(size)
 
 
+def variables_of(assignments: Sequence[str]) -> dict[str, str]:
+    for assignment in assignments:
+        if "=" not in assignment or assignment.startswith("="):
+            raise BadInput(f"--env {assignment!r}: write it as NAME=VALUE")
+    return {name: value for name, _, value in (each.partition("=") for each in assignments)}
+
+
 def environment(
     *,
     requirements: Sequence[str] = (),
@@ -52,11 +59,7 @@ def environment(
         for each in targets.options()
         if each.variable and chosen and each.name in chosen
     }
-    for assignment in env:
-        name, equals, value = assignment.partition("=")
-        if not name or not equals:
-            raise BadInput(f"--env {assignment!r}: write it as NAME=VALUE")
-        variables[name] = value
+    variables |= variables_of(env)
     seconds = None if timeout is None else duration(timeout, "--timeout")
     cap = DEFAULT_MEMORY if memory is None else byte_size(memory, "--memory")
     if requirements or requirement_files:

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from . import options
-from .campaign.replay import decoded, replay_stored
+from .campaign.rerun import decoded, replay_stored
 from .client import Workers
 from .errors import FencepostError
 from .findings import corpus

@@ -10,6 +10,7 @@ from hypothesis.strategies import SearchStrategy
 
 from .findings.signature import Signature, cause_of
 from .observation import Observation, Request
+from .pictures import Picture
 from .verdicts import Failure, Verdict
 
 __all__ = ["Facts", "Option", "Probe", "Reproduction", "System", "Target"]
@@ -52,6 +53,7 @@ class System:
     security_contact: str | None = None
     # The fields of the vendor's bug template, beyond the description and the reproducer.
     report_fields: Callable[[Facts], Mapping[str, str]] = lambda environment: {}
+    distribution: str | None = None  # for `bisect`: its package, and the oldest release that works, as "NAME>=RELEASE"
     # For coverage: how the file name of its main shared library starts, and those of its modules that are Python.
     library: str | None = None
     modules: tuple[str, ...] = ()
@@ -150,6 +152,10 @@ class Target(ABC, Generic[C]):
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
         """Why this installation cannot serve these options or settings, if it cannot."""
+        return None
+
+    def picture(self, case: C, observed: str) -> Picture | None:
+        """For the HTML report. `observed` is the finding's evidence."""
         return None
 
     def inventory(self) -> frozenset[str]:

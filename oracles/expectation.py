@@ -1,7 +1,9 @@
 """What an oracle says of one input set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeAlias, TypeVar
+
+from .checked import Overflow
 
 __all__ = ["Expectation", "Huge", "Rejects", "Returns", "Undecided", "Unspecified"]
 
@@ -28,6 +30,7 @@ class Rejects:
     """Invalid: only a clean error is right."""
 
     rule: str
+    overflow: Overflow | None = field(default=None, compare=False, repr=False)  # the step, if a size does not fit
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from fencepost.fuzz import blocks, options, targets, worker
-from fencepost.fuzz.campaign import replay
+from fencepost.fuzz.campaign import rerun
 from fencepost.fuzz.campaign.draws import Drawer
 from fencepost.fuzz.campaign.events import Event, Progress, Summary
 from fencepost.fuzz.campaign.plan import Plan
@@ -106,7 +106,7 @@ def _fixed(system: System, known: list[corpus.Entry], findings: dict[str, Path])
     with Worker(system, newest) as started:
         still = {each.id for each in known if each.expected_to_fail(started.facts["release"])}
         names = findings.keys() & {each.id for each in known} - still
-        return {x: replay.replay_case(finding.load(findings[x]), started).verdict.result == "pass" for x in names}
+        return {x: rerun.replay_case(finding.load(findings[x]), started).verdict.result == "pass" for x in names}
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,16 @@
 """What a campaign tells its consumers."""
 
+import time
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from ..findings.finding import Status
-from ..verdicts import Kind, Verdict
+from ..findings.finding import NEWS, Status
+from ..verdicts import KINDS, Kind, Verdict
+
+NOTHING_JUDGED = "judged nothing"
 
 
 @dataclass
@@ -66,7 +69,7 @@ class TargetState:
         """A target that judged nothing must not look like one that found nothing."""
         if not self.error and not self.tally.verdicts["pass"] + self.tally.verdicts["finding"]:
             reasons = [f" ({reason})" for (_, reason), _ in self.tally.reasons.most_common(1)]
-            self.error = f"judged nothing{reasons[0] if reasons else ' in the time given'}"
+            self.error = f"{NOTHING_JUDGED}{reasons[0] if reasons else ' in the time given'}"
 
 
 @dataclass(frozen=True)
@@ -105,11 +108,47 @@ class Summary:
     error: str | None = None  # the harness failed
     interrupted_by: int | None = None
     defect_fails: bool = False  # whether a finding that fails the command was made
+    rechecked: dict[str, bool] = field(default_factory=dict)  # Does each earlier or known defect still show?
+    withheld: Counter[str] = field(default_factory=Counter)  # private findings that an export left out, by status
+    started: float = field(default_factory=time.time)
     timeline: list[Sample] = field(default_factory=list)
 
     def total(self, name: str) -> Any:
         """One of `Tally`'s numbers, over all targets."""
         return sum(getattr(state.tally, name) for state in self.targets.values())
+
+    def record(self, found: Found) -> bool:
+        """Whether it is news, or a worse symptom than was known. It keeps the time of the first."""
+        before = self.findings.get(found.id)
+        if before and KINDS.index(before.kind) <= KINDS.index(found.kind):
+            return False
+        self.findings[found.id] = replace(found, cpu_seconds=before.cpu_seconds) if before else found
+        self.defect_fails |= found.status in NEWS
+        return True
+
+    def absorb(self, other: "Summary") -> None:
+        """Add a shard's work, but not its findings. Shards reach much the same code, so the best one's counts."""
+        for name, theirs in other.targets.items():
+            ours = self.targets.setdefault(name, replace(theirs, tally=Tally()))
+            reached = max(ours.tally.blocks, theirs.tally.blocks), max(ours.tally.branches, theirs.tally.branches)
+            ours.tally.add(theirs.tally)
+            ours.tally.blocks, ours.tally.branches = reached
+            ours.release, ours.error = theirs.release or ours.release, ours.error or theirs.error
+        self.recheck(other.rechecked)
+        self.withheld += other.withheld
+
+    def recheck(self, results: Mapping[str, bool]) -> None:
+        """An ID may have several cases, and one that fails speaks for it."""
+        self.rechecked |= {name: failed or self.rechecked.get(name, False) for name, failed in results.items()}
+
+    def gone(self) -> list[str]:
+        return sorted(name for name, failed in self.rechecked.items() if not failed and name not in self.findings)
+
+    def sample(self, seconds: float, *, last: bool = False) -> None:
+        """Ever further apart, so that a long run's timeline stays short."""
+        if last or not self.timeline or seconds >= 1.03 * self.timeline[-1].seconds + 0.2:
+            cpu, cases, blocks, branches = map(self.total, ("cpu_seconds", "cases", "blocks", "branches"))
+            self.timeline.append(Sample(round(seconds, 2), round(cpu, 2), cases, blocks, branches, len(self.findings)))
 
     @property
     def exit_status(self) -> int:

@@ -13,7 +13,8 @@ from multiprocessing.connection import Connection
 from typing import Any
 
 from ..client import Abandoned, Worker, Workers
-from ..errors import FencepostError, explain
+from ..errors import DiskFull, FencepostError, explain
+from ..findings.finding import Finding
 from ..findings.signature import Signature
 from ..findings.store import Store
 from ..observation import Observation, Request
@@ -23,12 +24,14 @@ from ..worker.process import die_with
 from . import draws
 from .batching import observe_together
 from .coverage import Coverage
-from .events import Found, Tally
+from .events import Found, Note, Tally
 from .ledger import Seen, rank
 from .libfuzzer import LibFuzzer
 from .plan import Clock, Plan, Slice
+from .rerun import rerun
 from .search import Search
 from .shrinking import Shrinker
+from .standing import Standing
 from .tapes import Replay, Seed, Tape
 from .triage import Triage
 
@@ -52,6 +55,7 @@ class Done:
     error: str | None = None
     fatal: bool = False  # The error is not this target's alone.
     signatures: int = 0  # that were confirmed for the first time
+    rechecked: dict[str, bool] = field(default_factory=dict)  # whether the slice's stored case still fails
     kept: list[Seed] = field(default_factory=list)  # for the search corpus
     tried: tuple[Seed, ...] = ()  # the slice's stored seeds, if it got through them
     unfit: int = 0  # how many of those the strategy no longer reads
@@ -63,7 +67,15 @@ class Job:
         self._targets = {target.name: target for target in plan.targets}
         self._give_up = clock.search_over
         self._workers = Workers(plan.environment, lambda: self._give_up())
-        self._triage = Triage(Store(plan.out), list(plan.corpus.values()), plan.blind, clock.all_over, plan.options)
+        standing = Standing(
+            plan.corpus.values(),
+            blind=plan.blind,
+            options=plan.options,
+            muted=plan.muted,
+            baseline=plan.baseline and self._workers.enter_context(Workers(plan.baseline)),
+            say=lambda text: line.send(Note(text)),
+        )
+        self._triage = Triage(Store(plan.out), standing, clock.all_over)
         self._searches: dict[str, Search[Any]] = {}
         self._done = Done(Slice(""))  # of the slice in hand
         self._spent = 0.0, 0.0  # CPU time up to that slice, and the workers' part of it
@@ -92,7 +104,7 @@ class Job:
         except Abandoned:
             pass
         except FencepostError as problem:
-            done.error = str(problem)
+            done.error, done.fatal = str(problem), isinstance(problem, DiskFull)
         except OSError as problem:
             done.error, done.fatal = f"cannot save to {self._plan.out}: {explain(problem)}", True
         except Exception as problem:
@@ -189,17 +201,25 @@ class Job:
         """Like shrinking, this is not counted among the cases."""
         entry = done.work.entry
         assert entry is not None
-        case = target.configure(target.decode(entry.case), self._plan.options)
-        if target.lacks(worker.facts, target.settings(case)):
+        try:
+            case = target.configure(target.decode(entry.case), self._plan.options)
+        except (ValueError, RecursionError):  # A finding that someone has edited. The corpus was checked at the start.
             return
-        for each in (case, *target.neighbours(case)):
-            for verdict in target.judge(each, worker.observe(target.render(each))):
-                if verdict.failure and each is case:
-                    with self._finishing():  # Shrunk and named already.
-                        self._ask("shrank_to", verdict.failure.bucket)
-                        self._save(target, worker, case, verdict.failure, entry.signature)
-                    return
-                self._pursue(target, worker, each, verdict, None)
+        result = rerun(target, case, worker)
+        if isinstance(entry, Finding):  # One that showed only sometimes may pass by chance.
+            if result.failure or (result.verdict.result == "pass" and entry.evidence.attempts == 1):
+                done.rechecked[entry.id] = bool(result.failure)
+        elif result.failure:
+            done.rechecked[entry.id] = True
+            with self._finishing():  # Shrunk and named already.
+                self._ask("shrank_to", result.failure.bucket)
+                self._save(target, worker, case, result.failure, entry.signature)
+        elif not result.skipped:
+            if result.verdict.result == "pass" and entry.expected_to_fail(worker.facts["release"]):
+                done.rechecked[entry.id] = False
+            for each in target.neighbours(case):
+                for verdict in target.judge(each, worker.observe(target.render(each))):
+                    self._pursue(target, worker, each, verdict, None)
 
     @contextlib.contextmanager
     def _finishing(self) -> Iterator[None]:

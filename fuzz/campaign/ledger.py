@@ -3,6 +3,7 @@
 import mmap
 import struct
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from ..verdicts import KINDS, Bucket, Kind
 
@@ -43,12 +44,12 @@ def rank(kind: Kind, size: tuple[int, ...]) -> Rank:
 class Ledger:
     """Decides which failures are worth the cost of shrinking and confirming. Jobs call it through the coordinator."""
 
-    def __init__(self) -> None:
+    def __init__(self, claimed: Mapping[str, Kind] = {}) -> None:
         self._hits: Counter[object] = Counter()
         self._cores: defaultdict[object, list[frozenset[str]]] = defaultdict(list)
-        self._shrunk: dict[str, int] = {}
-        self._best: dict[str, Rank] = {}
-        self._saved: dict[str, Rank] = {}
+        self._shrunk = {signature: KINDS.index(kind) for signature, kind in claimed.items()}
+        self._best = {signature: rank(kind, ()) for signature, kind in claimed.items()}
+        self._saved = dict(self._best)
 
     def due(self, bucket: Bucket) -> bool:
         """True at a bucket's 1st, 2nd, 4th, ... hit: a frequent defect costs little, yet cannot hide a rare one.

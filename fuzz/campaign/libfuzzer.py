@@ -4,9 +4,7 @@ import contextlib
 import importlib.util
 import itertools
 import marshal
-import os
 import platform
-import subprocess
 import sys
 from collections.abc import Iterable
 from multiprocessing import Pipe
@@ -14,6 +12,7 @@ from multiprocessing import Pipe
 import psutil
 
 from ..errors import HarnessError
+from ..processes import Group
 from . import libfuzzer_main
 from .tapes import Choices
 
@@ -36,15 +35,10 @@ class LibFuzzer:
     def __init__(self, seed: int) -> None:
         self._line, theirs = Pipe()
         with theirs:
-            arguments = (theirs.fileno(), os.getpid(), 1 + seed % (2**31 - 1))  # To libFuzzer, 0 means any seed.
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", libfuzzer_main.__file__, *map(str, arguments)],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
+            arguments = (theirs.fileno(), 1 + seed % (2**31 - 1))  # To libFuzzer, 0 means any seed.
+            command = [sys.executable, "-P", libfuzzer_main.__file__, *map(str, arguments)]
+            self._group = Group(command, pass_fds=[theirs.fileno()])
+        self._process = self._group.process
         self._unused = itertools.cycle(range(CLASSES, libfuzzer_main.COUNTERS))
         self._parents: tuple[bytes, bytes] | None = None
         self._taken = False
@@ -81,6 +75,5 @@ class LibFuzzer:
         return 0.0
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
+        self._group.close()
         self._line.close()

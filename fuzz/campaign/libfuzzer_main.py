@@ -1,4 +1,4 @@
-"""Atheris's libFuzzer, in a process of its own, since it never returns. Run by path: `FD PARENT SEED`.
+"""Atheris's libFuzzer, in a process of its own, since it never returns. Run by path: `FD SEED`.
 
 It keeps the corpus and picks each parent. The job mutates the parent's choices, runs the case, and answers with the
 choices that were really made and the features that they reached. Those become libFuzzer's input and its counters.
@@ -12,7 +12,6 @@ import sys
 from multiprocessing.connection import Connection
 
 COUNTERS = 1 << 16
-_PR_SET_PDEATHSIG, _SIGKILL = 1, 9
 _FLAGS = (
     "-verbosity=0",
     "-mutate_depth=1",  # Each parent is then a member of the corpus.
@@ -66,6 +65,4 @@ def main(line: Connection, seed: str) -> None:
 
 
 if __name__ == "__main__":
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, _SIGKILL)
-    if os.getppid() == int(sys.argv[2]):
-        main(Connection(int(sys.argv[1])), sys.argv[3])
+    main(Connection(int(sys.argv[1])), sys.argv[2])

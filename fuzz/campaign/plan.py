@@ -10,7 +10,9 @@ from typing import Any
 
 from ..environment import Environment
 from ..findings.corpus import Entry
+from ..findings.finding import Finding
 from ..target import Engine, Target
+from ..verdicts import Kind
 from .tapes import Seed
 
 
@@ -30,6 +32,10 @@ class Plan:
     engine: Engine | None = None  # None: each target's own
     search: Path | None = None  # the folder of the search corpus
     cpu_seconds: float | None = None  # A further limit, for comparisons on a busy machine.
+    shares: Mapping[str, float] = field(default_factory=dict)  # in place of the targets' own
+    muted: Mapping[str, str] = field(default_factory=dict)
+    baseline: Environment | None = None
+    claimed: Mapping[str, Kind] = field(default_factory=dict)  # signatures that other machines have saved
 
     def engine_of(self, target: Target[Any]) -> Engine:
         """A run of so many cases is unguided unless told otherwise, so that its seed repeats it."""
@@ -38,13 +44,13 @@ class Plan:
 
 @dataclass(frozen=True)
 class Slice:
-    """One piece of work for a job: a corpus entry with its neighbours, or `count` cases, which may be `stored` ones."""
+    """One piece of work for a job: a corpus entry with its neighbours, an earlier finding, or `count` cases."""
 
     target: str
     seed: str = ""
     count: int = 0
-    entry: Entry | None = None
-    stored: tuple[Seed, ...] = ()
+    entry: Entry | Finding | None = None
+    stored: tuple[Seed, ...] = ()  # the cases, if they come from the search corpus
     shared: tuple[Seed, ...] = ()  # what other jobs have found, to be mutated here too
 
 
@@ -58,6 +64,9 @@ class Clock:
         self._shared = mmap.mmap(-1, 16)
         self.started = time.monotonic()
         struct.pack_into("dd", self._shared, 0, self.started + (seconds or float("inf")), 1.0)
+
+    def elapsed(self) -> float:
+        return time.monotonic() - self.started
 
     def postpone(self, seconds: float) -> None:
         """Leave time out of the count, unless the search has been stopped."""

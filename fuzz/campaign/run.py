@@ -11,18 +11,18 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from ..client import Abandoned, Unavailable, Workers
+from ..client import Abandoned, Unavailable, Worker, Workers
+from ..environment import Environment
 from ..errors import BadInput, HarnessError, explain
 from ..findings.store import Store
 from ..target import Target
-from ..verdicts import KINDS
 from . import libfuzzer
 from .coverage import Coverage
-from .events import Found, Listener, Note, Progress, Sample, Summary, TargetState
+from .events import Found, Listener, Note, Progress, Summary, TargetState
 from .job import Ask, Done, Job
 from .ledger import Ledger, Seen
 from .plan import Clock, Plan
-from .replay import decoded
+from .rerun import decoded
 from .schedule import Schedule
 
 _TICK = 0.2
@@ -46,6 +46,8 @@ def run(plan: Plan, summary: Summary, listen: Listener) -> None:
 
     with on_signals(interrupt), contextlib.suppress(Abandoned, KeyboardInterrupt):
         targets = _load(plan, clock, summary, listen)
+        if plan.baseline and targets:
+            _require_baseline(plan.baseline, targets)
         _Coordinator(plan, targets, clock, summary, listen).run()
         for state in summary.targets.values() if not summary.interrupted_by else ():
             state.require_judgement()
@@ -104,12 +106,26 @@ def _load(plan: Plan, clock: Clock, summary: Summary, listen: Listener) -> list[
     return loaded
 
 
+def _require_baseline(baseline: Environment, targets: list[Target[Any]]) -> None:
+    """A baseline that has none of the systems is a mistake, and better told now than after the run."""
+    problems = []
+    for system in dict.fromkeys(each.system for each in targets):
+        try:
+            return Worker(system, baseline).close()
+        except Unavailable as error:
+            problems.append(error)
+    raise HarnessError(f"the baseline is of no use: {problems[0]}")
+
+
 class _Coordinator:
     def __init__(
         self, plan: Plan, targets: list[Target[Any]], clock: Clock, summary: Summary, listen: Listener
     ) -> None:
         self._plan, self._clock, self._summary, self._listen = plan, clock, summary, listen
-        self._schedule, self._ledger = Schedule(plan, targets, summary, lambda text: listen(Note(text))), Ledger()
+        self._schedule, self._ledger = (
+            Schedule(plan, targets, summary, lambda text: listen(Note(text))),
+            Ledger(plan.claimed),
+        )
         self._systems = [each.system.name for each in targets]
         self._jobs: dict[Connection, BaseProcess] = {}
         self._busy: list[Connection] = []
@@ -134,7 +150,7 @@ class _Coordinator:
                 job.kill()
                 job.join()
                 line.close()
-        self._sample(last=True)
+        self._summary.sample(self._clock.elapsed(), last=True)
         self._save_search()
         for name, pool in self._schedule.pools.items():
             if pool.unfit:
@@ -146,13 +162,6 @@ class _Coordinator:
                 pool.save()
         except OSError as error:
             self._fail(f"cannot save to {self._plan.search}: {explain(error)}")
-
-    def _sample(self, *, last: bool = False) -> None:
-        """Ever further apart, so that a long run's timeline stays short."""
-        summary, now = self._summary, time.monotonic() - self._clock.started
-        if last or not summary.timeline or now >= 1.03 * summary.timeline[-1].seconds + 0.2:
-            cpu, *totals = map(summary.total, ("cpu_seconds", "cases", "blocks", "branches"))
-            summary.timeline.append(Sample(round(now, 2), round(cpu, 2), *totals, len(summary.findings)))  # pyright: ignore[reportCallIssue]
 
     def _start_jobs(self) -> None:
         context, shared = multiprocessing.get_context("fork"), (Seen(), Coverage(self._systems))
@@ -177,10 +186,14 @@ class _Coordinator:
                 case Ask(method, arguments):
                     line.send(getattr(self._ledger, method)(*arguments))
                 case Found() as found:
-                    self._record(found)
+                    spent = self._summary.total("cpu_seconds") + (found.cpu_seconds or 0)  # The job's is its slice's.
+                    if self._summary.record(found := replace(found, cpu_seconds=round(spent, 2))):
+                        self._listen(found)
+                case Note() as note:
+                    self._listen(note)
                 case Done() as done:
                     self._schedule.finish(done, line.fileno())
-                    self._sample()
+                    self._summary.sample(self._clock.elapsed())
                     if done.fatal:
                         self._fail(done.error)
                     self._assign(line)
@@ -193,17 +206,8 @@ class _Coordinator:
         self._summary.error = self._summary.error or error
         self._clock.stop()
 
-    def _record(self, found: Found) -> None:
-        before = self._summary.findings.get(found.id)
-        if before is None or KINDS.index(found.kind) < KINDS.index(before.kind):
-            spent = self._summary.total("cpu_seconds") + (found.cpu_seconds or 0)  # The job gives its slice's part.
-            found = replace(found, cpu_seconds=before.cpu_seconds if before else round(spent, 2))
-            self._summary.findings[found.id] = found
-            self._summary.defect_fails |= found.status in ("new", "regressed")
-            self._listen(found)
-
     def _progress(self) -> Progress:
-        plan, elapsed = self._plan, time.monotonic() - self._clock.started
+        plan, elapsed = self._plan, self._clock.elapsed()
         if plan.cases:
             states = self._summary.targets.values()
             fraction = sum(state.tally.cases for state in states) / (plan.cases * len(states))

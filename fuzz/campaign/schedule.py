@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..findings.store import Store
 from ..target import Target
 from .events import Summary
 from .job import Done
@@ -17,8 +18,8 @@ _MEMORY = 0.9  # How much of its promise a target keeps after a slice that found
 class Schedule:
     """The search goes to the target that has had the least of its share of CPU time.
 
-    A share shrinks while the target reaches nothing new. The corpus is replayed in between, in up to half of the time,
-    so that a short run still searches. The search corpus gets every other slice of its target until it is through.
+    A share shrinks while the target reaches nothing new. The corpus and earlier findings are replayed in between, in
+    up to half of the time, so that a short run still searches. The search corpus gets every other slice of its target.
     """
 
     def __init__(
@@ -26,7 +27,8 @@ class Schedule:
     ) -> None:
         self._plan, self._summary = plan, summary
         self._open = {target.name: target for target in targets}
-        entries = [] if plan.blind else plan.corpus.values()
+        earlier = (record for _, record in Store(plan.out).findings())
+        entries = [] if plan.blind else [*plan.corpus.values(), *earlier]
         self._replays = deque(Slice(entry.target, entry=entry) for entry in entries if entry.target in self._open)
         guided = [each.name for each in targets if plan.engine_of(each) == "atheris"]
         self.pools = {name: Pool(plan.search if name in guided else None, name, say) for name in self._open}
@@ -59,6 +61,7 @@ class Schedule:
         state = self._summary.targets[name := work.target]
         state.tally.add(tally)
         state.error = state.error or error
+        self._summary.recheck(done.rechecked)
         self.pools[name].record(job, done.kept, done.tried, done.unfit)
         if work.entry:
             self._replayed += tally.cpu_seconds
@@ -67,7 +70,7 @@ class Schedule:
             promise = _MEMORY * self._promise[name] + (1 - _MEMORY) * bool(tally.discoveries)
             self._promise[name] = 1.0 if done.signatures else promise
             weight = _LEAST_PROMISE + (1 - _LEAST_PROMISE) * self._promise[name]
-            self._charged[name] += tally.cpu_seconds / (self._open[name].share * weight)
+            self._charged[name] += tally.cpu_seconds / (self._plan.shares.get(name, self._open[name].share) * weight)
         if error or (work.count and not work.stored and not tally.cases):
             self._open.pop(name, None)
         if error:

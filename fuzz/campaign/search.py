@@ -13,7 +13,7 @@ from .tapes import UNTRIED, Choices, Leaning, Mutant, Promise, Replay, Seed, Tap
 
 C = TypeVar("C")
 
-_ORIGINS = ("fresh", "far", "near")
+_ORIGINS: tuple[str, ...] = ("fresh", "far", "near")
 _EVEN_SHARE = 0.2  # of the cases, that go to the origins alike
 _UNGUIDED_SHARE = 0.1  # of the fresh ones, so that no operator is starved
 _MEMORY = 0.97  # How much of the earlier yield still counts after each find.

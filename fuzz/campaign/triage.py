@@ -1,12 +1,11 @@
 """From a shrunk failure to a confirmed finding in the store."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import TypeVar
 
 from ..client import Worker
 from ..findings.confirm import confirm
-from ..findings.corpus import Entry
 from ..findings.finding import Evidence, Finding, Setting, tidy_log
 from ..findings.signature import Signature
 from ..findings.store import Store
@@ -14,7 +13,7 @@ from ..findings.writeup import write_up
 from ..target import Reproduction, Target
 from ..verdicts import Failure
 from .events import Found
-from .replay import status_of
+from .standing import Standing
 
 C = TypeVar("C")
 
@@ -31,10 +30,8 @@ def reproduction(worker: Worker, signature: Signature, failure: Failure) -> Repr
 @dataclass(frozen=True)
 class Triage:
     store: Store
-    corpus: Sequence[Entry]
-    blind: bool = False  # The corpus then only says which defects are public.
+    standing: Standing
     abandon: Callable[[], bool] = lambda: False
-    options: Mapping[str, str] = field(default_factory=dict)
 
     def save(
         self, target: Target[C], worker: Worker, case: C, failure: Failure, signature: Signature, *, own: bool = False
@@ -43,13 +40,12 @@ class Triage:
         system, facts, environment = target.system, worker.facts, worker.environment
         what = reproduction(worker, signature, failure)
         contents = target.reproducer(case, what)
-        entries = [entry for entry in self.corpus if entry.id == signature.id]
         sensitive = failure.kind == "out-of-bounds" and system.security_contact is not None
         with self.store.draft(contents) as draft:
             shown, attempts = confirm(draft, system, environment, self.abandon, by_chance=failure.kind not in _CERTAIN)
             if not shown:
                 return None
-            status = "new" if self.blind else status_of(entries, worker, self.options)
+            status = self.standing.status(signature.id, target, case, worker)
             options = dict(target.settings(case))
             record = Finding(
                 id=signature.id,
@@ -59,7 +55,7 @@ class Triage:
                 cause=signature.cause,
                 backend=signature.backend,
                 blame=failure.blame,
-                private=own or (sensitive and not _disclosed(entries, facts["release"])),
+                private=own or (sensitive and not self.standing.is_disclosed(signature.id, facts["release"])),
                 environment=Setting(
                     system=system.name,
                     release=facts["release"],
@@ -83,8 +79,3 @@ class Triage:
             record = self.store.publish(draft, record, report)
         path = self.store.folder / record.id
         return Found(record.id, target.name, record.kind, signature.subject, status, path, record.private)
-
-
-def _disclosed(entries: Sequence[Entry], release: str) -> bool:
-    """A fix makes a defect public only on the releases before it: past it, this is a variant that the fix missed."""
-    return any(entry.disclosed and entry.expected_to_fail(release) for entry in entries)

@@ -1,6 +1,5 @@
 """`fencepost check`."""
 
-import dataclasses
 import os
 import secrets
 import tempfile
@@ -9,12 +8,11 @@ from typing import Any
 
 import click
 
-from ..campaign.events import Summary, TargetState
+from ..campaign.events import Found, Summary, TargetState
 from ..campaign.triage import Triage
 from ..check import ARCHITECTURES, require_ending, start
 from ..client import Unavailable, Workers
 from ..errors import BadInput, HarnessError
-from ..findings import corpus
 from ..findings.store import Store
 from ..report.terminal import Terminal
 from ..targets.ort.model import inputs
@@ -27,17 +25,19 @@ from ..targets.triton.launches.session import Session
 from ..targets.triton.launches.target import LAUNCH_TARGET
 from .common import (
     PATH,
+    baseline_option,
     conclude,
     corpus_option,
-    environment_of,
     exit_zero_option,
     json_option,
     out_option,
+    settings_of,
+    standing_of,
     system_options,
     target_options,
 )
 
-_TIMEOUT = 300.0  # Real models are slow, and a hang cannot be told from one anyway.
+_TIMEOUT = "300s"  # Real models are slow, and a hang cannot be told from one anyway.
 
 
 @click.command()
@@ -54,6 +54,7 @@ _TIMEOUT = 300.0  # Real models are slow, and a hang cannot be told from one any
 @out_option
 @json_option
 @corpus_option
+@baseline_option
 @exit_zero_option
 @system_options
 def check(
@@ -65,19 +66,18 @@ def check(
     dims: tuple[str, ...],
     cases: int,
     seed: int | None,
-    out: Path,
     json_path: Path | None,
-    corpora: tuple[Path, ...],
     exit_zero: bool,
-    **system: Any,
+    **flags: Any,
 ) -> int:
     """Judge ONNX Runtime on your own model, or each Triton launch of your own script, with no GPU."""
 
     def script(summary: Summary, terminal: Terminal) -> None:
-        if inputs_path or dims or target_options(system):
+        if inputs_path or dims or target_options(flags):
             raise BadInput("a script brings its own inputs and passes: --inputs, --dim and the like do not apply")
-        triage = Triage(Store(out), list(corpus.overlay(corpora).values()))
-        with start(file, environment_of(system, terminal)) as worker:
+        settings = settings_of(flags)
+        with start(file, environment := settings.started(terminal.say)) as worker, Workers(environment) as others:
+            triage = Triage(Store(Path(settings.out)), standing_of(settings, others, terminal))
             triage.store.open()
             session = Session(worker, terminal, triage, int(arch or 80), blocks)
             state = summary.targets[LAUNCH_TARGET.name] = TargetState(LAUNCH_TARGET.name, worker.facts["release"])
@@ -89,7 +89,7 @@ def check(
                 for launch in session.launches:
                     state.tally.count(launch.verdict)
                     state.tally.counts.update(["sampled launches"] * bool(launch.sampled))
-        summary.defect_fails = bool(session.found)
+        summary.defect_fails = _any_defect(session.found)
         require_ending(file, session)
         state.require_judgement()
         summary.complete = True
@@ -106,15 +106,18 @@ def check(
                 feeds = [(str(inputs_path), inputs.given(graph, inputs_path))]
             else:
                 feeds = inputs.sweep(graph, inputs.ranges(dims), cases, summary.seed)
-            triage = Triage(Store(out), list(corpus.overlay(corpora).values()))
-            environment = environment_of(system, terminal)
-            with Workers(dataclasses.replace(environment, timeout=environment.timeout or _TIMEOUT)) as workers:
-                options = {
-                    name: provider_named(value) for name, value in target_options(system).items() if name == "provider"
-                }
+            settings = settings_of(flags)
+            settings = settings.overridden({"timeout": settings.timeout or _TIMEOUT})
+            with Workers(settings.started(terminal.say)) as workers:
+                triage = Triage(Store(Path(settings.out)), standing_of(settings, workers, terminal))
+                options = {k: provider_named(value) for k, value in settings.options.items() if k == "provider"}
                 _check(graph, feeds, workers, options, triage, summary, terminal)
 
     return conclude(script if file.suffix.lower() == ".py" else model, json_path, exit_zero=exit_zero)
+
+
+def _any_defect(found: dict[str, Found]) -> bool:
+    return any(each.status != "preexisting" for each in found.values())
 
 
 def _check(
@@ -139,7 +142,7 @@ def _check(
     terminal.say(f"checking {len(graph.nodes)} nodes on ONNX Runtime {state.release} with seed {summary.seed}")
     for label, feed in feeds:
         state.tally.count(checker.check(label, feed))
-        state.tally.cpu_seconds, summary.defect_fails = workers.cpu_seconds(), bool(checker.found)
+        state.tally.cpu_seconds, summary.defect_fails = workers.cpu_seconds(), _any_defect(checker.found)
     if checker.unjudged:
         terminal.say(f"no oracle for {', '.join(sorted(checker.unjudged))}: there, optimization levels were compared")
     state.require_judgement()

@@ -9,44 +9,74 @@ from typing import Any, TypeVar
 
 import click
 
-from .. import options, targets
+from .. import targets
 from ..campaign.events import Summary
 from ..campaign.run import on_signals
-from ..environment import Environment
+from ..campaign.standing import Standing
+from ..client import Workers
 from ..errors import BadInput, FencepostError, HarnessError, explain
+from ..findings import corpus
 from ..findings.files import prepare_folder
 from ..option_help import WHICH_SYSTEM
+from ..options import variables_of
 from ..report import json_file
 from ..report.terminal import Terminal, printable
+from ..settings import FILE, Settings, settle
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
-corpus_option = click.option(
-    "--corpus", "corpora", multiple=True, type=PATH, metavar="DIR", help="Lay this corpus over the shipped one."
-)
+corpus_option = click.option("--corpus", multiple=True, metavar="DIR", help="Lay this corpus over the shipped one.")
 json_option = click.option("--json", "json_path", type=PATH, metavar="FILE", help="Write the summary as JSON.")
-out_option = click.option("--out", type=PATH, default="crashes", metavar="DIR", help="For findings. Default: crashes.")
+out_option = click.option("--out", metavar="DIR", help="For findings. Default: crashes.")
 exit_zero_option = click.option("--exit-zero", is_flag=True, help="Turn exit status 1, and only that, into 0.")
+baseline_option = click.option(
+    "--baseline", metavar="ENV", help="A Python, requirements file or requirement. What fails there too is excused."
+)
+
+
+def config_options(command: F) -> F:
+    command = click.option("--no-config", is_flag=True, help="Read no configuration file.")(command)
+    return click.option("--config", type=PATH, metavar="FILE", help=f"Default: {FILE}, or pyproject.toml.")(command)
 
 
 def system_options(command: F) -> F:
-    """Which system to test, and the options that systems add. The command takes them as `**system`."""
+    """Which system to test, the options that systems add, and the configuration. They are for `settings_of`."""
+    command = config_options(command)
     for each in reversed(targets.options()):
         command = click.option(f"--{each.name}", help=each.help)(command)
+    command = click.option("--environment", metavar="NAME", help="One of the configuration's environments.")(command)
     for flag, keyword, metavar, repeatable, text in reversed(WHICH_SYSTEM):
         command = click.option(f"--{flag}", keyword, metavar=metavar, multiple=repeatable, help=text)(command)
     return command
 
 
-def environment_of(system: Mapping[str, Any], terminal: Terminal) -> Environment:
-    given = {keyword: system[keyword] for _, keyword, *_ in WHICH_SYSTEM}
-    return options.environment(**given, chosen=target_options(system), say=terminal.say)
-
-
-def target_options(system: Mapping[str, Any]) -> dict[str, str]:
-    given = {each.name: system[each.name.replace("-", "_")] for each in targets.options()}
+def target_options(flags: Mapping[str, Any]) -> dict[str, str]:
+    given = {each.name: flags.get(each.name.replace("-", "_")) for each in targets.options()}
     return {name: value for name, value in given.items() if value is not None}
+
+
+def settings_of(flags: Mapping[str, Any]) -> Settings:
+    """The configuration under the flags that were given. Each flag has the name of its setting."""
+    given = {
+        name: list(value) if isinstance(value, tuple) else value
+        for name, value in flags.items()
+        if name in Settings.model_fields and value is not None and value is not False and value != ()
+    }
+    given |= {"env": variables_of(flags.get("env", ())), "options": target_options(flags)}
+    return settle(given, flags["config"], no_config=flags["no_config"])
+
+
+def standing_of(settings: Settings, workers: Workers, terminal: Terminal) -> Standing:
+    """The baseline's workers end with `workers`."""
+    baseline = settings.started_baseline(terminal.say)
+    return Standing(
+        corpus.overlay(settings.corpora).values(),
+        options=settings.options,
+        muted=settings.mute,
+        baseline=baseline and workers.enter_context(Workers(baseline)),
+        say=terminal.say,
+    )
 
 
 def conclude(work: Callable[[Summary, Terminal], None], json_path: Path | None, *, exit_zero: bool = False) -> int:

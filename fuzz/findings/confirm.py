@@ -1,9 +1,6 @@
 """Running `repro.py` in a fresh process, before anything is reported."""
 
 import contextlib
-import functools
-import os
-import signal
 import subprocess
 import time
 from collections.abc import Callable
@@ -12,8 +9,8 @@ from pathlib import Path
 import psutil
 
 from ..environment import Environment
+from ..processes import Group
 from ..target import System
-from ..worker.process import die_with
 
 PATIENCE = 3
 """A reproducer waits this many times longer than the search did, so that a slow machine is not taken for a hang."""
@@ -28,28 +25,14 @@ def run_reproducer(
 ) -> int:
     """Its exit status: 1 for the recorded symptom, 0 if the system is right, 125 if it cannot tell."""
     deadline = time.monotonic() + _START_SECONDS + PATIENCE * environment.timeout_for(system)
-    with subprocess.Popen(
-        [environment.python, str(folder / "repro.py")],
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env=environment.process_variables(system),
-        start_new_session=True,
-        preexec_fn=functools.partial(die_with, os.getpid()),
-    ) as process:
-        try:
-            # Twice the cap: the script holds the system and the model builder.
-            while (
-                time.monotonic() < deadline
-                and not abandon()
-                and _resident(process.pid) < 2 * environment.memory + (1 << 30)
-            ):
-                with contextlib.suppress(subprocess.TimeoutExpired):
-                    return process.wait(0.1)
-            return CANNOT_TELL
-        finally:
-            if process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)
+    command = [environment.python, str(folder / "repro.py")]
+    with Group(command, env=environment.process_variables(system)) as group:
+        # Twice the cap: the script holds the system and the model builder.
+        most = 2 * environment.memory + (1 << 30)
+        while time.monotonic() < deadline and not abandon() and _resident(group.process.pid) < most:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return group.process.wait(0.1)
+        return CANNOT_TELL
 
 
 def _resident(pid: int) -> int:

@@ -1,6 +1,7 @@
 """The corpus: triaged cases, each with the releases seen to fail and to pass."""
 
-from collections.abc import Iterable, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -76,6 +77,12 @@ class Entry(files.Stored):
             update={"fails": updated(self.fails, failed), "passes": updated(self.passes, not failed)}
         )
 
+    def recording_all(self, verdicts: Mapping[str, bool]) -> "Entry":
+        entry = self
+        for release, failed in verdicts.items():
+            entry = entry.recording(release, failed=failed)
+        return entry
+
 
 def load(path: Path) -> Entry:
     return files.read(path, Entry, "corpus file")
@@ -96,30 +103,51 @@ def files_in(folder: Path) -> list[Path]:
 
 def overlay(folders: Sequence[Path]) -> dict[Path, Entry]:
     """The entries of these folders and of the shipped corpus. Of two with one id and one case, the first counts."""
-    chosen: dict[tuple[str, bytes], tuple[Path, Entry]] = {}
+    chosen: dict[tuple[str, str], tuple[Path, Entry]] = {}
     for folder in (*folders, SHIPPED):
         for path in files_in(folder):
             entry = load(path)
-            chosen.setdefault((entry.id, files.to_json(entry.case)), (path, entry))
+            chosen.setdefault(_key(entry), (path, entry))
     return dict(chosen.values())
 
 
-def promote(record: Finding, folders: Sequence[Path], report: str | None = None) -> Path:
-    """Enter a finding in the first folder. If its case is there or shipped already, its release joins that record."""
-    files.prepare_folder(folders[0], "--corpus")
-    entry = Entry(
-        **record.model_dump(include={"id", "target", "kind", "subject", "cause", "backend", "private", "case"}),
-        summary=f"expected {record.evidence.expected}; observed {record.evidence.observed}"[:400],
-        fails=[record.environment.release],
-    )
-    path = next(path for path in _names(folders[0], record.id) if not path.exists())
-    for known_path, known in overlay(folders).items():
-        if (known.id, known.case) == (record.id, record.case):
-            entry = known
-            path = known_path if known_path.parent.samefile(folders[0]) else path
-    entry = entry.recording(record.environment.release, failed=True)
-    save(path, entry.model_copy(update={"report": report, "private": False}) if report else entry)
-    return path
+class Overlay:
+    """The user's corpus over the shipped one, for changing. Changes go to the first folder."""
+
+    def __init__(self, folders: Sequence[Path]) -> None:
+        self._folder = folders[0]
+        files.prepare_folder(self._folder, "--corpus")
+        self._known = {_key(entry): (path, entry) for path, entry in overlay(folders).items()}
+
+    def _save(self, entry: Entry) -> Path:
+        path, _ = self._known.get(_key(entry), (None, None))
+        if path is None or not path.parent.samefile(self._folder):
+            path = next(each for each in _names(self._folder, entry.id) if not each.exists())
+        save(path, entry)
+        self._known[_key(entry)] = path, entry
+        return path
+
+    def promote(self, record: Finding, report: str | None = None) -> Path:
+        """If its case is there or shipped already, its releases join that record."""
+        fresh = Entry(
+            **record.model_dump(include={"id", "target", "kind", "subject", "cause", "backend", "private", "case"}),
+            summary=f"expected {record.evidence.expected}; observed {record.evidence.observed}"[:400],
+            fails=[record.environment.release],
+        )
+        _, entry = self._known.get(_key(record), (None, fresh))
+        if seen := record.releases:
+            entry = entry.recording_all(dict.fromkeys(seen.fails, True) | dict.fromkeys(seen.passes, False))
+        entry = entry.recording(record.environment.release, failed=True)
+        return self._save(entry.model_copy(update={"report": report, "private": False}) if report else entry)
+
+    def record(self, record: Finding, verdicts: Mapping[str, bool]) -> Path | None:
+        """Note which releases fail, in the entry that has this finding's case, if there is one."""
+        _, entry = self._known.get(_key(record), (None, None))
+        return entry and self._save(entry.recording_all(verdicts))
+
+
+def _key(stored: Entry | Finding) -> tuple[str, str]:
+    return stored.id, json.dumps(stored.case, sort_keys=True)
 
 
 def _names(folder: Path, stem: str) -> Iterable[Path]:

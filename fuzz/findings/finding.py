@@ -10,7 +10,8 @@ from ..verdicts import Kind
 from . import files
 
 NAME = "finding.json"
-Status: TypeAlias = Literal["known", "regressed", "new", "muted"]
+Status: TypeAlias = Literal["known", "regressed", "new", "muted", "preexisting"]
+NEWS: tuple[Status, ...] = ("new", "regressed")  # These fail a run.
 
 _LOG_LINES = 60
 _INTERPRETER = ("libffi", "_ctypes", "libpython", "python")  # Stack frames of the worker's own fault handler.
@@ -40,6 +41,17 @@ class Setting(BaseModel):
     options: dict[str, Any] = {}
 
 
+class Releases(BaseModel):
+    """What `bisect` saw. The first two name a release, or one of the user's builds."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    first_failing: str
+    first_fixed: str | None = None
+    fails: list[str] = []
+    passes: list[str] = []
+
+
 class Finding(files.Stored):
     id: files.Id
     target: str
@@ -51,7 +63,11 @@ class Finding(files.Stored):
     private: bool
     environment: Setting
     evidence: Evidence
+    releases: Releases | None = None
     case: Any
+
+    def as_json(self) -> bytes:
+        return files.to_json(self.model_dump(exclude=None if self.releases else {"releases"}))
 
 
 def locate(path: Path) -> Path | None:

@@ -5,7 +5,7 @@ import os
 import shutil
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 import filelock
@@ -54,6 +54,8 @@ class Store:
         draft = self.folder / f".draft-{uuid.uuid4().hex}"
         try:
             for name, content in contents.items():
+                if not (draft / name).resolve().is_relative_to(draft.resolve()):
+                    raise BadInput(f"a finding cannot hold the file {name}")
                 (draft / name).parent.mkdir(parents=True, exist_ok=True)
                 files.write_durably(draft / name, content)
             yield draft
@@ -63,7 +65,7 @@ class Store:
     def publish(self, draft: Path, record: Finding, report: str) -> Finding:
         """Put the draft in place, unless this release already has a finding as good. Returns the one that stands."""
         files.write_durably(draft / "report.md", report.encode(errors="replace"))
-        files.write_durably(draft / finding.NAME, files.to_json(record.model_dump()))
+        files.write_durably(draft / finding.NAME, record.as_json())
         if record.private:
             (draft / ".gitignore").write_text("# A private finding: see report.md.\n*\n")
         home, old = self.folder / record.id, self.folder / f".old-{record.id}"
@@ -78,11 +80,34 @@ class Store:
                 else:
                     if _as_good(standing, record):
                         return standing
+                    kept = {**(standing.model_extra or {}), "releases": record.releases or standing.releases}
+                    files.write_durably(draft / finding.NAME, (record := record.model_copy(update=kept)).as_json())
                     home.rename(old)
             draft.rename(home)
             if old.exists():
                 self._retire(old, home)
         return record
+
+    def adopt(self, contents: Mapping[str, bytes]) -> Finding:
+        """Publish a whole finding that was made elsewhere."""
+        with self.draft(contents) as draft:
+            return self.publish(draft, finding.load(draft), contents.get("report.md", b"").decode(errors="replace"))
+
+    def amend(self, name: str, change: Callable[[Finding], Finding]) -> None:
+        with self._lock():
+            path = self.folder / name / finding.NAME
+            files.replace(path, change(finding.load(path)).as_json())
+
+    def findings(self, say: Callable[[str], None] = lambda text: None) -> Iterator[tuple[Path, Finding]]:
+        """Those that can be read, and one that a killed run was about to replace."""
+        for path in sorted(self.folder.iterdir()):
+            name = path.name.removeprefix(".old-")
+            hidden = name.startswith(".") or ".kept-" in name or (name != path.name and (self.folder / name).exists())
+            if not hidden and path.is_dir() and finding.locate(path):
+                try:
+                    yield path, finding.load(path)
+                except BadInput as error:
+                    say(f"left out: {error}")
 
     def _retire(self, old: Path, home: Path) -> None:
         """Finish or undo a replacement. The user's own files move to the new folder."""
@@ -96,6 +121,12 @@ class Store:
 
     def _lock(self) -> filelock.BaseFileLock:
         return filelock.FileLock(self.folder / ".lock")
+
+
+def contents_of(folder: Path) -> dict[str, bytes]:
+    """A finding's own files, by relative path. The user's notes beside them are no part of it."""
+    paths = [each for name in _OURS for each in (folder / name, *(folder / name).rglob("*"))]
+    return {str(each.relative_to(folder)): each.read_bytes() for each in paths if each.is_file()}
 
 
 def _as_good(standing: Finding, fresh: Finding) -> bool:

@@ -12,11 +12,12 @@ from rich.table import Table
 from rich.text import Text
 
 from ..campaign.events import Event, Found, Note, Progress, Summary
+from ..findings.finding import NEWS
 from ..verdicts import RESULTS
 
 _LOG_SECONDS = 10
 _MOST_REASONS = 5
-_COLOURS = {"new": "bold red", "regressed": "bold red", "known": "yellow", "muted": "dim"}
+_COLOURS = {"new": "bold red", "regressed": "bold red", "known": "yellow", "muted": "dim", "preexisting": "yellow"}
 
 
 def printable(text: str) -> str:
@@ -93,10 +94,12 @@ class Terminal:
                 self.say(f"{state.name} exercised {reached}{some if missed else ''}", "dim")
         if summary.findings:
             self._console.print()
-        for found in sorted(summary.findings.values(), key=lambda found: (found.status == "known", found.id)):
+        for found in sorted(summary.findings.values(), key=lambda found: (found.status not in NEWS, found.id)):
             self.say(
-                f"{found.status:9} {found.kind:16} {found.path}{'  (private)' * found.private}", _COLOURS[found.status]
+                f"{found.status:11} {found.kind:16} {found.path}{'  (private)' * found.private}", _COLOURS[found.status]
             )
+        for name in summary.gone():
+            self.say(f"{'gone':11} {name} no longer reproduces", "green")
         if summary.interrupted_by:
             self.say("interrupted: everything confirmed so far is saved")
         elif summary.complete and not summary.findings and not summary.exit_status:

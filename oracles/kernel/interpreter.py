@@ -14,6 +14,8 @@ _MAX_OFFSET = 1 << 18
 _MAX_TRIPS = 2000
 _ATOMICS = {"max": np.maximum, "min": np.minimum, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
 
+Access = tuple[str, Array, Array]  # the buffer, each lane's offset, and which lanes are active
+
 
 @dataclass
 class Effects:
@@ -25,12 +27,11 @@ class Effects:
     trips: int = 0  # of all loops in all programs
 
 
-def run(kernel: Kernel, launch: Launch) -> Effects:
-    """Raises `Undefined`."""
+def _executed(kernel: Kernel, launch: Launch, log: list[Access] | None = None) -> "_State":
     for scalar, value in zip(kernel.scalars, launch.arguments, strict=True):
         if (scalar.known == "one" and value != 1) or (scalar.known == "multiple-of-16" and value % 16):
             raise Undefined("an argument is not as the compiler was told")
-    state = _State(kernel, launch)
+    state = _State(kernel, launch, log)
     with np.errstate(all="ignore"):
         for position in itertools.product(*map(range, launch.grid)):
             state.position = (*position, 0)
@@ -38,6 +39,19 @@ def run(kernel: Kernel, launch: Launch) -> Effects:
                 s.name: (np.array(v, s.dtype), False) for s, v in zip(kernel.scalars, launch.arguments, strict=True)
             }
             state.execute(kernel.body)
+    return state
+
+
+def accesses(kernel: Kernel, launch: Launch) -> list[Access]:
+    """Each load and write, in order. Raises `Undefined`."""
+    _executed(kernel, launch, log := list[Access]())
+    return log
+
+
+def run(kernel: Kernel, launch: Launch) -> Effects:
+    """Raises `Undefined`."""
+    state = _executed(kernel, launch)
+    with np.errstate(all="ignore"):
         effects = Effects(trips=state.trips)
         for buffer in kernel.buffers:
             effects.before[buffer.name] = initial = buffer.at(np.arange(state.lengths[buffer.name]))
@@ -78,7 +92,8 @@ def _defined(lanes: Lanes, what: str) -> Array:
 
 
 class _State:
-    def __init__(self, kernel: Kernel, launch: Launch) -> None:
+    def __init__(self, kernel: Kernel, launch: Launch, log: list[Access] | None) -> None:
+        self.log = log
         self.buffers = {each.name: each for each in kernel.buffers}
         self.grid, self.trips = (*launch.grid, 1), 0
         self.position: tuple[int, ...] = ()
@@ -134,6 +149,8 @@ class _State:
             if touched.min() < 0 or touched.max() >= _MAX_OFFSET:
                 raise Undefined("an offset is negative or very large")
             self.lengths[name] = max(self.lengths[name], int(touched.max()) + 1)
+        if self.log is not None:
+            self.log.append((name, offsets, active))
         return offsets, active
 
     def _load(self, buffer: Buffer, offset: Lanes, mask: Lanes | None = None, other: Lanes | None = None) -> Lanes:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from ..checked import INT64, Overflow
+from ..checked import INT64, Checked, Overflow
 from ..expectation import Huge, Rejects, Undecided, Unspecified
 from .case import Array, Shape
 
@@ -55,10 +55,10 @@ class Call:
     classes: set[str] = field(default_factory=set)
     excuse: str | None = None
 
-    def reject(self, rule: str) -> NoReturn:
+    def reject(self, rule: str, overflow: Overflow | None = None) -> NoReturn:
         if rule not in self.operator.rules:
             raise LookupError(f"{self.operator.name} does not declare the rule {rule}")
-        raise Stop(Rejects(rule))
+        raise Stop(Rejects(rule, overflow))
 
     def require(self, holds: object, rule: str) -> None:
         """The input is invalid unless this holds."""
@@ -133,20 +133,24 @@ class Call:
                 else:
                     self.note("large-values", peak >= (2**11 if array.dtype == np.float16 else 2**24))
 
+    def _fits(self, size: Checked) -> None:
+        if isinstance(size, Overflow):
+            self.reject("size-overflow", size)
+
     def sized(self, extents: Iterable[int], dtype: np.dtype[Any]) -> Shape:
         """The shape of a result, once it is known to be small enough to compute."""
         shape = tuple(extents)
         span = math.prod(extent for extent in shape if extent)
         if span <= self.max_elements:
             return shape
-        self.require(INT64.fits(max(shape)), "size-overflow")
+        self._fits(INT64.narrow(max(shape), step="extent"))
         if 0 in shape:
             self.note("huge")
             self.may_refuse(True, "an empty result with huge extents")
             if span <= _MAX_EMPTY_SPAN:
                 return shape
         else:
-            self.require(not isinstance(INT64.product((*shape, dtype.itemsize)), Overflow), "size-overflow")
+            self._fits(INT64.product((*shape, dtype.itemsize), step="bytes"))
             self.note("huge")
         raise Stop(Huge(shape))
 

@@ -5,7 +5,8 @@ import contextlib
 import pytest
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.campaign.replay import decoded, gather, replay_stored
+from fencepost.fuzz.campaign.replay import gather
+from fencepost.fuzz.campaign.rerun import decoded, replay_stored
 from fencepost.fuzz.campaign.triage import reproduction
 from fencepost.fuzz.client import Workers
 from fencepost.fuzz.environment import Environment

@@ -30,6 +30,7 @@ CLANG = System(
     adapter=Path(worker.__file__).with_name("clang.py"),
     install="install fencepost[clang], or pass --with ziglang or --cc PATH",
     timeout=60.0,
+    distribution="ziglang>=0.14",
     variables=ORACLE_VARIABLES,
     options=(
         Option("cc", "The clang to test, in place of the one in the ziglang wheel.", variable="FENCEPOST_CC"),

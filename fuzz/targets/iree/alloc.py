@@ -14,6 +14,7 @@ from ...findings import plain
 from ...findings.script import indented, script
 from ...findings.signature import Signature
 from ...observation import Observation, Request
+from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import PASS, Failure, Kind, Verdict, last_line
 from .system import IREE, is_at_least
@@ -187,6 +188,9 @@ class AllocTarget(Target[AllocCase]):
             if each.alignment is not None and (each.alignment < 1 or each.alignment.bit_count() != 1):
                 raise ValueError("an alignment is not a power of two")
         return case
+
+    def picture(self, case: AllocCase, observed: str) -> Picture | None:
+        return total if isinstance(total := checked_total(case.allocations), Overflow) else None
 
     def size(self, case: AllocCase) -> tuple[int, ...]:
         numbers = [

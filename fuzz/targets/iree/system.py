@@ -30,6 +30,7 @@ IREE = System(
     adapter=Path(worker.__file__).with_name("iree.py"),
     install="install fencepost[iree], or pass --with iree-base-compiler",
     timeout=30.0,
+    distribution="iree-base-compiler>=3.0",
     library="libIREECompiler",
     variables=ORACLE_VARIABLES,
     options=(DEVICE,),

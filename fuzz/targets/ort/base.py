@@ -11,10 +11,12 @@ from ....oracles.tensor.onnx import text
 from ....oracles.tensor.onnx.schema import OPSETS, program_fault
 from ...findings.signature import Signature, cause_of
 from ...observation import Observation, Request
+from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Verdict
 from ..tensor import judging, simplify
 from ..tensor.options import with_options
+from ..tensor.picture import picture
 from . import kin
 from .dialect import DIALECT, dialect
 from .optimizers import guilty_optimizer, lost_kernels_refused
@@ -129,6 +131,9 @@ class OrtTarget(Target[Case]):
         plainness = _PLAIN_OPSETS.index(opset) if opset in _PLAIN_OPSETS else opset
         where = provider(case) != "CPU", optimize > 0
         return size.feeds, *where, size.nodes, size.classes, kin.seniority(case), *size[3:], optimize, guard, plainness
+
+    def picture(self, case: Case, observed: str) -> Picture | None:
+        return picture(case, DIALECT)
 
     def is_tiny(self, case: Case) -> bool:
         return simplify.size(case, DIALECT).tiny

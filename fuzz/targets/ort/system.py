@@ -62,6 +62,7 @@ ORT = System(
     adapter=Path(worker.__file__).with_name("ort.py"),
     install="install onnxruntime there, or pass --with onnxruntime",
     timeout=1.0,
+    distribution="onnxruntime>=1.20.1",
     library="onnxruntime_pybind11_state",
     variables=VARIABLES,
     companions=_companions,

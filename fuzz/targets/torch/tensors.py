@@ -15,10 +15,12 @@ from ....strategies.torch import call_cases, compile_cases
 from ....strategies.torch.calls import WHOLE_STORAGE
 from ...findings.signature import Signature, cause_of
 from ...observation import Observation, Outcome, Request
+from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Verdict, worst
 from ..tensor import judging, simplify
 from ..tensor.options import with_options
+from ..tensor.picture import picture
 from .reproducer import reproducer, shapes_of
 from .system import TORCH_SYSTEM
 
@@ -132,6 +134,9 @@ class _TensorTarget(Target[Case]):
     def reproducer(self, case: Case, what: Reproduction) -> dict[str, bytes]:
         build = self.builds(case)[what.failure.build]
         return reproducer(case, build, _evaluated(case, what.failure.input_set, build["device"]).expectation, what)
+
+    def picture(self, case: Case, observed: str) -> Picture | None:
+        return picture(case, TORCH)
 
     def is_tiny(self, case: Case) -> bool:
         return True

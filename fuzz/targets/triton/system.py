@@ -26,6 +26,7 @@ TRITON = System(
     adapter=Path(worker.__file__).with_name("triton.py"),
     install="install triton there, or pass --with triton",
     timeout=30.0,
+    distribution="triton>=3.2",
     fragile=True,
     library="libtriton",
     modules=("triton.compiler.code_generator", "triton.language.core", "triton.language.semantic"),
@@ -40,5 +41,9 @@ TRITON = System(
 )
 # The fork imports as `triton` too, but its releases and defects are its own.
 XPU = replace(
-    TRITON, name="xpu", title="Intel's Triton", install="pass --with triton-xpu==3.3.0b1, or --python with your build"
+    TRITON,
+    distribution="triton-xpu>=3.3.0b1",
+    name="xpu",
+    title="Intel's Triton",
+    install="pass --with triton-xpu==3.3.0b1, or --python with your build",
 )

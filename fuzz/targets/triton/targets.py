@@ -13,11 +13,13 @@ from ....oracles.kernel.language import statements
 from ....strategies.kernels import kernel_cases, mask_kernel_cases
 from ...findings.signature import Signature
 from ...observation import Observation, Request
+from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, System
 from ...verdicts import Failure, Verdict
 from . import builds, judging, simplify
 from .base import CompilingTarget
 from .launches.target import LAUNCH_TARGET
+from .picture import picture
 from .reproducer import reproducer
 from .sync import SYNC_TARGET
 from .system import TRITON, XPU
@@ -125,6 +127,9 @@ class KernelTarget(CompilingTarget[KernelCase]):
 
     def reproducer(self, case: KernelCase, what: Reproduction) -> dict[str, bytes]:
         return reproducer(case, what)
+
+    def picture(self, case: KernelCase, observed: str) -> Picture | None:
+        return picture(case, observed)
 
     def size(self, case: KernelCase) -> tuple[int, ...]:
         return simplify.size(case)

@@ -1,0 +1,62 @@
+"""Whether a finding is news: what the baseline, the user's mutes and the corpus say of it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from ..client import Unavailable, Worker, Workers
+from ..findings.corpus import Entry
+from ..findings.finding import Status
+from ..target import Target
+from .rerun import replay_case, rerun
+
+
+class Standing:
+    """With `blind`, the corpus only says which defects are public."""
+
+    def __init__(
+        self,
+        corpus: Iterable[Entry] = (),
+        *,
+        blind: bool = False,
+        options: Mapping[str, str] = {},
+        muted: Mapping[str, str] = {},
+        baseline: Workers | None = None,
+        say: Callable[[str], None] = lambda text: None,
+    ) -> None:
+        self.options, self._blind, self._muted, self._baseline, self._say = options, blind, muted, baseline, say
+        self._entries: defaultdict[str, list[Entry]] = defaultdict(list)
+        for entry in corpus:
+            self._entries[entry.id].append(entry)
+
+    def excuse(self, id_: str, target: Target[Any], case: Any) -> Status | None:
+        """A case that the baseline cannot run has no excuse there."""
+        if self._baseline:
+            try:
+                result = rerun(target, case, self._baseline.get(target.system))
+                if result.failure:
+                    return "preexisting"
+                problem = result.verdict.result != "pass" and result.verdict.reason
+            except Unavailable as error:
+                problem = str(error)
+            if problem:
+                self._say(f"the baseline cannot judge {id_}: {problem}")
+        return "muted" if id_ in self._muted else None
+
+    def status(self, id_: str, target: Target[Any], case: Any, worker: Worker) -> Status:
+        def still_fails(entry: Entry) -> bool:
+            """As it is stored, unless it needs something that only the options give, such as the user's own pass."""
+            result = replay_case(entry, worker)
+            return bool((replay_case(entry, worker, self.options) if result.skipped else result).failure)
+
+        if excuse := self.excuse(id_, target, case):
+            return excuse
+        entries = [] if self._blind else self._entries[id_]
+        expected = [entry for entry in entries if entry.expected_to_fail(worker.facts["release"])]
+        if any(map(still_fails, expected)):
+            return "known"
+        return "regressed" if entries and not expected else "new"
+
+    def is_disclosed(self, id_: str, release: str) -> bool:
+        """A fix makes a defect public only on the releases before it: past it, this is a variant that it missed."""
+        return any(entry.disclosed and entry.expected_to_fail(release) for entry in self._entries[id_])
