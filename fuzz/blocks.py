@@ -14,6 +14,7 @@ import numpy as np
 from .environment import cache_folder
 from .errors import explain
 from .findings import files
+from .worker.breakpoints import WRAPPED
 
 _TABLE_ENCODING = b"\x01\x1b\x03\x3b"  # .eh_frame_hdr as every linker writes it: signed 32-bit offsets.
 _PF_X = 1
@@ -30,7 +31,9 @@ def scanned(library: Path, say: Callable[[str], None], watch: Callable[[], None]
         raise NoCoverage("it needs x86-64 Linux")
     try:
         status = library.stat()
-        key = hashlib.sha256(repr((str(library), status.st_size, status.st_mtime_ns)).encode()).hexdigest()[:20]
+        key = hashlib.sha256(repr((str(library), status.st_size, status.st_mtime_ns, WRAPPED)).encode()).hexdigest()[
+            :20
+        ]
         path = cache_folder() / "blocks" / f"{key}.npz"
         path.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(path.with_suffix(".lock")):
@@ -55,13 +58,13 @@ def _scan(library: Path, watch: Callable[[], None]) -> dict[str, Any]:
         if not code or table is None or bytes(image[table.p_offset :][:4]) != _TABLE_ENCODING:
             raise NoCoverage(f"{library.name} has no table of its functions")
         text = max(code, key=lambda each: each.p_filesz)
-        slots = list(_slots(elf, "sigaction"))
+        slots = {name: np.array(list(_slots(elf, name)), np.int64) for name in WRAPPED}
     starts, lengths = _functions(image, table.p_offset)
     starts += table.p_vaddr - text.p_vaddr
     inside = (starts >= 0) & (lengths > 0) & (starts + lengths <= text.p_filesz)
     data = bytes(image[text.p_offset : text.p_offset + text.p_filesz])
     sites = _blocks(data, zip(starts[inside].tolist(), lengths[inside].tolist(), strict=True), watch)
-    return {"text": [text.p_vaddr, text.p_offset, text.p_filesz], "sites": sites, "slots": np.array(slots, np.int64)}
+    return {"text": [text.p_vaddr, text.p_offset, text.p_filesz], "sites": sites, **slots}
 
 
 def _functions(image: Any, table: int) -> tuple[Any, Any]:

@@ -60,6 +60,7 @@ class Worker:
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
         self.system, self.environment, self.abandon, self._say = system, environment, abandon, say
+        self._library, self._armed = system.library, False
         self.scan_seconds = 0.0  # spent in finding the blocks of its library
         self.timeout = environment.timeout_for(system)
         self.haste = 1.0  # Divides the time allowed for a step.
@@ -79,7 +80,7 @@ class Worker:
     def _start(self) -> None:
         python, variables = self.environment.python, self.environment.process_variables(self.system)
         if self.environment.coverage:
-            parts = {"library": self.system.library, "modules": self.system.modules}
+            parts = {"library": self._library, "modules": self.system.modules}
             variables[COVERAGE] = json.dumps({**parts, "cache": str(cache_folder() / "branches")})
         self._control, theirs = socket.socketpair()
         with theirs:
@@ -100,8 +101,7 @@ class Worker:
         os.set_blocking(self._output, False)
         try:
             self.facts: Facts = self._receive(self._control, _START_SECONDS)
-            if self.environment.coverage and self.system.library:
-                self._arm()
+            self._armed = bool(self.environment.coverage and self._library and self._arm())
         except _Lost as lost:
             cause = last_line(self._final_log()) or lost.message or "it ended without a word"
             self.close()
@@ -112,7 +112,7 @@ class Worker:
         self._usage = psutil.Process(self._server.pid)
         self._resident_at_start = self._usage.memory_info().rss
 
-    def _arm(self) -> None:
+    def _arm(self) -> bool:
         library, scan, problem, start = self._receive(self._control, _START_SECONDS), None, None, time.monotonic()
         try:
             if library is None:
@@ -124,6 +124,7 @@ class Worker:
         self._control.sendall(wire.encode(scan))
         if problem := self._receive(self._control, _START_SECONDS) or problem:
             self._say(f"native coverage of {self.system.title} is off: {problem}")
+        return not problem
 
     def close(self) -> None:
         self._group.close()
@@ -148,10 +149,17 @@ class Worker:
 
     def observe(self, request: Request) -> Observation:
         try:
-            return tuple(self._build(request, build) for build in request.builds)
+            observation = tuple(self._build(request, build) for build in request.builds)
         except Abandoned:
             self.refresh()
             raise
+        if self._armed and any(x.exit_code == -signal.SIGTRAP for each in observation for x in (each.load, *each.runs)):
+            self._say(f"native coverage of {self.system.title} is off: it died of a trap, which may have been ours")
+            self._library = None
+            self.close()
+            self._start()
+            return self.observe(request)
+        return observation
 
     def _build(self, request: Request, build: Mapping[str, Any]) -> Build:
         """After a death the program is loaded again, for the input sets that are left."""
@@ -174,11 +182,11 @@ class Worker:
                 load = self._answer(channel)
                 while len(runs) < total:
                     runs.append(self._answer(channel) if load.status == "returned" else load)
-                    if self.system.fragile and runs[-1] is not load and runs[-1].status == "refused":
-                        break  # Such as a sticky CUDA error, which every later launch would repeat.
+                    if runs[-1] is not load and self._is_spoilt_by(runs[-1]):
+                        break
                 else:
                     self._finish(channel)
-                if any(run.status in ("exhausted", "broken", "refused" * self.system.fragile) for run in (load, *runs)):
+                if any(each.status in ("exhausted", "broken") or self._is_spoilt_by(each) for each in (load, *runs)):
                     self.refresh()
             except _Lost as lost:
                 outcome = self._lose(lost)
@@ -194,6 +202,10 @@ class Worker:
                     if each.status != "returned" and _FULL.search(each.message + each.log):
                         raise DiskFull(f"{self.system.title} has no space for its files: free some, or set TMPDIR")
                 return Build(load, tuple(runs))
+
+    def _is_spoilt_by(self, outcome: Outcome) -> bool:
+        """A CUDA error is sticky: every later call would repeat it."""
+        return outcome.status == "refused" and (self.system.fragile or "CUDA error" in outcome.message)
 
     def _finish(self, channel: socket.socket) -> None:
         match self._receive(channel, self.timeout):

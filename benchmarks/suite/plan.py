@@ -17,8 +17,8 @@ OLD = {
     "torch-ops torch-ranges": "torch==2.6.0",
 }
 # The targets on which the engines are compared, and the CPU seconds of each run.
-COMPARED = {"ort-graphs": 45, "triton-kernels": 60, "ort-ops": 30, "torch-ops": 25, "iree-bounds": 20}
-_OTHERS = {"torch-compile": 30, "clang-bitfields": 15, "torch-ranges": 15}
+COMPARED = {"ort-graphs": 45, "triton-kernels": 60, "ort-ops": 30, "torch-ops": 25}
+_OTHERS = {"iree-bounds": 20, "torch-compile": 30, "clang-bitfields": 15, "torch-ranges": 15}
 _REQUIREMENTS = {"torch": NEWEST_TORCH, "xpu": XPU}
 
 
@@ -65,7 +65,7 @@ class Profile:
         return {"ort": [Campaign("ort", None, 1200 if "long" in self.parts else round(300 * self.scale**2), 1)]}
 
     def jobs(self) -> dict[int, list[Trial]]:
-        return {jobs: [Jobs(jobs, round(20 * self.scale), seed) for seed in self.seeds] for jobs in (1, 2)}
+        return {jobs: [Jobs(jobs, round(12 * self.scale), seed) for seed in self.seeds] for jobs in (1, 2)}
 
     def trials(self, part: str) -> list[Trial]:
         """Seed by seed, so that a change in the machine's load falls on both sides of a comparison."""

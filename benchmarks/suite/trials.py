@@ -111,7 +111,10 @@ def _fixed(system: System, known: list[corpus.Entry], findings: dict[str, Path])
 
 @dataclass(frozen=True)
 class Jobs:
-    """A run of so much wall time. It needs an idle machine."""
+    """A run of so much wall time. It needs an idle machine.
+
+    The target has few defects, whose shrinking two jobs would share, and so gain more than twice.
+    """
 
     jobs: int
     seconds: int
@@ -120,7 +123,9 @@ class Jobs:
     def measure(self) -> dict[str, Any]:
         summary, start = Summary(), time.monotonic()
         with tempfile.TemporaryDirectory() as out:
-            plan = Plan(targets.select(["ort-ops"]), _environment(None), Path(out), self.seed, self.seconds, blind=True)
+            plan = Plan(
+                targets.select(["ort-split"]), _environment(None), Path(out), self.seed, self.seconds, blind=True
+            )
             run(replace(plan, jobs=self.jobs), summary, lambda event: None)
         totals = {name: summary.total(name) for name in ("cases", "cpu_seconds", "triage_seconds")}
         return totals | {"seconds": time.monotonic() - start}

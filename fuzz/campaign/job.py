@@ -66,7 +66,7 @@ class Job:
         self._plan, self._clock, self._seen, self._coverage, self._line = plan, clock, seen, coverage, line
         self._targets = {target.name: target for target in plan.targets}
         self._give_up = clock.search_over
-        self._workers = Workers(plan.environment, lambda: self._give_up())
+        self._workers = Workers(plan.environment, lambda: self._give_up(), lambda text: line.send(Note(text)))
         standing = Standing(
             plan.corpus.values(),
             blind=plan.blind,

@@ -18,7 +18,7 @@ from ..findings.store import Store
 from ..target import Target
 from . import libfuzzer
 from .coverage import Coverage
-from .events import Found, Listener, Note, Progress, Summary, TargetState
+from .events import Event, Found, Listener, Note, Progress, Summary, TargetState
 from .job import Ask, Done, Job
 from .ledger import Ledger, Seen
 from .plan import Clock, Plan
@@ -32,6 +32,7 @@ _SAVE_SECONDS = 60
 def run(plan: Plan, summary: Summary, listen: Listener) -> None:
     """Fills `summary` as it goes, so that the caller has it however the run ends."""
     Store(plan.out).open()
+    listen = _without_repeats(listen)
     names = {target.name for target in plan.targets}
     for path, entry in plan.corpus.items():
         if entry.target in names and not plan.blind:
@@ -55,6 +56,20 @@ def run(plan: Plan, summary: Summary, listen: Listener) -> None:
             if label and not any(state.tally.counts[label] for state in summary.targets.values()):
                 summary.error = summary.error or f"there were no {label}, so nothing was learned about it"
         summary.complete = not summary.interrupted_by and not summary.error
+
+
+def _without_repeats(listen: Listener) -> Listener:
+    """Each job has its own workers, and they all have the same to say."""
+    said: set[Note] = set()
+
+    def once(event: Event) -> None:
+        if isinstance(event, Note):
+            if event in said:
+                return
+            said.add(event)
+        listen(event)
+
+    return once
 
 
 @contextlib.contextmanager

@@ -18,6 +18,8 @@ import numpy as np
 from .process import Action, Handler
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
+WRAPPED = ("sigaction", "sigprocmask", "pthread_sigmask")
+_STUB_BYTES = 64
 _INT3 = 0xCC
 _SA_SIGINFO = 4
 _RWX = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
@@ -68,11 +70,16 @@ def _handler(text: int, size: int, pristine: int, log: int, mask: int) -> bytes:
     return b"".join(whole)
 
 
-def _deaf_sigaction() -> bytes:
-    """`sigaction`, but with no effect on SIGTRAP, whose handler LLVM would otherwise replace."""
-    real = ctypes.cast(_LIBC.sigaction, ctypes.c_void_p).value
-    # cmp edi, 5; jne real; xor eax, eax; ret; real: mov rax, sigaction; jmp rax
-    return bytes.fromhex("83ff05 7503 31c0 c3 48b8") + struct.pack("<Q", real) + bytes.fromhex("ffe0")
+def _wrapper(name: str) -> bytes:
+    """One of `WRAPPED`, but with no effect on SIGTRAP. LLVM replaces its handler, and blocks it to close a file."""
+    real = bytes.fromhex("48b8") + struct.pack("<Q", ctypes.cast(getattr(_LIBC, name), ctypes.c_void_p).value)
+    if name == "sigaction":
+        # cmp edi, 5; jne real; xor eax, eax; ret; real: mov rax, function; jmp rax
+        return bytes.fromhex("83ff05 7503 31c0 c3") + real + bytes.fromhex("ffe0")
+    # sub rsp, 136; test rsi, rsi; jz real; mov rax, [rsi]; btr rax, 4; mov [rsp], rax; mov rsi, rsp
+    copy = bytes.fromhex("4881ec88000000 4885f6 740f 488b06 480fbaf004 48890424 4889e6")
+    # real: mov rax, function; call rax; add rsp, 136; ret
+    return copy + real + bytes.fromhex("ffd0 4881c488000000 c3")
 
 
 def _protect(address: int, size: int, rights: int) -> None:
@@ -82,7 +89,7 @@ def _protect(address: int, size: int, rights: int) -> None:
 
 
 class Breakpoints:
-    """Made in the server, and inherited by its children. `scan` is what `campaign/blocks.py` found in the library."""
+    """Made in the server, and inherited by its children. `scan` is what `blocks.py` found in the library."""
 
     def __init__(self, name: str, scan: Any) -> None:
         found = mapped(name)
@@ -96,16 +103,17 @@ class Breakpoints:
         # The last two words say how far the driver and the server have read.
         self._log = np.frombuffer(mmap.mmap(-1, 4 * (capacity + 3)), np.uint32)
         self._ring = self._log[1:-2]
-        wrapper = _deaf_sigaction()
-        code = wrapper + _handler(base + address, size, self._pristine.ctypes.data, self._log.ctypes.data, capacity - 1)
+        code = b"".join(_wrapper(each).ljust(_STUB_BYTES) for each in WRAPPED)
+        code += _handler(base + address, size, self._pristine.ctypes.data, self._log.ctypes.data, capacity - 1)
         self._code = np.frombuffer(mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE), np.uint8)
         self._code[: len(code)] = np.frombuffer(code, np.uint8)
         _protect(self._code.ctypes.data, len(code), mmap.PROT_READ | mmap.PROT_EXEC)
         _protect(base + address, size, _RWX)
-        for slot in map(int, scan["slots"]):
-            _protect(base + slot, 8, mmap.PROT_READ | mmap.PROT_WRITE)
-            ctypes.c_uint64.from_address(base + slot).value = self._code.ctypes.data
-        action = Action(Handler(self._code.ctypes.data + len(wrapper)), flags=_SA_SIGINFO)
+        for number, function in enumerate(WRAPPED):
+            for slot in map(int, scan[function]):
+                _protect(base + slot, 8, mmap.PROT_READ | mmap.PROT_WRITE)
+                ctypes.c_uint64.from_address(base + slot).value = self._code.ctypes.data + number * _STUB_BYTES
+        action = Action(Handler(self._code.ctypes.data + len(WRAPPED) * _STUB_BYTES), flags=_SA_SIGINFO)
         _LIBC.sigaction(signal.SIGTRAP, ctypes.byref(action), None)
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self))  # Never freed: the library still traps as Python exits.
         self._text[sites] = _INT3

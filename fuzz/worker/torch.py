@@ -78,6 +78,8 @@ def _sent(value: Any, has_data: bool) -> Any:
         return [_sent(each, has_data) for each in value]
     if not isinstance(value, torch.Tensor):
         return np.array(value)
+    if has_data and value.is_cuda:  # A kernel's failed assertion shows only now, and nothing may be left to copy.
+        torch.cuda.synchronize()
     if has_data and value.numel() <= _MOST_SENT and all(0 <= each <= _MOST_SENT for each in value.shape):
         return value.cpu().clone(memory_format=torch.contiguous_format).numpy()
     return {"shape": [int(each) for each in value.shape]}

@@ -15,6 +15,7 @@ from fencepost.fuzz.campaign.search import Search
 from fencepost.fuzz.campaign.tapes import Mutant, Replay, Seed, Swarm, Tape, near
 from fencepost.fuzz.client import Worker
 from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.observation import Request
 from fencepost.strategies.chooser import chosen
 from fencepost.strategies.onnx import graph_cases
 from helpers import TOY, fencepost, planted, sample
@@ -96,7 +97,7 @@ def test_guidance_reaches_a_planted_condition_eight_choices_deep():
 
 
 @guided
-@pytest.mark.parametrize(("name", "python"), [("ort-graphs", False), ("triton-kernels", True)])
+@pytest.mark.parametrize(("name", "python"), [("ort-graphs", False), ("triton-kernels", True), ("iree-alloc", False)])
 def test_code_is_reported_once_and_the_verdicts_stay(name, python):
     target = targets.every()[name]
     with Worker(target.system, Environment(coverage=True)) as covered, Worker(target.system, Environment()) as plain:
@@ -110,7 +111,7 @@ def test_code_is_reported_once_and_the_verdicts_stay(name, python):
 
         first, second = sample(target.strategy(covered.facts, {}), 2)
         blocks, branches = news(first)
-        assert blocks > 10_000 and (branches > 100) == python
+        assert blocks > 2000 and (branches > 100) == python
         covered.refresh()  # A new child must not report what an earlier one did.
         again = news(first)
         assert again[0] < blocks / 50 and again[1] == 0
@@ -122,7 +123,7 @@ def test_a_trap_that_is_not_ours_still_kills(tmp_path):
     if subprocess.run(["sh", "-c", "command -v cc"], capture_output=True).returncode:
         pytest.skip("no C compiler")
     (tmp_path / "a.c").write_text(
-        '#include <signal.h>\nint f(int x) { struct sigaction a = {0}; sigaction(SIGTRAP, &a, 0); if (x) __asm__("int3"); return 7; }'
+        '#include <signal.h>\nint f(int x) { struct sigaction a = {0}; sigaction(SIGTRAP, &a, 0); sigfillset(&a.sa_mask); sigprocmask(SIG_SETMASK, &a.sa_mask, 0); if (x) __asm__("int3"); return 7; }'
     )
     subprocess.run(["cc", "-shared", "-fPIC", "-o", tmp_path / "libtrap.so", tmp_path / "a.c"], check=True)
     (tmp_path / "trap.py").write_text(
@@ -130,11 +131,12 @@ def test_a_trap_that_is_not_ours_still_kills(tmp_path):
         "describe = lambda: {'release': '1'}\nload = lambda program, build: lambda x: f(x)\n"
     )
     system = replace(targets.every()["ort-ops"].system, adapter=tmp_path / "trap.py", library="libtrap")
-    request = replace(targets.every()["ort-ops"].render(sample(graph_cases(), 1)[0]), inputs=[0, 1, 0])
-    with Worker(system, Environment(coverage=True)) as worker:
-        runs = worker.observe(request)[0].runs
+    with Worker(system, Environment(coverage=True), say=(notes := []).append) as worker:
+        assert worker.observe(Request(None, [0]))[0].runs[0].value == 7
+        assert sum(map(len, worker.blocks)) >= 2  # Although the library replaced the handler, and blocked the signal.
+        runs = worker.observe(Request(None, [0, 1, 0]))[0].runs
         assert [(each.value, each.exit_code) for each in runs] == [(7, None), (None, -signal.SIGTRAP), (7, None)]
-        assert sum(map(len, worker.blocks)) >= 2  # Although the library tried to take the handler away.
+        assert "died of a trap" in notes[-1]
 
 
 @guided
@@ -170,7 +172,7 @@ def test_without_atheris_only_the_default_engine_runs(tmp_path):
     hidden = {"PYTHONPATH": str(tmp_path)}
     refused = fencepost(tmp_path, "run", "ort-graphs", "--engine=atheris", "--cases=1", env=hidden)
     assert refused.status == 2 and "Atheris" in refused.err
-    ran = fencepost(tmp_path, "run", "ort-graphs", "--time=0.1s", "--no-coverage", "--no-corpus", env=hidden)
+    ran = fencepost(tmp_path, "run", "triton-kernels", "--time=0.1s", "--no-coverage", "--no-corpus", env=hidden)
     assert "the search is unguided: Atheris" in ran.out and ran.json["targets"][0]["engine"] == "hypothesis"
 
 

@@ -55,7 +55,7 @@ def test_a_death_is_charged_to_its_own_input_set():
 def test_the_worker_recovers_from_being_killed():
     with faulty("none") as worker:
         assert statuses(worker, 1) == ["returned"]
-        os.killpg(worker._server.pid, signal.SIGKILL)
+        os.killpg(os.getpgid(worker._server.pid), signal.SIGKILL)
         assert statuses(worker, 1, 2) == ["broken", "returned"]
 
 

@@ -59,7 +59,6 @@ def _serialized(case: Case) -> bytes:
 class OrtTarget(Target[Case]):
     system = ORT
     stride = 25
-    engine = "atheris"
 
     def render(self, case: Case) -> Request:
         return Request(

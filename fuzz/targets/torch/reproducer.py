@@ -79,6 +79,7 @@ def reproducer(
             _argument(literal(each), each.ndim, build["layout"] * (not at), make) for at, each in enumerate(arrays)
         )
         calls.append(f"results = f({', '.join(given)})")
+    calls += ["torch.cuda.synchronize()"] * (device == "cuda")
     steps.append(
         _CALL.format(calls=indented("\n".join(calls)).rstrip()).replace(
             "print(results)",

@@ -146,6 +146,7 @@ class OpsTarget(_TensorTarget):
     name = "torch-ops"
     summary = "Eager size arithmetic, on CPU, meta and fake tensors"
     share = 2.0
+    engine = "atheris"
     signs_early = True
     batch = 50
     shrink_runs = 80

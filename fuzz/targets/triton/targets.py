@@ -14,7 +14,7 @@ from ....strategies.kernels import kernel_cases, mask_kernel_cases
 from ...findings.signature import Signature
 from ...observation import Observation, Request
 from ...pictures import Picture
-from ...target import Facts, Probe, Reproduction, System
+from ...target import Engine, Facts, Probe, Reproduction, System
 from ...verdicts import Failure, Verdict
 from . import builds, judging, simplify
 from .base import CompilingTarget
@@ -49,8 +49,8 @@ class KernelTarget(CompilingTarget[KernelCase]):
     proves: bool = True
     batch: int = 5
     shrink_runs: int = 200
+    engine: Engine = "hypothesis"
     case_type = KernelCase
-    engine = "atheris"
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
         cases = self.cases(
@@ -189,6 +189,7 @@ TARGETS = (
         _MOSTLY_CUDA,
         2.5,
         proves=False,
+        engine="atheris",
     ),
     KernelTarget("xpu-masks", "Intel's RemoveMasks pass", XPU, mask_kernel_cases, ("xpu",)),
     SYNC_TARGET,
