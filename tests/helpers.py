@@ -78,3 +78,11 @@ def one_node(op, *operands, opset=18, outputs=1, **attributes):
 
 def floats(*shape):
     return np.arange(1, np.prod(shape, dtype=int) + 1, dtype=np.float32).reshape(shape)
+
+
+def toy_build(folder, release, *, fault):
+    """A Python in which the planted toy system has this release."""
+    path = folder / f"toy {release}"
+    path.write_text(f'#!/bin/sh\nTOY_RELEASE={release} TOY_FAULT={"1" * fault} exec "{sys.executable}" "$@"\n')
+    path.chmod(0o755)
+    return str(path)

@@ -1,11 +1,13 @@
 """Imports run one way, and each layer needs only what it may."""
 
 import ast
+import re
 import subprocess
 import sys
 
 import pytest
 
+from fencepost.fuzz import targets
 from helpers import ROOT
 
 SYSTEMS = {"onnxruntime", "triton", "torch", "iree"}
@@ -63,3 +65,28 @@ def test_the_driver_loads_no_system():
 
 def test_the_unused_pytest_plugin_loads_nothing_heavy():
     assert not {"numpy", "hypothesis", "onnx", "pydantic"} & loaded_by("fencepost.fuzz.pytest_plugin")
+
+
+def test_the_manual_shows_the_target_that_the_tests_run():
+    page = (ROOT / "docs" / "adding-a-target.md").read_text()
+    for name in ("toy_adapter.py", "toy_target.py"):
+        assert (ROOT / "tests" / "planted" / "toy_target" / name).read_text() in page
+
+
+def test_the_manual_lists_each_target_as_it_is():
+    rows = re.findall(r"^\| \[?`([\w-]+)`.* \| ([\d.]+) \| (\w+) \|$", (ROOT / "docs" / "targets.md").read_text(), re.M)
+    assert sorted((a, float(b), c) for a, b, c in rows) == sorted(
+        (x.name, x.share, x.engine) for x in targets.select(())
+    )
+
+
+def test_the_manual_s_links_lead_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / name if name else page
+            assert path.exists(), (page, name)
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else []
+            assert not anchor or anchor in [re.sub(r"[^\w -]", "", x).lower().replace(" ", "-") for x in headings], (
+                page,
+                anchor,
+            )

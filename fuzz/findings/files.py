@@ -13,6 +13,7 @@ from ..errors import BadInput, explain
 
 FORMAT = 1
 MAX_BYTES = 256 << 20
+MAX_DEPTH = 200
 
 Id = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=128)]  # It becomes a file name.
 
@@ -33,6 +34,7 @@ def read(path: Path, model: type[M], what: str) -> M:
         if path.stat().st_size > MAX_BYTES:
             raise BadInput(f"{path}: larger than the limit of {MAX_BYTES >> 20} MiB for a {what}")
         data = json.loads(path.read_bytes())  # From bytes, it detects a byte-order mark and UTF-16.
+        _require_shallow(data)
         version = data.get("format") if isinstance(data, dict) else None
         if type(version) is not int or version < 1:
             raise ValueError('"format" is missing or not a positive integer')
@@ -41,8 +43,19 @@ def read(path: Path, model: type[M], what: str) -> M:
         return model.model_validate(data)
     except OSError as error:
         raise BadInput(f"cannot read {path}: {explain(error)}") from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise BadInput(f"{path}: not a valid {what}: it is nested past the limit of {MAX_DEPTH} levels") from None
+    except ValueError as error:
         raise BadInput(f"{path}: not a valid {what}: {explain(error)}") from None
+
+
+def _require_shallow(data: Any) -> None:
+    level = [[data]]
+    for _ in range(MAX_DEPTH + 1):
+        members = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [x for each in members for x in each if type(x) in (dict, list)]):
+            return
+    raise RecursionError
 
 
 def read_text(path: Path, most_bytes: int, what: str) -> str:

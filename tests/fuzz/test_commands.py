@@ -103,6 +103,7 @@ def test_replay_skips_what_cannot_run(found, tmp_path):
     [
         (lambda text: text[:50], "not a valid finding"),
         (lambda text: "[" * 100_000, "not a valid finding"),
+        (lambda text: text.replace('"case": 100', '"case": ' + "[" * 200 + "]" * 200), "limit of 200 levels"),
         (lambda text: text.replace('"format": 1', '"format": 99'), "format 99"),
         (lambda text: text.replace('"case": 100', '"case": "x"'), "not a valid case"),
         (lambda text: text.replace(f'"{ID}"', '"../../outside"'), "id:"),

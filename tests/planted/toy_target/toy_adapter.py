@@ -8,4 +8,8 @@ def describe():
 
 
 def load(program, build):
+    if os.environ.get("TOY_FAULT") == "disk":
+        from fencepost_worker.answers import Refused
+
+        raise Refused("cannot write its object file: No space left on device")
     return lambda number: number // 2 + (bool(os.environ.get("TOY_FAULT")) and number >= 100)
