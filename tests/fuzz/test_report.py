@@ -108,5 +108,5 @@ def test_the_page_in_a_browser(hostile, tmp_path):
     assert "<title>fencepost: 1 new, 2 known, 1 muted</title>" in dom
     assert not re.search(r'<script|<img|<link|href="(?!#|https://)|url\(', dom) and "&lt;script&gt;" in dom
     assert dom.index('id="odd"') < dom.index(f'id="{PICTURED[1]}"') < dom.index(f'id="{PICTURED[0]}"')
-    assert dom.count('<i class="touched">') > 1 and 'class="outside"' in dom and "which wraps to 1." in dom
+    assert dom.count('<i class="touched">') == 2 and 'class="outside"' in dom and "which wraps to 1." in dom
     assert "extent(18446744073709551620" in dom and "<mark>4</mark>" in dom

@@ -34,7 +34,7 @@ def test_rounding_and_the_policies():
 
 
 def test_the_strategy_reaches_each_boundary_and_each_overflow():
-    drawn = [each for each in sample(allocation_sets(), 1500) if each]
+    drawn = sample(allocation_sets(), 1500)
     margins = {total(each.allocations) - (CPU.limit if each.limit is None else each.limit) for each in drawn}
     assert {-1, 0, 1} <= margins
     for width in ({}, {"width": INT32}):

@@ -29,7 +29,7 @@ from helpers import sample
 
 @pytest.mark.skipif(not shutil.which("gcc") or platform.machine() != "x86_64", reason="needs gcc on x86-64")
 def test_gcc_agrees_on_layout_and_values(tmp_path):
-    programs = [each for each in sample(bitfield_programs(architectures=["x86_64"], max_bit_int=0), 300) if each]
+    programs = sample(bitfield_programs(architectures=["x86_64"], max_bit_int=0), 300)
     text = source.PRELUDE + "".join(source.render(each, f"f{at}") for at, each in enumerate(programs))
     subprocess.run(
         ["gcc", "-w", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / "a.so"], input=text, text=True, check=True

@@ -158,7 +158,7 @@ class BoundsTarget(Target[Case]):
 
     def size(self, case: Case) -> tuple[int, ...]:
         size = simplify.size(case, ONNX)
-        odd = [allowed.index(option(case, name)) for name, allowed in CHOICES.items()]
+        odd = CHOICES.ranks(case)
         return (
             size.feeds,
             *odd[:2],

@@ -13,23 +13,21 @@ from ....oracles.tensor.onnx import ONNX, text
 from ....oracles.tensor.onnx.schema import program_fault
 from .mlir import Inexpressible, Writer
 
-# The values of each option, simplest first.
-CHOICES = {
-    "entry": ("mlir", "onnx"),
-    "backend": ("llvm-cpu", "vulkan", "cuda", "hip"),
-    "dims": ("i64", "index"),
-    "device": ("", "cuda"),
-}
+CHOICES = Choices(
+    {
+        "entry": ("mlir", "onnx"),
+        "backend": ("llvm-cpu", "vulkan", "cuda", "hip"),
+        "dims": ("i64", "index"),
+        "device": ("", "cuda"),
+    }
+)
+option = CHOICES.of
 _FLAGS = {
     "llvm-cpu": ["--iree-hal-target-backends=llvm-cpu", "--iree-llvmcpu-target-cpu=generic"],
     "vulkan": ["--iree-hal-target-backends=vulkan-spirv"],
     "cuda": ["--iree-hal-target-backends=cuda", "--iree-cuda-target=sm_80"],
     "hip": ["--iree-hal-target-backends=rocm", "--iree-rocm-target=gfx942"],
 }
-
-
-def option(case: Case, name: str) -> str:
-    return case.options.get(name, CHOICES[name][0])
 
 
 def is_dynamic(case: Case) -> bool:
@@ -84,9 +82,7 @@ def fault(case: Case) -> str | None:
     if problem := program_fault(case.program):
         return problem
     numbers = [case.options.get(name, "0") for name in ("least", "bound")]
-    if any(option(case, name) not in allowed for name, allowed in CHOICES.items()) or not all(
-        map(str.isdecimal, numbers)
-    ):
+    if CHOICES.fault(case) or not all(map(str.isdecimal, numbers)):
         return "an option has no such value"
     evaluations = [evaluate(case.program, feed, ONNX) for feed in case.feeds]
     if not all(isinstance(x.expectation, Returns) and not x.expectation.may_refuse for x in evaluations):

@@ -15,7 +15,7 @@ from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Verdict
 from ..tensor import judging, simplify
-from ..tensor.options import with_options
+from ..tensor.options import Choices, with_options
 from ..tensor.picture import picture
 from . import kin
 from .dialect import DIALECT, dialect
@@ -29,13 +29,10 @@ LEVELS = {
     "extended": "ORT_ENABLE_EXTENDED",
     "all": "ORT_ENABLE_ALL",
 }
-# The values of each option, simplest first. "every" is each level in turn.
-_CHOICES = {"optimize": (*LEVELS, "every"), "guard": ("end", "start")}
+# "every" is each level in turn.
+_CHOICES = Choices({"optimize": (*LEVELS, "every"), "guard": ("end", "start")})
+option = _CHOICES.of
 _PLAIN_OPSETS = (13, 18, 21)  # Preferred in this order, so that a shrunk case loads in old releases too.
-
-
-def option(case: Case, name: str) -> str:
-    return case.options.get(name, _CHOICES[name][0])
 
 
 def provider(case: Case) -> str:
@@ -80,11 +77,8 @@ class OrtTarget(Target[Case]):
 
     def decode(self, data: Any) -> Case:
         case = codec.decode(data)
-        if fault := program_fault(case.program):
+        if fault := program_fault(case.program) or _CHOICES.fault(case):
             raise ValueError(fault)
-        for name, allowed in _CHOICES.items():
-            if option(case, name) not in allowed:
-                raise ValueError(f"option {name} must be one of {', '.join(allowed)}")
         if not provider(case).isalnum():
             raise ValueError("option provider must be a provider's name")
         try:
@@ -126,7 +120,7 @@ class OrtTarget(Target[Case]):
 
     def size(self, case: Case) -> tuple[int, ...]:
         size, opset = simplify.size(case, DIALECT), case.program.opset
-        optimize, guard = (allowed.index(option(case, name)) for name, allowed in _CHOICES.items())
+        optimize, guard = _CHOICES.ranks(case)
         plainness = _PLAIN_OPSETS.index(opset) if opset in _PLAIN_OPSETS else opset
         where = provider(case) != "CPU", optimize > 0
         return size.feeds, *where, size.nodes, size.classes, kin.seniority(case), *size[3:], optimize, guard, plainness

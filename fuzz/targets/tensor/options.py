@@ -1,4 +1,4 @@
-"""Changing the system's own settings in a tensor Case."""
+"""The system's own settings in a tensor Case."""
 
 from dataclasses import replace
 
@@ -7,3 +7,18 @@ from ....oracles.tensor import Case
 
 def with_options(case: Case, **options: str) -> Case:
     return replace(case, options={**case.options, **options})
+
+
+class Choices(dict[str, tuple[str, ...]]):
+    """The values of each option, simplest first. That one is also the default."""
+
+    def of(self, case: Case, name: str) -> str:
+        return case.options.get(name, self[name][0])
+
+    def ranks(self, case: Case) -> list[int]:
+        """For the order of "simpler"."""
+        return [allowed.index(self.of(case, name)) for name, allowed in self.items()]
+
+    def fault(self, case: Case) -> str | None:
+        wrong = (name for name, allowed in self.items() if self.of(case, name) not in allowed)
+        return next((f"option {name} must be one of {', '.join(self[name])}" for name in wrong), None)

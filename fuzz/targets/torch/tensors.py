@@ -19,26 +19,25 @@ from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Verdict, worst
 from ..tensor import judging, simplify
-from ..tensor.options import with_options
+from ..tensor.options import Choices, with_options
 from ..tensor.picture import picture
 from .reproducer import reproducer, shapes_of
 from .system import TORCH_SYSTEM
 
-# The values of each option, simplest first. "every" is each of the devices before it.
-_CHOICES = {
-    "device": ("cpu", "meta", "fake", "every", "cuda"),
-    "backend": ("aot_eager", "cpp", "triton"),
-    "executor": ("ptx", "ttir"),
-    "layout": ("contiguous", "transposed", "strided"),
-    "guard": ("end", "start"),
-}
+# "every" is each of the devices before it.
+_CHOICES = Choices(
+    {
+        "device": ("cpu", "meta", "fake", "every", "cuda"),
+        "backend": ("aot_eager", "cpp", "triton"),
+        "executor": ("ptx", "ttir"),
+        "layout": ("contiguous", "transposed", "strided"),
+        "guard": ("end", "start"),
+    }
+)
+_option = _CHOICES.of
 _NO_DATA = ("meta", "fake")
 _COMPILE_SECONDS = 180  # The first compilation builds a precompiled header.
 _INDEX_CHECK = "index out of bounds"
-
-
-def _option(case: Case, name: str) -> str:
-    return case.options.get(name, _CHOICES[name][0])
 
 
 def _evaluated(case: Case, index: int, device: str) -> Evaluation:
@@ -97,8 +96,8 @@ class _TensorTarget(Target[Case]):
         return [worst(judged(index, *each) for each in enumerate(devices)) for index in range(len(case.feeds))]
 
     def fault(self, case: Case) -> str | None:
-        if any(_option(case, name) not in allowed for name, allowed in _CHOICES.items()):
-            return "an option has no such value"
+        if problem := _CHOICES.fault(case):
+            return problem
         if _option(case, "layout") != "contiguous" and any(each.op in WHOLE_STORAGE for each in case.program.nodes):
             return "this operator needs a contiguous input"
         try:
@@ -155,7 +154,7 @@ class OpsTarget(_TensorTarget):
         return call_cases().map(lambda case: self.configure(with_options(case, device="every"), options))
 
     def size(self, case: Case) -> tuple[int, ...]:
-        return *(allowed.index(_option(case, name)) for name, allowed in _CHOICES.items()), *simplify.size(case, TORCH)
+        return *_CHOICES.ranks(case), *simplify.size(case, TORCH)
 
     def simplify(self, case: Case, failure: Failure) -> Iterator[Case]:
         plain = [with_options(case, device=each) for each in _CHOICES["device"][:3]]

@@ -26,9 +26,11 @@ def picture(case: KernelCase, observed: str) -> LaneMap | None:
     except Undefined:
         return None
     rows: list[tuple[str, tuple[Lane, ...]]] = []
+    first = None  # The evidence is of one access, and execution ended there.
     for number, (_, offsets, active) in enumerate(found, 1):
         offsets, active = offsets.reshape(-1), active.reshape(-1)
-        marked = (offsets == element) & (active != bool(fault))
+        marked = (offsets == element) & (active != bool(fault)) & (first is None)
+        first = len(rows) if marked.any() else first
         lanes = np.where(marked, "touched" if fault else "wrong", np.where(active, "on", "off"))
         start = int(marked.argmax()) // _MOST_LANES * _MOST_LANES
         rows.append(
@@ -37,7 +39,6 @@ def picture(case: KernelCase, observed: str) -> LaneMap | None:
                 tuple(lanes[start:][:_MOST_LANES].tolist()),
             )
         )
-    first = next((at for at, (_, lanes) in enumerate(rows) if {"touched", "wrong"} & set(lanes)), None)
     note = f"No lane of the kernel addresses {buffer}[{element}]." * (first is None)
     start = max(0, (len(rows) - 1 if first is None else first) - _MOST_ROWS + 1)
     return LaneMap(tuple(rows[start:][:_MOST_ROWS]), note) if rows else None

@@ -85,7 +85,7 @@ def test_a_removed_freeze_is_caught(worker):
 
 
 def test_a_batch_is_judged_as_its_programs_are_alone(worker):
-    cases = [each for each in sample(TARGET.strategy(worker.facts, {}), 40) if each]
+    cases = sample(TARGET.strategy(worker.facts, {}), 40)
     assert all(TARGET.decode(json.loads(json.dumps(TARGET.encode(case)))) == case for case in cases)
     together = observe_together(worker, [TARGET.render(each) for each in cases])
     results = [[x.result for x in TARGET.judge(*pair)] for pair in zip(cases, together, strict=True)]

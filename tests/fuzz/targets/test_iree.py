@@ -81,7 +81,7 @@ def test_planted_poison_and_a_planted_value_are_caught(worker):
 
 
 def test_drawn_programs_are_valid_mlir(worker, tmp_path):
-    cases = [each for each in sample(BOUNDS.strategy(worker.facts, {}), 120) if each]
+    cases = sample(BOUNDS.strategy(worker.facts, {}), 120)
     assert len(cases) > 100 and all(BOUNDS.decode(json.loads(json.dumps(BOUNDS.encode(x)))) == x for x in cases[:30])
     texts = [BOUNDS.render(replace(each, options=each.options | {"entry": "mlir"})).program for each in cases]
     tool = shutil.which("iree-opt", path=ROOT / ".venv" / "bin") or "iree-opt"

@@ -31,14 +31,14 @@ def judged(target, worker, case):
 
 
 def test_every_operator_is_drawn_both_valid_and_invalid():
-    cases = [each for each in sample(call_cases(), 2500) if each]
+    cases = sample(call_cases(), 2500)
     seen = {(x.program.nodes[0].op, type(evaluate(x.program, x.feeds[0], DIALECT).expectation)) for x in cases}
     assert seen >= {(op, kind) for op in GENERATORS for kind in (Returns, Rejects)}
 
 
 @pytest.mark.parametrize("target", [OPS, RANGES], ids=lambda each: each.name)
 def test_pytorch_and_the_oracle_nearly_always_agree(worker, target):
-    cases = [each for each in sample(target.strategy(worker.facts, {}), 300) if each]
+    cases = sample(target.strategy(worker.facts, {}), 300)
     assert all(target.decode(json.loads(json.dumps(target.encode(case)))) == case for case in cases)
     results = [judged(target, worker, case)[0].result for case in cases]
     assert results.count("pass") > 0.93 * len(results)
