@@ -1,4 +1,4 @@
-"""One job: a process that draws cases, judges them, and sees each failure through to a finding."""
+"""One job: a process that draws cases, judges them, and hands each failure to its `Pursuit`."""
 
 import contextlib
 import itertools
@@ -15,35 +15,26 @@ from typing import Any
 from ..client import Abandoned, Worker, Workers
 from ..errors import DiskFull, FencepostError, explain
 from ..findings.finding import Finding
-from ..findings.signature import Signature
 from ..findings.store import Store
 from ..observation import Observation, Request
 from ..target import Target
-from ..verdicts import Failure, Verdict, last_line
+from ..verdicts import Verdict, last_line
 from ..worker.process import die_with
 from . import draws
 from .batching import observe_together
 from .coverage import Coverage
-from .events import Found, Note, Tally
-from .ledger import Seen, rank
+from .events import Note, Tally
+from .ledger import Seen
 from .libfuzzer import LibFuzzer
 from .plan import Clock, Plan, Slice
+from .pursuit import Pursuit
 from .rerun import rerun
 from .search import Search
-from .shrinking import Shrinker
 from .standing import Standing
 from .tapes import Replay, Seed, Tape
 from .triage import Triage
 
 _DRY_DRAWS = 2000  # So many repeats in a row mean that the strategy has nothing more to give.
-
-
-@dataclass(frozen=True)
-class Ask:
-    """A call of a `Ledger` method."""
-
-    method: str
-    arguments: tuple[object, ...]
 
 
 @dataclass
@@ -65,8 +56,7 @@ class Job:
     def __init__(self, plan: Plan, clock: Clock, seen: Seen, coverage: Coverage, line: Connection) -> None:
         self._plan, self._clock, self._seen, self._coverage, self._line = plan, clock, seen, coverage, line
         self._targets = {target.name: target for target in plan.targets}
-        self._give_up = clock.search_over
-        self._workers = Workers(plan.environment, lambda: self._give_up(), lambda text: line.send(Note(text)))
+        self._workers = Workers(plan.environment, lambda: self._pursuit.give_up(), lambda text: line.send(Note(text)))
         standing = Standing(
             plan.corpus.values(),
             blind=plan.blind,
@@ -75,10 +65,10 @@ class Job:
             baseline=plan.baseline and self._workers.enter_context(Workers(plan.baseline)),
             say=lambda text: line.send(Note(text)),
         )
-        self._triage = Triage(Store(plan.out), standing, clock.all_over)
+        triage = Triage(Store(plan.out), standing, clock.all_over)
+        self._pursuit: Pursuit = Pursuit(triage, clock, line, lambda: self._cpu_seconds() - self._spent[0])
         self._searches: dict[str, Search[Any]] = {}
-        self._done = Done(Slice(""))  # of the slice in hand
-        self._spent = 0.0, 0.0  # CPU time up to that slice, and the workers' part of it
+        self._spent = 0.0, 0.0  # CPU time up to the slice in hand, and the workers' part of it
 
     def serve(self, coordinator: int) -> None:
         die_with(coordinator)
@@ -93,7 +83,7 @@ class Job:
         return self._workers.cpu_seconds() + sum(each.cpu_seconds() for each in guides if each)
 
     def _attempt(self, work: Slice) -> Done:
-        done = self._done = Done(work)
+        done, self._pursuit.seconds, self._pursuit.signatures = Done(work), 0.0, 0
         try:
             target = self._targets[work.target]
             worker = self._workers.get(target.system)
@@ -110,15 +100,12 @@ class Job:
         except Exception as problem:
             where = traceback.extract_tb(problem.__traceback__)[-1]
             done.error = f"internal error: {last_line(repr(problem))} at {where.filename}:{where.lineno}"
+        done.tally.triage_seconds, done.signatures = self._pursuit.seconds, self._pursuit.signatures
         before, self._spent = self._spent, (self._cpu_seconds(), self._workers.system_seconds())
         done.tally.cpu_seconds, done.tally.system_seconds = (
             max(0.0, now - then) for now, then in zip(self._spent, before, strict=True)
         )
         return done
-
-    def _ask(self, method: str, *arguments: object) -> Any:
-        self._line.send(Ask(method, arguments))
-        return self._line.recv()
 
     def _search_of(self, target: Target[Any], worker: Worker, work: Slice) -> Search[Any]:
         if target.name not in self._searches:
@@ -158,15 +145,15 @@ class Job:
             for (case, request, tape), (observation, code, seconds) in zip(some, observed, strict=True):
                 if target.group > 1 and self._clock.search_over():
                     return
-                verdicts, signatures = target.judge(case, observation), done.signatures
+                verdicts, signatures = target.judge(case, observation), self._pursuit.signatures
                 tally.cases += 1
                 self._learn(target, tape, verdicts, code, drawing + seconds, done)
                 for verdict, digest in zip(verdicts, request.digests, strict=True):
                     if self._seen.add(digest):
                         for suggestion in target.suggested(case, verdict.failure) if verdict.failure else ():
                             self._follow(target, worker, suggestion, tally)
-                        tally.count(self._pursue(target, worker, case, verdict, tape))
-                if done.signatures > signatures:
+                        tally.count(self._pursuit.pursue(target, worker, case, verdict, (search.drawer.strategy, tape)))
+                if self._pursuit.signatures > signatures:
                     search.signed(tape)
             start = time.monotonic()
         done.tried = done.work.stored
@@ -195,7 +182,7 @@ class Job:
         request = target.render(case)
         for verdict, digest in zip(target.judge(case, worker.observe(request)), request.digests, strict=True):
             if self._seen.add(digest):
-                tally.count(self._pursue(target, worker, case, replace(verdict, counts=frozenset()), None))
+                tally.count(self._pursuit.pursue(target, worker, case, replace(verdict, counts=frozenset())))
 
     def _replay(self, target: Target[Any], worker: Worker, done: Done) -> None:
         """Like shrinking, this is not counted among the cases."""
@@ -211,69 +198,10 @@ class Job:
                 done.rechecked[entry.id] = bool(result.failure)
         elif result.failure:
             done.rechecked[entry.id] = True
-            with self._finishing():  # Shrunk and named already.
-                self._ask("shrank_to", result.failure.bucket)
-                self._save(target, worker, case, result.failure, entry.signature)
+            self._pursuit.known(target, worker, case, result.failure, entry.signature)
         elif not result.skipped:
             if result.verdict.result == "pass" and entry.expected_to_fail(worker.facts["release"]):
                 done.rechecked[entry.id] = False
             for each in target.neighbours(case):
                 for verdict in target.judge(each, worker.observe(target.render(each))):
-                    self._pursue(target, worker, each, verdict, None)
-
-    @contextlib.contextmanager
-    def _finishing(self) -> Iterator[None]:
-        """Work on a failure goes on for a while after the search has ended."""
-        self._give_up, start = self._clock.all_over, self._cpu_seconds()
-        try:
-            yield
-        finally:
-            self._done.tally.triage_seconds += max(0.0, self._cpu_seconds() - start)
-            self._give_up = self._clock.search_over
-
-    def _pursue(self, target: Target[Any], worker: Worker, case: Any, verdict: Verdict, tape: Tape | None) -> Verdict:
-        """The verdict to count: a failure that does not hold up is no finding."""
-        if verdict.failure is None or not self._ask("due", verdict.failure.bucket):
-            return verdict
-        with self._finishing():
-            worker.refresh()
-            shrinker = Shrinker(target, worker, case, verdict.failure, self._clock.shrinking_over)
-            if not shrinker.check(case):
-                return Verdict("inconclusive", f"{verdict.failure.kind} that a fresh worker did not repeat")
-            if target.signs_early and self._ask("is_claimed", shrinker.signature().id):
-                return verdict
-            cores, repeats = self._ask("cores", verdict.failure.bucket), []
-
-            def is_repeat() -> bool:
-                """Asked once, when no more is left than of an earlier failure. Most of the work would come after."""
-                failure = shrinker.failure
-                if not repeats and any(set(failure.subject) <= core <= failure.bucket[1] for core in cores):
-                    repeats.append(self._ask("is_claimed", shrinker.signature().id, failure.kind))
-                return any(repeats)
-
-            shrinker.by_structure(is_repeat)
-            if any(repeats):
-                return verdict
-            found = rank(shrinker.failure.kind, target.size(shrinker.case))
-            if (
-                tape
-                and not target.is_tiny(shrinker.case)
-                and self._ask("wants_full_shrink", shrinker.signature().id, found)
-            ):
-                shrinker.by_choices(self._searches[target.name].drawer.strategy, tape.seed.values)
-            # Under its first name too: shrinking may have swapped the subject for one of its kin.
-            how, core = shrinker.failure.bucket
-            self._ask("shrank_to", (how, core if core <= verdict.failure.bucket[1] else verdict.failure.bucket[1]))
-            if not self._save(target, worker, shrinker.case, shrinker.failure, shrinker.signature()):
-                return Verdict("inconclusive", f"{verdict.failure.kind} that its reproducer did not show")
-        return verdict
-
-    def _save(self, target: Target[Any], worker: Worker, case: Any, failure: Failure, signature: Signature) -> bool:
-        place = rank(failure.kind, target.size(case))
-        if not self._ask("claim", signature.id, place):
-            return True
-        found: Found | None = self._triage.save(target, worker, case, failure, signature)
-        if found:
-            self._line.send(replace(found, cpu_seconds=self._cpu_seconds() - self._spent[0]))
-        self._done.signatures += self._ask("settle", signature.id, place, found is not None)
-        return found is not None
+                    self._pursuit.pursue(target, worker, each, verdict)

@@ -19,9 +19,10 @@ from ..target import Target
 from . import libfuzzer
 from .coverage import Coverage
 from .events import Event, Found, Listener, Note, Progress, Summary, TargetState
-from .job import Ask, Done, Job
+from .job import Done, Job
 from .ledger import Ledger, Seen
 from .plan import Clock, Plan
+from .pursuit import Ask
 from .rerun import decoded
 from .schedule import Schedule
 

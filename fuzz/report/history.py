@@ -32,7 +32,7 @@ class Recorder:
     def save(self) -> None:
         self._due = time.monotonic() + _SAVE_SECONDS
         try:
-            self._path.parent.mkdir(exist_ok=True)
+            self._path.parent.mkdir(parents=True, exist_ok=True)
             (self._path.parent / ".gitignore").write_text("# These may name private findings.\n*\n")
             json_file.write(self._path, self._summary)
             for old in sorted(self._path.parent.glob("[0-9]*.json"))[:-MOST_RUNS]:

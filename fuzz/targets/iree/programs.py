@@ -11,6 +11,7 @@ from ....oracles.expectation import Returns
 from ....oracles.tensor import Case, evaluate
 from ....oracles.tensor.onnx import ONNX, text
 from ....oracles.tensor.onnx.schema import program_fault
+from ..tensor.options import Choices
 from .mlir import Inexpressible, Writer
 
 CHOICES = Choices(
