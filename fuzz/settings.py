@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
 
 from . import options, targets
 from .environment import Environment
@@ -71,7 +71,7 @@ class Settings(Which):
     shard_time: _Text | None = None
     environment: str | None = None
     environments: dict[str, Which] = {}
-    mute: dict[str, Annotated[str, Field(pattern=r"\S")]] = {}  # for each ID, a reason or a link
+    mute: dict[str, str] = {}  # for each ID, a reason or a link
 
     @property
     def corpora(self) -> list[Path]:
@@ -156,8 +156,10 @@ def read(path: Path) -> Settings:
         settings = Settings.model_validate(_checked(table, Settings, path.parent))
         if settings.time is not None and settings.cases is not None:
             raise BadInput("give time or cases, not both")
+        for name in (name for name, reason in settings.mute.items() if not reason.strip()):
+            raise BadInput(f"mute.{name}: give a reason or a link")
         _require_known(settings.shares, [each.name for each in targets.select(())], "target")
-    except (ValueError, ValidationError, RecursionError, AttributeError, BadInput) as error:
+    except (ValueError, RecursionError, AttributeError, BadInput) as error:
         raise BadInput(f"{path}: {explain(error)}") from None
     return settings
 
