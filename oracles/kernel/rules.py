@@ -45,7 +45,7 @@ def _tile(shape: Sequence[object]) -> tuple[int, ...]:
     extents = tuple(each for each in shape if type(each) is int and each > 0 and each.bit_count() == 1)
     _require(
         len(extents) == len(shape) <= 2 and math.prod(extents) <= _MAX_ELEMENTS,
-        "a tile has up to 2 power-of-two extents",
+        f"a tile has up to 2 power-of-two extents, and up to {_MAX_ELEMENTS} elements",
     )
     return extents
 

@@ -27,7 +27,7 @@ def function(body):
         (TEXT[: TEXT.index("scf.yield")], 21, "never closed"),
         (TEXT.replace("%padded, %c32", "%nothing, %c32"), 15, "%nothing is not defined"),
         (TEXT.replace("%n, %c31", "%n, %lanes"), 14, "does not fit its types"),
-        (TEXT.replace("tensor<32xf32>", "tensor<9999999xf32>"), 9, "1 to 1048576 elements"),
+        (TEXT.replace("tensor<32xf32>", "tensor<99999999999xf32>"), 9, "1 to 1048576 elements"),
         (function("%x = tt.atomic_rmw nand, relaxed, gpu, %p, %n : (!tt.ptr<i32>, i32) -> i32"), 2, "needs one of"),
         (
             function("%x = tt.atomic_cas acquire, planet, %p, %n, %n : (!tt.ptr<i32>, i32, i32) -> i32"),
