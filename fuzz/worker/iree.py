@@ -25,6 +25,7 @@ def describe() -> dict[str, Any]:
         "release": version.VERSION.partition("rc")[0] if ".dev" not in version.VERSION else version.VERSION,
         "commit": version.REVISIONS.get("IREE"),
         "numpy": np.__version__,
+        "folders": [str(Path(api.__file__).parent), tempfile.gettempdir()],
         "onnx": importlib.util.find_spec("onnx") is not None,
         "missing": {name: problem_of(functools.partial(runtime.Config, name)) for name in ("vulkan", "cuda")},
     }

@@ -91,7 +91,13 @@ _plain("cnot", 1, lambda a: (a == 0).astype(a.dtype))
 def _extreme(types: list[str], modifiers: set[str], *, larger: bool) -> Form:
     keep_nan, relu = take(modifiers, "NaN") or not _is_float(types[0]), take(modifiers, "relu")
     pick = ((np.fmin, np.fmax), (np.minimum, np.maximum))[bool(keep_nan)][larger]
-    function = (lambda a, b: np.maximum(pick(a, b), 0)) if relu else pick
+
+    def function(a: Array, b: Array) -> Array:
+        result = pick(a, b)
+        if result.dtype.kind == "f":  # +0 counts as greater than -0. NumPy gives either.
+            result = np.where((a == 0) & (b == 0), a + b if larger else -(-a - b), result)
+        return np.maximum(result, 0) if relu else result
+
     return types[0], [types[0]] * 2, _lifted(types[0], modifiers, function)
 
 

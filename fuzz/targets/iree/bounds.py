@@ -109,6 +109,9 @@ class BoundsTarget(Target[Case]):
         return {"provider": option(case, "backend"), **case.options}
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
+        for folder in facts["folders"]:  # Every program would be refused.
+            if re.search(r"""[\s'"$&;()<>|`\\]""", folder):
+                return f"IREE cannot link, since it gives a shell this path unquoted: {folder}"
         for driver in {
             settings.get("device"),
             settings.get("backend") if settings.get("backend") == "vulkan" else None,

@@ -94,3 +94,9 @@ def test_drawn_programs_are_valid_mlir(worker, tmp_path):
 @pytest.mark.parametrize("options", [{"bound": "2"}, {"bound": "8 }"}, {"backend": "x"}])
 def test_a_case_that_iree_need_not_accept_is_no_case(options):
     assert programs.fault(DYNAMIC) is None and programs.fault(replace(DYNAMIC, options=options))
+
+
+def test_a_path_that_iree_cannot_link_in_is_no_finding(tmp_path):
+    (folder := tmp_path / "a space").mkdir()
+    ran = fencepost(tmp_path, "run", "iree-bounds", "--cases=2", f"--env=TMPDIR={folder}")
+    assert ran.status == 3 and "IREE cannot link" in ran.err and not ran.findings
