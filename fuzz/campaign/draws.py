@@ -155,10 +155,9 @@ class Drawer(Generic[C]):
 
 def cases(strategy: SearchStrategy[C], seed: int = 0) -> Iterator[C]:
     """Without end, as an unguided campaign draws them."""
-    drawer, source = Drawer(strategy), Random(seed)
+    drawer, source = Drawer(strategy.map(lambda case: [case])), Random(seed)  # A value may be None.
     while True:
-        if (case := drawer.draw(fresh(source))) is not None:
-            yield case
+        yield from drawer.draw(fresh(source)) or ()
 
 
 class _Fails(Exception):

@@ -78,7 +78,15 @@ def test_what_a_reproducer_starts_dies_with_the_driver_too(tmp_path):
 
 def test_two_runs_share_one_folder(tmp_path):
     runs = [
-        start(tmp_path, "toy", "--cases=200", "--engine=atheris", "--env=TOY_FAULT=1", f"--env=TOY_RELEASE={x}")
+        start(
+            tmp_path,
+            "toy",
+            "--cases=200",
+            "--jobs=1",
+            "--engine=atheris",
+            "--env=TOY_FAULT=1",
+            f"--env=TOY_RELEASE={x}",
+        )
         for x in "12"
     ]
     assert [(each.communicate()[0].count(f"found {ID}"), each.returncode) for each in runs] == [(1, 1), (1, 1)]
@@ -154,6 +162,9 @@ def test_a_killed_worker_loses_only_its_unfinished_shard(tmp_path, cluster):
             read_to("is lost with its worker")
             until(lambda: not marked(mark), 20)
             read_to(" cases\n")
+            while not (home / "crashes" / ".search" / "ort-split.json").exists():
+                assert len(lines) < 100
+                read_to(" cases\n")
         finally:
             driver.send_signal(signal.SIGINT)
         lines += driver.stdout
@@ -167,7 +178,6 @@ def test_a_killed_worker_loses_only_its_unfinished_shard(tmp_path, cluster):
     ]
     rows = [line.split(" | ") for line in summary.splitlines() if line.startswith(("| toy-halving", "| ort-split |"))]
     assert len(cases) >= 3 and sum(cases) == sum(int(row[2].replace(",", "")) for row in rows)
-    assert (home / "crashes" / ".search" / "ort-split.json").exists()
 
 
 def test_a_run_on_a_cluster_ends_by_itself(tmp_path, cluster):

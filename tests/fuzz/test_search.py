@@ -158,6 +158,7 @@ def test_the_guided_engine_saves_a_shrunk_finding_and_goes_on(tmp_path, target):
         *target,
         "--engine=atheris",
         "--cases=150",
+        "--jobs=1",
         "--seed=1",
         "--no-corpus",
         env=TOY | {"TOY_FAULT": "1"},
