@@ -90,3 +90,8 @@ def test_the_manual_s_links_lead_somewhere():
                 page,
                 anchor,
             )
+
+
+def test_the_manual_lists_the_repo_s_findings():
+    listed = re.findall(r"\(\.\./crashes/([\w-]+)\)", (ROOT / "docs" / "defects.md").read_text())
+    assert sorted(listed) == sorted(each.parent.name for each in ROOT.glob("crashes/*/finding.json"))

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..client import Unavailable, Worker, Workers
 from ..findings.corpus import Entry
-from ..findings.finding import Status
+from ..findings.finding import Status, reason_to_mute
 from ..target import Target
 from .rerun import replay_case, rerun
 
@@ -41,7 +41,7 @@ class Standing:
                 problem = str(error)
             if problem:
                 self._say(f"the baseline cannot judge {id_}: {problem}")
-        return "muted" if id_ in self._muted else None
+        return "muted" if reason_to_mute(id_, self._muted, known=bool(self._entries[id_])) else None
 
     def status(self, id_: str, target: Target[Any], case: Any, worker: Worker) -> Status:
         def still_fails(entry: Entry) -> bool:

@@ -1,6 +1,8 @@
 """`finding.json`."""
 
+import fnmatch
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -68,6 +70,12 @@ class Finding(files.Stored):
 
     def as_json(self) -> bytes:
         return files.to_json(self.model_dump(exclude=None if self.releases else {"releases"}))
+
+
+def reason_to_mute(id_: str, muted: Mapping[str, str], *, known: bool) -> str:
+    """Empty if it is not muted. A pattern does not mute what the corpus knows by name, whose regression must show."""
+    patterns = () if known else (reason for pattern, reason in muted.items() if fnmatch.fnmatchcase(id_, pattern))
+    return muted.get(id_) or next(iter(patterns), "")
 
 
 def locate(path: Path) -> Path | None:

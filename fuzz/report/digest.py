@@ -9,7 +9,7 @@ from typing import cast
 from ..campaign.events import Found, Summary
 from ..errors import BadInput, explain
 from ..findings.corpus import Entry, release_order
-from ..findings.finding import NEWS, Finding, Status
+from ..findings.finding import NEWS, Finding, Status, reason_to_mute
 from ..findings.store import Store, contents_of
 from ..verdicts import KINDS
 from . import history
@@ -121,11 +121,12 @@ def gather(
     for name, found in copies.items():
         path, record = max(found, key=lambda x: (release_order(x[1].environment.release), -KINDS.index(x[1].kind)))
         record = record.model_copy(update={"releases": next((x.releases for _, x in found if x.releases), None)})
-        status = "gone" if name in gone else _status(record, statuses.get(name), entries[name], name in muted)
+        reason = reason_to_mute(name, muted, known=bool(entries[name]))
+        status = "gone" if name in gone else _status(record, statuses.get(name), entries[name], bool(reason))
         if any(each.private for _, each in found) and not include_private:
             private[status] += 1
         else:
-            items.append(Item(record, path, status, entries[name], muted.get(name, "")))
+            items.append(Item(record, path, status, entries[name], reason))
     items.sort(key=lambda x: (list(TITLES).index(x.status), KINDS.index(x.record.kind), x.record.id))
     public = {name for name in latest.gone() if entries[name] and not any(each.private for each in entries[name])}
     return Digest(items, private + latest.withheld, sorted(public - copies.keys()), latest, latest_runs, runs)

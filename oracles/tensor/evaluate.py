@@ -33,6 +33,8 @@ def apply(
     expectation: Expectation[tuple[Value, ...]]
     results: tuple[Value, ...] = ()
     try:
+        for flag in dialect.flags.intersection(attributes):
+            call.unspecified(node.attributes[flag] not in (0, 1), "a flag is neither 0 nor 1")
         with np.errstate(all="ignore"):
             result = operator.meaning(call, *operands, **attributes)
         results = tuple(map(_as_value, result if isinstance(result, tuple) else (result,)))

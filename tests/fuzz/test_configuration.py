@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from fencepost.fuzz.errors import BadInput
+from fencepost.fuzz.findings.finding import reason_to_mute
 from fencepost.fuzz.settings import Settings, settle
 from helpers import ROOT, TOY, fencepost, toy_build
 
@@ -115,6 +116,16 @@ def test_a_muted_finding_is_saved_and_does_not_fail(tmp_path):
     ran = fencepost(tmp_path, "run", env=TOY)
     assert (ran.status, ran.findings[ID]["status"], ran.findings[ID]["path"]) == (0, "muted", f"o/{ID}")
     assert fencepost(tmp_path, "replay", "o", env=TOY).status == 1  # The defect shows, whatever its status.
+
+
+def test_a_pattern_mutes_only_what_the_corpus_does_not_know():
+    muted = {"a-*-c": "pattern", "a-x-c": "by name"}
+    assert [reason_to_mute(each, muted, known=False) for each in ("a-b-c", "a-x-c", "a-b-d")] == [
+        "pattern",
+        "by name",
+        "",
+    ]
+    assert [reason_to_mute(each, muted, known=True) for each in ("a-b-c", "a-x-c")] == ["", "by name"]
 
 
 def test_what_fails_on_the_baseline_too_does_not_fail_the_command(tmp_path):

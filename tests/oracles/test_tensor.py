@@ -99,3 +99,10 @@ def test_slack_is_per_element():
     assert compare(want, np.array([2**60 + 1, 5, -9])) is None
     assert compare(want, np.array([2**60 + 2, 5, 7]))
     assert compare(want, np.array([2**60, 6, 7]))
+
+
+def test_a_flag_that_is_neither_0_nor_1_has_no_meaning():
+    """Shrinking tries such values, and must not slip from a real defect to one of them."""
+    for keepdims, kind in ((0, Returns), (1, Returns), (-1, Unspecified), (2, Unspecified)):
+        case = one_node("ReduceSum", floats(2), keepdims=keepdims)
+        assert isinstance(evaluate(case.program, case.feeds[0], ONNX).expectation, kind)

@@ -23,7 +23,7 @@ _ON_WEBGPU = {
 def dialect(provider: str) -> Dialect:
     names = (_ON_A_DEVICE if provider != "CPU" else {}) | (_ON_WEBGPU if provider == "WebGpu" else {})
     general = {(op, name): reason for op in ONNX.operators for name, reason in names.items()}
-    return Dialect(ONNX.operators, general | _EVERYWHERE)
+    return Dialect(ONNX.operators, general | _EVERYWHERE, ONNX.flags)
 
 
 DIALECT = dialect("CPU")

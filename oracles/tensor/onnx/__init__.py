@@ -19,4 +19,8 @@ from .registry import OPERATORS
 
 __all__ = ["ONNX"]
 
-ONNX = Dialect(OPERATORS)
+_FLAGS = (
+    "allowzero antialias ceil_mode count_include_pad exclude_outside exclusive fmod keepdims largest "
+    "noop_with_empty_axes reverse saturate select_last_index sorted storage_order upper"
+)
+ONNX = Dialect(OPERATORS, flags=frozenset(_FLAGS.split()))
