@@ -72,6 +72,7 @@ class Settings(Which):
     environment: str | None = None
     environments: dict[str, Which] = {}
     mute: dict[str, str] = {}  # for each ID, a reason or a link
+    private: _Texts = []  # IDs that are private, whatever symptom a run happens to see
 
     @property
     def corpora(self) -> list[Path]:

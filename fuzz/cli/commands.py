@@ -134,15 +134,15 @@ def promote(paths: tuple[Path, ...], link: str | None, include_private: bool, **
     """Enter findings in your corpus, so that they are known and replayed."""
 
     def work(_: Summary, terminal: Terminal) -> None:
-        corpora, records = settings_of(flags).corpora, {path: finding.load(path) for path in paths}
+        settings, records = settings_of(flags), {path: finding.load(path) for path in paths}
         for path, record in records.items():
             decoded(path, record)
-            if record.private and not include_private:
+            if (record.private or record.id in settings.private) and not include_private:
                 raise BadInput(f"{path} is private (see its report.md); pass --include-private if your corpus is too")
-        overlay = corpus.Overlay(corpora or [Path("corpus")])
+        overlay = corpus.Overlay(settings.corpora or [Path("corpus")])
         for record in records.values():
             terminal.say(f"wrote {overlay.promote(record, link)}")
-        if not corpora:
+        if not settings.corpora:
             terminal.say("pass --corpus corpus to run and replay, or --fencepost-corpus corpus to pytest")
 
     return conclude(work, None)

@@ -41,7 +41,9 @@ def report(
         if export and export.resolve() in map(Path.resolve, sources):
             raise BadInput(f"--export {export}: choose a folder that is not among those to merge")
         known = corpus.overlay(settings.corpora).values()
-        merged = digest.gather(sources, known, settings.mute, terminal.say, include_private=include_private)
+        merged = digest.gather(
+            sources, known, settings.mute, terminal.say, secret=settings.private, include_private=include_private
+        )
         try:
             for path, writer in ((html, page), (junit_path, junit), (markdown_path, markdown)):
                 if path:

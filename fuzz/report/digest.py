@@ -1,7 +1,7 @@
 """Output folders merged into what every form of the report shows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -91,6 +91,7 @@ def gather(
     muted: Mapping[str, str],
     say: Callable[[str], None],
     *,
+    secret: Collection[str] = (),
     include_private: bool = False,
 ) -> Digest:
     copies, entries = defaultdict[str, list[tuple[Path, Finding]]](list), defaultdict[str, list[Entry]](list)
@@ -123,7 +124,7 @@ def gather(
         record = record.model_copy(update={"releases": next((x.releases for _, x in found if x.releases), None)})
         reason = reason_to_mute(name, muted, known=bool(entries[name]))
         status = "gone" if name in gone else _status(record, statuses.get(name), entries[name], bool(reason))
-        if any(each.private for _, each in found) and not include_private:
+        if (name in secret or any(each.private for _, each in found)) and not include_private:
             private[status] += 1
         else:
             items.append(Item(record, path, status, entries[name], reason))

@@ -20,12 +20,12 @@ from helpers import FENCEPOST, TOY, fencepost
 ID = "toy-halve-wrong-result"
 
 
-def until(condition, seconds=120):
+def until(condition, seconds=120, tick=0.02):
     """The limit only keeps a failure from hanging."""
     end = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < end
-        time.sleep(0.02)
+        time.sleep(tick)
     return result
 
 
@@ -51,10 +51,13 @@ def test_a_killed_driver_leaves_whole_findings_and_no_process(tmp_path):
     source, announced, mark = random.Random(0), set(), uuid.uuid4().hex
     for number in range(int(os.environ.get("FENCEPOST_KILLS", "4"))):
         arguments = [target, "--time=5m", "--jobs=2", "--engine=atheris", "--no-corpus", f"--seed={number}"]
+        before = set(tmp_path.glob("crashes/.[dr]*/*"))  # The files of drafts, and summaries in case a draft is missed.
         with start(tmp_path, *arguments, "--env=TOY_FAULT=1", f"--env=TOY_RELEASE=1.{number}", mark=mark) as driver:
             while not driver.stdout.readline().startswith("fuzzing"):
                 assert driver.poll() is None
-            time.sleep(source.uniform(0, 1.5 if target == "toy" else 4))
+            if number % 4:  # Mostly while a finding is being confirmed and saved.
+                until(lambda before=before: set(tmp_path.glob("crashes/.[dr]*/*")) - before, tick=0.002)
+            time.sleep(source.uniform(0, 0.15 if number % 4 and target == "toy" else 1.5))
             driver.kill()
             until(lambda: not marked(mark), 20)
             announced |= {line.split()[1] for line in driver.stdout if line.startswith("found ")}

@@ -72,6 +72,9 @@ def test_private_findings_are_only_counted_also_after_an_export(tmp_path):
         ID in str(x) or (x.is_file() and ID.encode() in x.read_bytes()) for x in (tmp_path / "public").rglob("*")
     )
     assert ID in report(tmp_path, "--include-private")[0]
+    (tmp_path / "fencepost.toml").write_text(f'private = "{PICTURED[0]}"')
+    assert PICTURED[0] not in report(tmp_path)[0]
+    assert fencepost(tmp_path, "promote", f"crashes/{PICTURED[0]}").status == 2
 
 
 @pytest.fixture
