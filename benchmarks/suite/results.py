@@ -55,6 +55,7 @@ def _rediscovery(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
             found, fixed = [_known(each) for each in runs], [x for each in runs for x in each["fixed"].values()]
             yield (
                 f"`{name}` {runs[0]['release']}",
+                len(runs),
                 len(runs[0]["known"]),
                 _spread(map(len, found)),
                 len(set().union(*found)),
@@ -76,7 +77,12 @@ def _throughput(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
         if runs := load(trials):
             rates = (_spread(_rate(each, what) for each in runs) for what in ("cases", "executions"))
             parts = ("system_seconds", "triage_seconds")
-            yield f"`{name}`", *rates, *(_spread((round(100 * _rate(x, part)) for x in runs), "%") for part in parts)
+            yield (
+                f"`{name}`",
+                len(runs),
+                *rates,
+                *(_spread((round(100 * _rate(x, part)) for x in runs), "%") for part in parts),
+            )
 
 
 def _peer(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
@@ -159,12 +165,12 @@ def write(profile: Profile, load: Load, out: Path) -> str:
     tables = (
         (
             "Rediscovery",
-            "Release | Known | Found in a run | In any run | First after | Other IDs | Pass once fixed",
+            "Release | Runs | Known | Found in a run | In any run | First after | Other IDs | Pass once fixed",
             _rediscovery,
         ),
         (
             "Throughput",
-            "Target | Cases a CPU-second | Executions | In the worker | Shrinking and confirming",
+            "Target | Runs | Cases a CPU-second | Executions | In the worker | Shrinking and confirming",
             _throughput,
         ),
         ("Rates", "For each CPU-second | NNSmith | fencepost | Ratio | Search alone | Ratio", _peer),

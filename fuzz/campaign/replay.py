@@ -61,7 +61,7 @@ def replay(
             target = targets.every()[item.target]
             case = target.configure(cases[path], standing.options)
             if isinstance(item, Entry):
-                status = standing.excuse(item.id, target, case) or ("known" if expected or record else "regressed")
+                status = standing.settle(item.id, target, case, "known" if expected or record else "regressed")
             else:
                 status = standing.status(item.id, target, case, workers.get(target.system))
             found = Found(item.id, item.target, failure.kind, tuple(item.subject), status, path, item.private)

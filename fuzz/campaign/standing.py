@@ -29,19 +29,27 @@ class Standing:
         for entry in corpus:
             self._entries[entry.id].append(entry)
 
-    def excuse(self, id_: str, target: Target[Any], case: Any) -> Status | None:
-        """A case that the baseline cannot run has no excuse there."""
-        if self._baseline:
-            try:
-                result = rerun(target, case, self._baseline.get(target.system))
-                if result.failure:
-                    return "preexisting"
-                problem = result.verdict.result != "pass" and result.verdict.reason
-            except Unavailable as error:
-                problem = str(error)
-            if problem:
-                self._say(f"the baseline cannot judge {id_}: {problem}")
-        return "muted" if reason_to_mute(id_, self._muted, known=bool(self._entries[id_])) else None
+    def _fails_on_baseline(self, id_: str, target: Target[Any], case: Any) -> bool | None:
+        """None if there is no baseline, or it cannot say."""
+        if self._baseline is None:
+            return None
+        try:
+            verdict = rerun(target, case, self._baseline.get(target.system)).verdict
+            if verdict.result in ("pass", "finding"):
+                return verdict.result == "finding"
+            problem = verdict.reason
+        except Unavailable as error:
+            problem = str(error)
+        self._say(f"the baseline cannot judge {id_}: {problem}")
+        return None
+
+    def settle(self, id_: str, target: Target[Any], case: Any, by_corpus: Status) -> Status:
+        """A known defect that the baseline lacks is a regression: the change under test has brought it in."""
+        if before := self._fails_on_baseline(id_, target, case):
+            return "preexisting"
+        if reason_to_mute(id_, self._muted, known=bool(self._entries[id_])):
+            return "muted"
+        return "regressed" if by_corpus == "known" and before is False else by_corpus
 
     def status(self, id_: str, target: Target[Any], case: Any, worker: Worker) -> Status:
         def still_fails(entry: Entry) -> bool:
@@ -49,13 +57,10 @@ class Standing:
             result = replay_case(entry, worker)
             return bool((replay_case(entry, worker, self.options) if result.skipped else result).failure)
 
-        if excuse := self.excuse(id_, target, case):
-            return excuse
         entries = [] if self._blind else self._entries[id_]
         expected = [entry for entry in entries if entry.expected_to_fail(worker.facts["release"])]
-        if any(map(still_fails, expected)):
-            return "known"
-        return "regressed" if entries and not expected else "new"
+        status = "known" if any(map(still_fails, expected)) else "regressed" if entries and not expected else "new"
+        return self.settle(id_, target, case, status)
 
     def is_disclosed(self, id_: str, release: str) -> bool:
         """A fix makes a defect public only on the releases before it: past it, this is a variant that it missed."""

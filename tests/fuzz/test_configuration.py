@@ -139,6 +139,8 @@ def test_what_fails_on_the_baseline_too_does_not_fail_the_command(tmp_path):
         assert outcome(*command, "--baseline", broken) == (0, "preexisting")
         assert outcome(*command, "--baseline", sound) == (1, "new")
     fencepost(tmp_path, "promote", f"crashes/{ID}", env=TOY)
+    assert outcome("run", "toy", "--cases=30", "--corpus=corpus") == (0, "known")
+    assert outcome("run", "toy", "--cases=30", "--corpus=corpus", "--baseline", sound) == (1, "regressed")
     entry = tmp_path / "corpus" / f"{ID}.json"
     entry.write_text(json.dumps(json.loads(entry.read_text()) | {"fails": [], "passes": ["0.9"]}))
     assert outcome("replay", "corpus", "--baseline", broken) == (0, "preexisting")

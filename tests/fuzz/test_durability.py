@@ -55,9 +55,11 @@ def test_a_killed_driver_leaves_whole_findings_and_no_process(tmp_path):
         with start(tmp_path, *arguments, "--env=TOY_FAULT=1", f"--env=TOY_RELEASE=1.{number}", mark=mark) as driver:
             while not driver.stdout.readline().startswith("fuzzing"):
                 assert driver.poll() is None
-            if number % 4:  # Mostly while a finding is being confirmed and saved.
+            if number % 4:  # Mostly while a finding is being confirmed and saved, or just after.
                 until(lambda before=before: set(tmp_path.glob("crashes/.[dr]*/*")) - before, tick=0.002)
-            time.sleep(source.uniform(0, 0.15 if number % 4 and target == "toy" else 1.5))
+            if number % 4 > 1:  # From the moment that the confirmed draft gets its report.
+                until(lambda before=before: set(tmp_path.glob("crashes/.[dr]*/[r0-9]*.[mj]*")) - before, tick=0.0005)
+            time.sleep(source.expovariate(200) if number % 4 > 1 else source.uniform(0, 1))
             driver.kill()
             until(lambda: not marked(mark), 20)
             announced |= {line.split()[1] for line in driver.stdout if line.startswith("found ")}

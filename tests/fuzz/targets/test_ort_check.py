@@ -85,7 +85,7 @@ def test_an_invalid_input_is_refused_or_is_a_private_finding(tmp_path):
     assert record["private"] and record["kind"] == "out-of-bounds" and "secret_name" not in str(record)
     assert [node["op"] for node in record["case"]["nodes"]] == ["Split"]
     assert "your own model" in (tmp_path / "crashes" / record["id"] / "report.md").read_text()
-    for baseline, outcome in (("onnxruntime==1.20.1", (0, "preexisting")), (sys.executable, (1, "known"))):
+    for baseline, outcome in (("onnxruntime==1.20.1", (0, "preexisting")), (sys.executable, (1, "regressed"))):
         ran = fencepost(tmp_path, *arguments, "--with", "onnxruntime==1.28.0", "--baseline", baseline)
         assert (ran.status, ran.findings[record["id"]]["status"]) == outcome
 
