@@ -19,7 +19,9 @@ def _path(out: Path, trial: Trial) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--profile", choices=PROFILES, default="full", help="full takes 2 CPU-hours, quick 10 minutes")
+    parser.add_argument(
+        "--profile", choices=PROFILES, default="full", help="full takes about 2 CPU-hours, quick 10 minutes"
+    )
     parser.add_argument("--only", action="append", choices=PROFILES["full"].parts, help="measure only this part")
     parser.add_argument("--parallel", type=int, default=1, metavar="N", help="trials at a time")
     parser.add_argument("--out", type=Path, default=Path("build/benchmark"), help="delete it to start afresh")

@@ -1,5 +1,6 @@
 """The trials' results as Markdown tables and plots. A figure is the median over the seeds, and then their range."""
 
+import re
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -100,9 +101,12 @@ def _peer(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
 def _long_peer(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
     theirs, ours = (load(profile.peer()["long", tool]) for tool in ("NNSmith", "fencepost"))
     if theirs and ours:
-        seconds, causes = theirs[0]["cpu_seconds"], Counter(each["cause"] for each in theirs[0]["reports"])
+        seconds, causes = (
+            theirs[0]["cpu_seconds"],
+            Counter(re.sub("^onnxruntime.*", "another error", each["cause"]) for each in theirs[0]["reports"]),
+        )
         found = [name for name, when in ours[0]["found"].items() if when <= seconds]
-        yield "NNSmith", _number(theirs[0]["blocks"]), "; ".join(f"{n} for {why}" for why, n in causes.most_common())
+        yield "NNSmith", _number(theirs[0]["blocks"]), "; ".join(f"{why}: {n}" for why, n in causes.most_common())
         known = len(set(found) & set(ours[0]["known"]))
         yield "fencepost", _number(_reached(ours[0], seconds)), f"{len(found)} confirmed, {known} of them in the corpus"
 
@@ -132,10 +136,18 @@ def _scale(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
         ratios = (b["cases"] / b["seconds"] / (a["cases"] / a["seconds"]) for a, b in zip(one, two, strict=True))
         yield "Cases a second with two jobs, against one", _spread(ratios, "x")
     for run in load(profile.long()["ort"]):
-        early, whole = (max((size for when, size in run["memory"] if when <= end), default=0) for end in (120, np.inf))
-        if early:
-            minutes = round(run["cpu_seconds"] / 60)
-            yield f"Peak memory in {minutes} minutes, against the first 2", f"{whole / early:.2f}x of {early >> 20} MiB"
+        whole, end = [size for _, size in run["memory"]], run["cpu_seconds"]
+        first, last = ([x for when, x in run["memory"] if low <= when <= low + 120] for low in (0, end - 120))
+        if first and last:
+            usual, minutes = statistics.median(first), round(end / 60)
+            yield (
+                f"Median memory in the last 2 of {minutes} minutes, against the first 2",
+                f"{statistics.median(last) / usual:.2f}x of {usual / 2**20:.0f} MiB",
+            )
+            yield (
+                f"Peak memory in {minutes} minutes, against the first 2",
+                f"{max(whole) / max(first):.2f}x of {max(first) >> 20} MiB",
+            )
 
 
 def _plot(path: Path, panels: dict[str, dict[str, list[Run]]]) -> None:
