@@ -51,7 +51,7 @@ def run(plan: Plan, summary: Summary, listen: Listener) -> None:
         if plan.baseline and targets:
             _require_baseline(plan.baseline, targets)
         _Coordinator(plan, targets, clock, summary, listen).run()
-        for state in summary.targets.values() if not summary.interrupted_by else ():
+        for state in summary.targets.values() if not summary.interrupted_by and not summary.error else ():
             state.require_judgement()
         for label in {state.must_count for state in summary.targets.values()} if not summary.interrupted_by else ():
             if label and not any(state.tally.counts[label] for state in summary.targets.values()):
