@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.campaign import draws
-from fencepost.fuzz.campaign.batching import observe_together
-from fencepost.fuzz.client import Workers
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.runner.batching import observe_together
+from fencepost.fuzz.runner.client import Workers
+from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.search import draws
 from fencepost.fuzz.targets.iree import alloc
 
 

@@ -15,10 +15,10 @@ from dataclasses import replace
 import numpy as np
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.campaign import draws
-from fencepost.fuzz.client import Worker
-from fencepost.fuzz.environment import Environment
 from fencepost.fuzz.findings import corpus
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.search import draws
 from fencepost.fuzz.targets.triton import builds, judging
 from fencepost.oracles import ptx
 from fencepost.oracles.kernel import KernelCase

@@ -11,9 +11,9 @@ import sys
 from dataclasses import replace
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.campaign import draws
-from fencepost.fuzz.client import Workers
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.runner.client import Workers
+from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.search import draws
 
 
 def main(python: str, count: str = "10") -> None:

@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.campaign import draws
-from fencepost.fuzz.client import Workers
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.runner.client import Workers
+from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.search import draws
 from fencepost.oracles.kernel import KernelCase
 from fencepost.strategies.kernels import kernel_cases, mask_kernel_cases
 

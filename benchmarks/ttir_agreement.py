@@ -13,9 +13,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from fencepost.fuzz import options, targets
-from fencepost.fuzz.campaign import draws
-from fencepost.fuzz.client import Worker
+from fencepost.fuzz import targets
+from fencepost.fuzz.config import options
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.search import draws
 from fencepost.fuzz.targets.triton import builds, judging
 from fencepost.oracles import ttir
 from fencepost.oracles.kernel import Effects, KernelCase, Launch, source

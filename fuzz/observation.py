@@ -3,14 +3,22 @@
 import functools
 import hashlib
 import re
+import signal
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypedDict
 
 from .worker import wire
-from .worker.process import FAULT_MARK
+from .worker.messages import Status
 
 __all__ = ["Build", "Observation", "Outcome", "Request"]
+
+
+class Needs(TypedDict, total=False):
+    """The keys of a request's builds that the engine reads. The others are between a target and its adapter."""
+
+    gpu: bool  # It opens a device, so its address space is not capped and it gets more time.
+    seconds: float  # for one step, if it needs more than the system's default
 
 
 @dataclass(frozen=True)
@@ -39,15 +47,21 @@ class Request:
         return hashlib.blake2b(b"".join([self.frames[0], *self.digests]), digest_size=16).digest()
 
 
-Status: TypeAlias = Literal["returned", "refused", "unsupported", "exhausted", "died", "timed-out", "broken"]
-
+# What glibc's allocator and AddressSanitizer print.
 _HEAP_DAMAGE = re.compile(
     r"AddressSanitizer: [\w-]*(overflow|underflow|negative-size|unknown-crash)"
     r"|(malloc|free|realloc|munmap_chunk)\(\): |corrupted (size|double-linked)|double free or corruption"
 )
-_FAULT = re.compile(re.escape(FAULT_MARK) + r"(0x[0-9a-f]+) code (\d+)|SEGV on unknown address (0x[0-9a-f]+)")
+_SANITIZER_FAULT = re.compile(r"SEGV on unknown address (0x[0-9a-f]+)")
 _NULL_PAGES = 1 << 16
 _SI_KERNEL = 128  # An address outside the address space, which the kernel reports as 0.
+
+
+class Fault(NamedTuple):
+    """What the kernel said of the signal that a process died of."""
+
+    address: int
+    code: int  # `si_code`
 
 
 @dataclass(frozen=True)
@@ -59,6 +73,12 @@ class Outcome:
     message: str = ""  # the system's error, or how it died
     log: str = ""  # the end of what it printed
     exit_code: int | None = None  # negative for a signal
+    fault: Fault | None = None
+    step: str = ""  # the part of the system that refused, if its adapter says
+    adapter_raised: bool = False  # It is `broken` by an exception of ours, whose traceback is `message`.
+
+    def died_of(self, *signals: int) -> bool:
+        return self.exit_code is not None and -self.exit_code in signals
 
     @property
     def out_of_bounds(self) -> bool:
@@ -67,10 +87,12 @@ class Outcome:
             return False
         if _HEAP_DAMAGE.search(self.log):
             return True
-        fault = _FAULT.search(self.log)
-        if fault is None or self.message in ("SIGFPE", "SIGILL"):
+        if self.died_of(signal.SIGFPE, signal.SIGILL):
             return False
-        return int(fault[1] or fault[3], 16) >= _NULL_PAGES or fault[2] == str(_SI_KERNEL)
+        if self.fault:
+            return self.fault.address >= _NULL_PAGES or self.fault.code == _SI_KERNEL
+        report = _SANITIZER_FAULT.search(self.log)
+        return report is not None and int(report[1], 16) >= _NULL_PAGES
 
 
 @dataclass(frozen=True)
@@ -79,6 +101,10 @@ class Build:
 
     load: Outcome
     runs: tuple[Outcome, ...]
+
+    @property
+    def outcomes(self) -> tuple[Outcome, ...]:
+        return self.load, *self.runs
 
 
 Observation: TypeAlias = tuple[Build, ...]

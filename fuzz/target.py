@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from hypothesis.strategies import SearchStrategy
+from packaging.version import InvalidVersion, Version
 
-from .findings.signature import Signature, cause_of
+from .identity import Signature, cause_of
 from .observation import Observation, Request
 from .pictures import Picture
-from .verdicts import Failure, Verdict
+from .verdicts import Failure, Place, Verdict
 
 __all__ = ["Facts", "Option", "Probe", "Reproduction", "System", "Target"]
 
@@ -21,6 +22,14 @@ V = TypeVar("V", contravariant=True)
 Engine: TypeAlias = Literal["hypothesis", "atheris"]
 Facts: TypeAlias = Mapping[str, Any]
 """What a worker says of its system: "release", "python", "platform", and whatever its adapter adds."""
+
+
+def release_order(release: str) -> Version:
+    """Pre-releases sort before their release, and local suffixes are ignored. Anything else counts as newest."""
+    try:
+        return Version(Version(release).public)
+    except InvalidVersion:
+        return Version("9999!0")
 
 
 @dataclass(frozen=True)
@@ -154,8 +163,20 @@ class Target(ABC, Generic[C]):
         """Why this installation cannot serve these options or settings, if it cannot."""
         return None
 
+    def vector_bits(self, case: C, signature: Signature, facts: Facts) -> int | None:
+        """The width of this CPU's vectors, if the finding may not show with another."""
+        return None
+
+    def with_vector_bits(self, case: C, bits: int, facts: Facts) -> C | None:
+        """The case as it runs with vectors of this width. None if the system cannot be made to use them here."""
+        return case if facts.get("vector_bits") == bits else None
+
     def picture(self, case: C, observed: str) -> Picture | None:
         """For the HTML report. `observed` is the finding's evidence."""
+        return None
+
+    def picture_of_place(self, case: C, place: Place) -> Picture | None:
+        """The same, for a finding whose failure had a place. It is asked first."""
         return None
 
     def inventory(self) -> frozenset[str]:

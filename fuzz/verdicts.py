@@ -1,5 +1,6 @@
 """What the oracles make of an observation."""
 
+import enum
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 from ..oracles.expectation import Expectation, Huge, Rejects, Returns, Undecided, Unspecified
 from .observation import Outcome
 
-__all__ = ["KINDS", "RESULTS", "Failure", "Kind", "Verdict", "judge_outcome", "worst"]
+__all__ = ["KINDS", "RESULTS", "Failure", "Kind", "Place", "Stage", "Verdict", "judge_outcome", "worst"]
 
 T = TypeVar("T")
 
@@ -20,14 +21,31 @@ KINDS: tuple[Kind, ...] = get_args(Kind)  # worst first
 Result: TypeAlias = Literal["pass", "finding", "unsupported", "inconclusive"]
 RESULTS: tuple[Result, ...] = get_args(Result)
 
-Bucket: TypeAlias = tuple[tuple[object, ...], frozenset[str]]  # how it fails, and what is involved
-
 _PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z]{2,}(?=[.,:]?(?:\s|$))")
+
+
+class Stage(enum.Enum):
+    """When a failure showed."""
+
+    COMPILE = "compile"
+    LOAD = "load"  # for a system that prepares a program without compiling it
+    RUN = "run"
+    PROOF = "proof"  # in a check of what the compiler emitted, with nothing run
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a failure showed, as far as that is known."""
+
+    name: str = ""  # of the output or buffer
+    element: int | None = None  # the flat index of its first wrong element
+    byte: int | None = None  # the offset of an access that should not have been made
+    line: int | None = None  # in the program's source
 
 
 @dataclass(frozen=True)
 class Failure:
-    """One way in which a system was wrong."""
+    """One way in which a system was wrong. `expected` and `observed` are for people: no code reads them."""
 
     kind: Kind
     subject: tuple[str, ...]  # the operators or constructs involved
@@ -42,33 +60,19 @@ class Failure:
     kin: frozenset[str] = frozenset()  # subjects that likely share their code with these, and so their defects
     blame: Literal["system", "input"] = "system"
     witness: Any = field(default=None, compare=False)  # the target's own, such as a solver's counterexample
+    stage: Stage = Stage.RUN
+    place: Place | None = None
 
     @property
     def symptom(self) -> str:
-        """The way of dying, or the words of an error without its numbers, types and source locations."""
+        """The way of dying, or the words of the system's error without its numbers, types and source locations."""
         if self.detail:
             return self.detail
         if self.kind == "rejected-valid":
             return " ".join(_PLAIN_WORD.findall(self.outcome.message)[-4:])
-        return self.outcome.message if self.kind == "crash" and not self.rule else ""
-
-    @property
-    def bucket(self) -> Bucket:
-        """A cheap key for "probably the same defect", known before shrinking."""
-        return (self.kind, self.rule, self.symptom), frozenset((*self.subject, *(() if self.rule else self.features)))
-
-    def stands_for(self, original: "Failure") -> bool:
-        """Whether shrinking may move from `original` to this, without slipping to another defect."""
-        if self.rule != original.rule or not set(self.subject) <= {*original.subject, *original.kin}:
-            return False
-        if self.rule is not None:  # An invalid input's symptoms vary: keep the worst.
-            return KINDS.index(self.kind) <= KINDS.index(original.kind)
-        if set(self.subject) < set(original.subject) and (original.kind, self.kind) == (
-            "rejected-valid",
-            "wrong-result",
-        ):
-            return True  # What refused was only the consumer of a wrong result.
-        return (self.kind, self.symptom) == (original.kind, original.symptom) and self.features <= original.features
+        if self.kind == "crash" and not self.rule:
+            return self.outcome.message
+        return ""
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,14 @@ class Verdict:
     exercised: frozenset[str] = frozenset()
     counts: frozenset[str] = frozenset()  # what to count it as, whatever its result: see `Target.must_count`
 
+    @classmethod
+    def of(cls, failure: Failure) -> "Verdict":
+        return cls("finding", failure.kind, failure)
+
+    @property
+    def is_judged(self) -> bool:
+        return self.result in ("pass", "finding")
+
 
 PASS = Verdict("pass")
 _ORDER = {"finding": 0, "inconclusive": 1, "unsupported": 2, "pass": 3}
@@ -92,7 +104,12 @@ def worst(verdicts: Iterable[Verdict]) -> Verdict:
 
 
 def _gravity(verdict: Verdict) -> tuple[int, int]:
-    return _ORDER[verdict.result], KINDS.index(verdict.failure.kind) if verdict.failure else 0
+    kind = KINDS.index(verdict.failure.kind) if verdict.failure else 0
+    return _ORDER[verdict.result], kind
+
+
+def is_worse(kind: Kind, other: Kind) -> bool:
+    return KINDS.index(kind) < KINDS.index(other)
 
 
 def judge_outcome(
@@ -108,7 +125,7 @@ def judge_outcome(
     """
 
     def finding(kind: Kind, observed: str) -> Verdict:
-        return Verdict("finding", kind, fail(kind, observed))
+        return Verdict.of(fail(kind, observed))
 
     match outcome.status, expectation:
         case "broken", _:

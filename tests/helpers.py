@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fencepost.fuzz import options
-from fencepost.fuzz.campaign import draws
+from fencepost.fuzz.config import options
+from fencepost.fuzz.search import draws
 from fencepost.oracles.tensor import Case, Input, Node, Program, Tensor
 
 ROOT = Path(__file__).parent.parent

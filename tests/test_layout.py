@@ -37,7 +37,7 @@ def imports(folder):
     ],
 )
 def test_imports_run_one_way(folder, banned):
-    found = [(path, name) for path, name in imports(folder) if path.parent.name != "worker"]
+    found = [(path, name) for path, name in imports(folder) if "worker" not in path.relative_to(ROOT).parts]
     assert found
     assert [(path, name) for path, name in found if any(f"{name}.".startswith(f"{each}.") for each in banned)] == []
 

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .breakpoints import Breakpoints
+from .breakpoints import Breakpoints, mapped
 
 
 class _Spent(BaseException):
@@ -40,7 +40,7 @@ def main(_control: int, _driver: int, arguments: list[str]) -> None:
     # NNSmith 0.1.0 is older than these releases.
     torch.onnx.export = functools.partial(torch.onnx.export, dynamo=False)
     onnx._serialize = lambda model: model.SerializeToString()
-    breakpoints = Breakpoints("onnxruntime_pybind11_state", np.load(scan))
+    breakpoints = Breakpoints(mapped("onnxruntime_pybind11_state"), np.load(scan))
     logging.disable()
     with initialize_config_module("nnsmith.config", version_base=None):
         settings = [f"mgen.max_nodes={nodes}", f"fuzz.seed={seed}", f"fuzz.root={folder}/reports"]
@@ -50,7 +50,7 @@ def main(_control: int, _driver: int, arguments: list[str]) -> None:
 
     def counted(case: Any) -> bool:
         models.add(hashlib.sha256(case.model.native_model.SerializeToString()).digest())
-        result, news = judge(case), breakpoints.news()
+        result, news = judge(case), breakpoints.newly_hit()
         if not result:
             log = next(Path(folder).glob(f"reports/*-{loop.status.n_bugs - 1}/err.log")).read_text()
             ir = case.model.torch_model.ir

@@ -12,17 +12,19 @@ from typing import Any
 
 import psutil
 
-from fencepost.fuzz import blocks, options, targets, worker
-from fencepost.fuzz.campaign import rerun
-from fencepost.fuzz.campaign.draws import Drawer
+from fencepost.fuzz import targets, worker
 from fencepost.fuzz.campaign.events import Event, Progress, Summary
 from fencepost.fuzz.campaign.plan import Plan
 from fencepost.fuzz.campaign.run import run
-from fencepost.fuzz.campaign.tapes import Simplest
-from fencepost.fuzz.client import Worker
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.config import options
 from fencepost.fuzz.findings import corpus, files, finding
+from fencepost.fuzz.runner import blocks
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.search.choices import Simplest
+from fencepost.fuzz.search.draws import Drawer
 from fencepost.fuzz.target import Engine, System, Target
+from fencepost.fuzz.triage import rerun
 
 NNSMITH = ("nnsmith==0.1.0", "z3-solver==4.12.2.0", "setuptools<80", "torch==2.13.0", "onnxruntime==1.32.0")
 NEWEST_TORCH = "torch==2.16.0"  # The other systems' newest releases are those installed beside fencepost.

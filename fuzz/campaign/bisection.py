@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..client import Unavailable, Worker
-from ..environment import Environment
 from ..errors import BadInput
 from ..findings.corpus import Entry
 from ..findings.finding import Finding
+from ..runner.client import Unavailable, Worker
+from ..runner.environment import Environment
 from ..target import Target
-from .rerun import replay_case
+from ..triage.rerun import replay_case
 
 
 @dataclass(frozen=True)

@@ -12,27 +12,27 @@ from dataclasses import dataclass, field, replace
 from multiprocessing.connection import Connection
 from typing import Any
 
-from ..client import Abandoned, Worker, Workers
 from ..errors import DiskFull, FencepostError, explain
 from ..findings.finding import Finding
 from ..findings.store import Store
 from ..observation import Observation, Request
+from ..runner.batching import observe_together
+from ..runner.client import Abandoned, Worker, Workers
+from ..search import draws
+from ..search.choices import Replay, Seed, Tape
+from ..search.coverage import Coverage
+from ..search.engine import Search
+from ..search.libfuzzer import LibFuzzer
 from ..target import Target
+from ..triage.claims import Seen
+from ..triage.classifier import Standing
+from ..triage.pipeline import Pursuit
+from ..triage.publishing import Triage
+from ..triage.rerun import rerun
 from ..verdicts import Verdict, last_line
 from ..worker.process import die_with
-from . import draws
-from .batching import observe_together
-from .coverage import Coverage
 from .events import Note, Tally
-from .ledger import Seen
-from .libfuzzer import LibFuzzer
 from .plan import Clock, Plan, Slice
-from .pursuit import Pursuit
-from .rerun import rerun
-from .search import Search
-from .standing import Standing
-from .tapes import Replay, Seed, Tape
-from .triage import Triage
 
 _DRY_DRAWS = 2000  # So many repeats in a row mean that the strategy has nothing more to give.
 

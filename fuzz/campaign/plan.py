@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..environment import Environment
 from ..findings.corpus import Entry
 from ..findings.finding import Finding
+from ..runner.environment import Environment
+from ..search.choices import Seed
 from ..target import Engine, Target
 from ..verdicts import Kind
-from .tapes import Seed
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .. import targets
-from ..client import Workers
 from ..errors import BadInput
 from ..findings import corpus, finding
 from ..findings.corpus import Entry
 from ..findings.finding import NEWS, Finding
+from ..runner.client import Workers
+from ..triage.classifier import Standing
+from ..triage.rerun import decoded, replay_stored
 from .events import Found, Listener, Note, Summary, TargetState
-from .rerun import decoded, replay_stored
-from .standing import Standing
 
 
 def gather(paths: Sequence[Path]) -> dict[Path, Entry | Finding]:

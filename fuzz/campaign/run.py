@@ -11,19 +11,19 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from ..client import Abandoned, Unavailable, Worker, Workers
-from ..environment import Environment
 from ..errors import BadInput, HarnessError, explain
 from ..findings.store import Store
+from ..runner.client import Abandoned, Unavailable, Worker, Workers
+from ..runner.environment import Environment
+from ..search import libfuzzer
+from ..search.coverage import Coverage
 from ..target import Target
-from . import libfuzzer
-from .coverage import Coverage
+from ..triage.claims import Ledger, Seen
+from ..triage.pipeline import Ask
+from ..triage.rerun import decoded
 from .events import Event, Found, Listener, Note, Progress, Summary, TargetState
 from .job import Done, Job
-from .ledger import Ledger, Seen
 from .plan import Clock, Plan
-from .pursuit import Ask
-from .rerun import decoded
 from .schedule import Schedule
 
 _TICK = 0.2
@@ -103,8 +103,8 @@ def _load(plan: Plan, clock: Clock, summary: Summary, listen: Listener) -> list[
             try:
                 worker = workers.get(target.system)
                 state.release, state.error = worker.facts["release"], target.lacks(worker.facts, plan.options)
-                clock.postpone(worker.scan_seconds)  # It is cached, like an install.
-                worker.scan_seconds = 0.0
+                clock.postpone(worker.server.scan_seconds)  # It is cached, like an install.
+                worker.server.scan_seconds = 0.0
             except Unavailable as error:
                 state.error = f"{error}; {target.system.install}"
             if state.error and plan.skip_missing:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..findings.store import Store
+from ..search.search_corpus import Pool
 from ..target import Target
 from .events import Summary
 from .job import Done
 from .plan import Plan, Slice
-from .search_corpus import Pool
 
 _LEAST_PROMISE = 0.25  # of its share, for a target that has long found nothing
 _MEMORY = 0.9  # How much of its promise a target keeps after a slice that found nothing.

@@ -9,16 +9,16 @@ import click
 from .. import targets
 from ..campaign.bisection import Bisection, Candidate
 from ..campaign.events import Summary
-from ..campaign.rerun import decoded
-from ..environment import published
+from ..config.settings import Settings
 from ..errors import BadInput, HarnessError, explain
 from ..findings import corpus, finding
 from ..findings.corpus import Entry, release_order
 from ..findings.finding import Finding, Releases
 from ..findings.store import Store
 from ..report.terminal import Terminal
-from ..settings import Settings
+from ..runner.environment import published
 from ..target import System
+from ..triage.rerun import decoded
 from .common import PATH, conclude, corpus_option, settings_of, system_options
 
 

@@ -9,20 +9,20 @@ from typing import Any
 import click
 
 from ..campaign.events import Found, Summary, TargetState
-from ..campaign.triage import Triage
-from ..check import ARCHITECTURES, require_ending, start
-from ..client import Unavailable, Workers
+from ..check.model import inputs
+from ..check.model.checker import Checker
+from ..check.model.graph import Graph
+from ..check.model.walk import Runner
+from ..check.script import ARCHITECTURES, require_ending, start
+from ..check.session import Session
 from ..errors import BadInput, HarnessError
 from ..findings.store import Store
 from ..report.terminal import Terminal
-from ..targets.ort.model import inputs
-from ..targets.ort.model.check import Checker
-from ..targets.ort.model.graph import Graph
-from ..targets.ort.model.target import MODEL_TARGET
-from ..targets.ort.model.walk import Runner
+from ..runner.client import Unavailable, Workers
+from ..targets.ort.model import MODEL_TARGET
 from ..targets.ort.system import provider_named
-from ..targets.triton.launches.session import Session
 from ..targets.triton.launches.target import LAUNCH_TARGET
+from ..triage.publishing import Triage
 from .common import (
     PATH,
     baseline_option,

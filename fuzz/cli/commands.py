@@ -8,14 +8,13 @@ import click
 from .. import targets
 from ..campaign import replay as replaying
 from ..campaign.events import Summary
-from ..campaign.rerun import decoded
-from ..client import Unavailable, Workers
 from ..errors import BadInput
 from ..findings import corpus, finding
-from ..findings.script import ORACLES
-from ..launch import DEFAULT_TIME, launch
 from ..report.terminal import Terminal
+from ..reproducer import ORACLES
+from ..runner.client import Unavailable, Workers
 from ..target import Engine
+from ..triage.rerun import decoded
 from .bisect import bisect
 from .check import check
 from .common import (
@@ -33,6 +32,7 @@ from .common import (
 )
 from .prove import prove
 from .report import report
+from .run import DEFAULT_TIME, launch
 
 
 @click.group(

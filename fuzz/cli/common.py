@@ -10,18 +10,18 @@ from typing import Any, TypeVar
 import click
 
 from .. import targets
+from ..campaign import summary_file
 from ..campaign.events import Summary
 from ..campaign.run import on_signals
-from ..campaign.standing import Standing
-from ..client import Workers
+from ..config.flags import WHICH_SYSTEM
+from ..config.options import variables_of
+from ..config.settings import FILE, Settings, settle
 from ..errors import BadInput, FencepostError, HarnessError, explain
 from ..findings import corpus
 from ..findings.files import prepare_folder
-from ..option_help import WHICH_SYSTEM
-from ..options import variables_of
-from ..report import json_file
 from ..report.terminal import Terminal, printable
-from ..settings import FILE, Settings, settle
+from ..runner.client import Workers
+from ..triage.classifier import Standing
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -105,7 +105,7 @@ def conclude(work: Callable[[Summary, Terminal], None], json_path: Path | None, 
     with on_signals(lambda number: None):
         if json_path is not None:
             try:
-                json_file.write(json_path, summary)
+                summary_file.write(json_path, summary)
             except OSError as error:
                 summary.error = summary.error or f"cannot write {json_path}: {explain(error)}"
         terminal.summarize(summary)

@@ -7,8 +7,8 @@ import click
 from ...oracles import ttir
 from ...oracles.ttir import proofs
 from ...oracles.ttir.tokens import MAX_CHARACTERS
-from .. import options
 from ..campaign.events import Summary
+from ..config import options
 from ..errors import BadInput, HarnessError
 from ..findings.files import read_text
 from ..report.terminal import Terminal

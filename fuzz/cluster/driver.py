@@ -14,15 +14,16 @@ from typing import Any
 
 from distributed import Client, Event, Future
 
-from .. import options, targets
-from ..campaign import search_corpus
+from .. import targets
+from ..campaign import summary_file
 from ..campaign.events import NOTHING_JUDGED, Listener, Note, Progress, Summary
 from ..campaign.run import on_signals
+from ..config import options
+from ..config.settings import Settings, Which
 from ..errors import BadInput, HarnessError, explain
 from ..findings import corpus, files
 from ..findings.store import Store, contents_of
-from ..report import json_file
-from ..settings import Settings, Which
+from ..search import search_corpus
 from . import shard
 
 _SHARD_TIME = "10m"
@@ -138,7 +139,7 @@ class Driver:
         with tempfile.TemporaryDirectory(prefix="fencepost-") as name:
             try:
                 shard.write(folder := Path(name), future.result(_CONNECT_SECONDS))
-                result = json_file.read(folder / shard.SUMMARY)
+                result = summary_file.read(folder / shard.SUMMARY)
                 if result.error and not result.targets:
                     raise HarnessError(result.error)
             except Exception as error:

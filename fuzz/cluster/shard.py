@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TypeAlias
 
-from ..processes import Group
+from ..runner.processes import Group
 
 Files: TypeAlias = Mapping[str, bytes]
 ORDER, SUMMARY, OUT, SEARCH = "order.json", "summary.json", "out", "search"
@@ -46,8 +46,8 @@ def run_shard(files: Files, stop: str) -> Files:
 def _main(threads: int) -> int:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     from ..cli.common import conclude
-    from ..launch import run_here
-    from ..settings import Settings
+    from ..cli.run import run_here
+    from ..config.settings import Settings
 
     order = json.loads(Path(ORDER).read_bytes())
     settings = Settings.model_validate(order["settings"])

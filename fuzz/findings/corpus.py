@@ -5,25 +5,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 from pydantic import model_validator
 
 from ... import corpus as shipped
 from ..errors import BadInput, explain
+from ..identity import Signature
+from ..target import release_order
 from ..verdicts import Kind
 from . import files
 from .finding import Finding
-from .signature import Signature
 
 SHIPPED = Path(shipped.__file__).parent
-
-
-def release_order(release: str) -> Version:
-    """Pre-releases sort before their release, and local suffixes are ignored. Anything else counts as newest."""
-    try:
-        return Version(Version(release).public)
-    except InvalidVersion:
-        return Version("9999!0")
 
 
 class Entry(files.Stored):

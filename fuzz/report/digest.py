@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
+from ..campaign import history
 from ..campaign.events import Found, Summary
 from ..errors import BadInput, explain
 from ..findings.corpus import Entry, release_order
 from ..findings.finding import NEWS, Finding, Status, reason_to_mute
 from ..findings.store import Store, contents_of
 from ..verdicts import KINDS
-from . import history
 
 # In the order of the report.
 TITLES = {

@@ -1,8 +1,17 @@
-"""What an adapter raises when the system answers with an error. Any other exception is a fault of the adapter."""
+"""What an adapter raises when the system answers with an error. Any other exception is a harness error."""
 
 
 class Refused(Exception):
-    """The system gave a clean error."""
+    """The system gave a clean error.
+
+    `step` names the part of the system that gave it, such as a stage of a compiler. `fatal` says that the process is
+    of no further use, as after a CUDA error, which every later call would repeat.
+    """
+
+    def __init__(self, *arguments: object, step: str = "", fatal: bool = False) -> None:
+        super().__init__(*arguments)
+        self.step = step
+        self.fatal = fatal
 
 
 class Unsupported(Exception):

@@ -11,7 +11,7 @@ import mmap
 import signal
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,15 +22,22 @@ WRAPPED = ("sigaction", "sigprocmask", "pthread_sigmask")
 _STUB_BYTES = 64
 _INT3 = 0xCC
 _SA_SIGINFO = 4
+# The log's first word counts the hits. Its last two say how far the driver and the server have read.
+_COUNT, _READ_BY_DRIVER, _READ_BY_SERVER = 0, -2, -1
 _RWX = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
 
 
-def mapped(name: str) -> tuple[str, int] | None:
-    """The path and the address of the loaded library whose file name starts with `name`."""
+class Mapping(NamedTuple):
+    path: str
+    address: int
+
+
+def mapped(name: str) -> Mapping | None:
+    """The loaded library whose file name starts with `name`."""
     for line in Path("/proc/self/maps").read_text(errors="surrogateescape").splitlines():
         fields = line.split(maxsplit=5)
         if len(fields) == 6 and Path(fields[5]).name.startswith(name) and int(fields[2], 16) == 0:
-            return fields[5], int(fields[0].partition("-")[0], 16)
+            return Mapping(fields[5], int(fields[0].partition("-")[0], 16))
     return None
 
 
@@ -89,21 +96,20 @@ def _protect(address: int, size: int, rights: int) -> None:
 
 
 class Breakpoints:
-    """Made in the server, and inherited by its children. `scan` is what `blocks.py` found in the library."""
+    """Made in the server, and inherited by its children. `scan` is what `runner/blocks.py` found in the library."""
 
-    def __init__(self, name: str, scan: Any) -> None:
-        found = mapped(name)
-        assert found is not None
-        (path, base), (address, offset, size), sites = found, map(int, scan["text"]), scan["sites"]
+    def __init__(self, library: Mapping, scan: Any) -> None:
+        path, base = library
+        address, offset, size = map(int, scan["text"])
+        sites = scan["sites"]
         self._pristine = np.memmap(path, np.uint8, "r", offset, (size,))
         self._text = np.ctypeslib.as_array((ctypes.c_ubyte * size).from_address(base + address))
         if not np.array_equal(self._text, self._pristine):
             raise OSError(0, "the library in memory differs from its file")
         capacity = 1 << (2 * len(sites)).bit_length()
-        # The last two words say how far the driver and the server have read.
         self._log = np.frombuffer(mmap.mmap(-1, 4 * (capacity + 3)), np.uint32)
         self._ring = self._log[1:-2]
-        code = b"".join(_wrapper(each).ljust(_STUB_BYTES) for each in WRAPPED)
+        code = b"".join(_wrapper(name).ljust(_STUB_BYTES) for name in WRAPPED)
         code += _handler(base + address, size, self._pristine.ctypes.data, self._log.ctypes.data, capacity - 1)
         self._code = np.frombuffer(mmap.mmap(-1, mmap.PAGESIZE, flags=mmap.MAP_PRIVATE), np.uint8)
         self._code[: len(code)] = np.frombuffer(code, np.uint8)
@@ -119,14 +125,15 @@ class Breakpoints:
         self._text[sites] = _INT3
 
     def _since(self, cursor: int) -> Any:
-        start, self._log[cursor] = int(self._log[cursor]), self._log[0]
+        start = int(self._log[cursor])
+        self._log[cursor] = self._log[_COUNT]
         return self._ring[np.arange(start, self._log[cursor]) % len(self._ring)]
 
-    def news(self) -> Any:
+    def newly_hit(self) -> Any:
         """The blocks first hit since the last call, in this child or in one that died."""
-        return self._since(-2) if self._log[0] != self._log[-2] else None
+        return self._since(_READ_BY_DRIVER) if self._log[_COUNT] != self._log[_READ_BY_DRIVER] else None
 
     def before_fork(self) -> None:
-        """Spare the next child the traps that its elders took."""
-        sites = self._since(-1)
+        """Spare the next child the traps that earlier ones took."""
+        sites = self._since(_READ_BY_SERVER)
         self._text[sites] = self._pristine[sites]

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import ctypes
+import mmap
 import os
 import resource
 import signal
+import struct
 import sys
 from pathlib import Path
 
 _LIBC = ctypes.CDLL(None)
 _PR_SET_PDEATHSIG = 1
-_SA_SIGINFO, _SA_RESETHAND = 4, 0x80000000
+_SA_SIGINFO = 4
+_SA_RESETHAND = 0x80000000
 _LINUX = sys.platform == "linux"
-
-FAULT_MARK = "fencepost: fault at "
 
 
 def die_with(parent: int) -> None:
@@ -40,7 +41,12 @@ def cap_address_space(extra: int) -> None:
 
 
 class _Info(ctypes.Structure):
-    _fields_ = (("head", ctypes.c_int * 3), ("address", ctypes.c_size_t))
+    _fields_ = (
+        ("signal", ctypes.c_int),
+        ("errno", ctypes.c_int),
+        ("code", ctypes.c_int),
+        ("address", ctypes.c_size_t),
+    )
 
 
 Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.POINTER(_Info), ctypes.c_void_p)
@@ -55,25 +61,45 @@ class Action(ctypes.Structure):
     )
 
 
-_FRAMES = (ctypes.c_void_p * 28)()
+class FaultRecord:
+    """Memory in which a dying child tells its parent where it faulted."""
+
+    _LAYOUT = struct.Struct("Qi")  # the address, and `si_code`, which is positive for a signal from the kernel
+
+    def __init__(self) -> None:
+        self._shared = mmap.mmap(-1, self._LAYOUT.size)
+
+    def put(self, address: int, code: int) -> None:
+        self._LAYOUT.pack_into(self._shared, 0, address, code)
+
+    def take(self) -> tuple[int, int] | None:
+        address, code = self._LAYOUT.unpack(self._shared)
+        self.put(0, 0)
+        return (address, code) if code else None
 
 
-@Handler
-def _on_fault(number: int, info: ctypes._Pointer[_Info], _context: int) -> None:
-    # Python in a signal handler is unsafe, but the process is lost anyway. The alarm ends it if this deadlocks.
-    signal.alarm(1)
-    sent_by_kernel = info.contents.head[2] > 0
-    if sent_by_kernel:
-        os.write(2, f"\n{FAULT_MARK}{info.contents.address:#x} code {info.contents.head[2]}\n".encode())
-    _LIBC.backtrace_symbols_fd(_FRAMES, _LIBC.backtrace(_FRAMES, len(_FRAMES)), 2)
-    os.kill(os.getpid(), number)
+_HANDLERS = []  # ctypes frees a callback that nothing refers to.
 
 
-def report_faults() -> None:
-    """On a fatal signal, print the faulting address and the stack before dying of it. A sanitizer does this better."""
+def report_faults(record: FaultRecord) -> None:
+    """On a fatal signal, record the address and print the stack before dying of it. A sanitizer does this better."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     if not _LINUX or sanitized() or not hasattr(_LIBC, "backtrace"):
         return
-    _LIBC.backtrace(_FRAMES, 1)  # Its first call loads a library, which a handler must not do.
+    frames = (ctypes.c_void_p * 28)()
+
+    @Handler
+    def on_fault(number: int, info: ctypes._Pointer[_Info], _context: int) -> None:
+        # Python in a signal handler is unsafe, but the process is lost anyway. The alarm ends it if this deadlocks.
+        signal.alarm(1)
+        fault = info.contents
+        if fault.code > 0:
+            record.put(fault.address, fault.code)
+            os.write(2, f"\nfencepost: fault at {fault.address:#x} code {fault.code}\n".encode())
+        _LIBC.backtrace_symbols_fd(frames, _LIBC.backtrace(frames, len(frames)), 2)
+        os.kill(os.getpid(), number)
+
+    _HANDLERS.append(on_fault)
+    _LIBC.backtrace(frames, 1)  # Its first call loads a library, which a handler must not do.
     for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
-        _LIBC.sigaction(number, ctypes.byref(Action(_on_fault, flags=_SA_SIGINFO | _SA_RESETHAND)), None)
+        _LIBC.sigaction(number, ctypes.byref(Action(on_fault, flags=_SA_SIGINFO | _SA_RESETHAND)), None)

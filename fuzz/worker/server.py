@@ -8,6 +8,7 @@ attribute `artefacts`, such as compiled code, that is the result of the load.
 from __future__ import annotations
 
 import contextlib
+import errno
 import importlib
 import json
 import os
@@ -15,99 +16,137 @@ import platform
 import signal
 import socket
 import traceback
-from typing import Any, Callable
+from typing import TYPE_CHECKING, Any, TypedDict
 
+import numpy as np
+
+from . import messages, wire
 from .answers import Refused, Unsupported
-from .process import cap_address_space, die_with, report_faults, sanitized
+from .branches import Branches
+from .messages import Answer
+from .process import FaultRecord, cap_address_space, die_with, report_faults, sanitized
+
+if TYPE_CHECKING:
+    from .breakpoints import Breakpoints
 
 COVERAGE = "FENCEPOST_COVERAGE"
-"""The driver sets it to JSON: the `library` and the `modules` to cover, and a `cache` folder."""
+"""The driver sets this variable to a `CoverageSettings`, as JSON."""
+
+_LONGEST_FORK_MESSAGE = 256
 
 
-def main(adapter_name: str, control_fd: int, driver: int) -> None:
-    die_with(driver)
-    control = socket.socket(fileno=control_fd)
-    from . import branches, wire  # They need NumPy. If that is missing, the driver reads the traceback.
+class CoverageSettings(TypedDict):
+    library: str | None
+    modules: tuple[str, ...]
+    cache: str
 
-    wanted = json.loads(os.environ.pop(COVERAGE, "{}"))
-    python = branches.Branches(wanted["modules"], wanted["cache"]) if wanted.get("modules") else None
-    adapter = importlib.import_module(f"{__package__}.{adapter_name}")
-    facts = {"python": platform.python_version(), "platform": platform.platform(), "sanitizer": sanitized()}
-    control.sendall(wire.encode({**facts, **adapter.describe()}))
-    native = _armed(wanted["library"], control) if wanted.get("library") else None
-    server = os.getpid()
-    while True:
-        data, fds, _, _ = socket.recv_fds(control, 64, 1)
-        if not data:
-            return
-        if native:
-            native.before_fork()
-        child = os.fork()
-        if child == 0:
+
+class _Server:
+    def __init__(self, adapter_name: str, control: socket.socket) -> None:
+        self._control = control
+        self._fault = FaultRecord()
+        self._branches: Branches | None = None
+        self._breakpoints: Breakpoints | None = None
+        coverage: CoverageSettings | None = json.loads(os.environ.pop(COVERAGE, "null"))
+        if coverage and coverage["modules"]:
+            self._branches = Branches(coverage["modules"], coverage["cache"])
+        self._adapter = importlib.import_module(f"{__package__}.{adapter_name}")
+        facts = {"python": platform.python_version(), "platform": platform.platform(), "sanitizer": sanitized()}
+        messages.send(control, messages.Started({**facts, **self._adapter.describe()}))
+        if coverage and coverage["library"]:
+            self._arm(coverage["library"])
+
+    def _arm(self, library: str) -> None:
+        """Say where the library is, get the driver's scan of it, and say what went wrong, if anything."""
+        from . import breakpoints
+
+        mapping = breakpoints.mapped(library)
+        messages.send(self._control, messages.Library(mapping.path if mapping else None))
+        scan = messages.receive(self._control, messages.Scan)
+        problem = None
+        if mapping and scan.path:
             try:
-                control.close()
-                die_with(server)
-                signal.signal(signal.SIGALRM, signal.SIG_DFL)
-                report_faults()
-                if int(data):
-                    cap_address_space(int(data))
-                with contextlib.suppress(EOFError, BrokenPipeError):
-                    _serve(adapter, socket.socket(fileno=fds[0]), (native, python))
-            finally:
-                os._exit(0)
-        os.close(fds[0])
-        control.sendall(wire.encode(child))
-        # The child stays a zombie until the driver has heard of its end, so the driver never signals a reused id.
-        ended = os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
-        assert ended is not None
-        control.sendall(wire.encode(ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status))
-        control.recv(1)
-        os.waitpid(child, 0)
+                self._breakpoints = breakpoints.Breakpoints(mapping, np.load(scan.path))
+            except Exception as error:
+                problem = getattr(error, "strerror", None) or repr(error)
+        messages.send(self._control, messages.Armed(problem))
 
+    def fork_on_request(self) -> None:
+        while True:
+            frame, descriptors, _, _ = socket.recv_fds(self._control, _LONGEST_FORK_MESSAGE, 1)
+            if not frame:
+                return
+            child = self._fork(messages.parse(wire.decode(frame), messages.Fork), descriptors[0])
+            messages.send(self._control, messages.Forked(child))
+            ended = os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+            assert ended is not None
+            exit_code = ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
+            messages.send(self._control, messages.Ended(exit_code, self._fault.take()))
+            with contextlib.suppress(EOFError):
+                messages.receive(self._control, messages.Reap)
+            os.waitpid(child, 0)
 
-def _armed(library: str, control: socket.socket) -> Any:
-    """Say where the library is, get the driver's scan of it, and say what went wrong, if anything."""
-    import numpy as np
-
-    from . import breakpoints, wire
-
-    found, armed, problem = breakpoints.mapped(library), None, None
-    control.sendall(wire.encode(found and found[0]))
-    if scan := wire.receive(control):
+    def _fork(self, request: messages.Fork, descriptor: int) -> int:
+        if self._breakpoints:
+            self._breakpoints.before_fork()
+        server = os.getpid()
+        child = os.fork()
+        if child:
+            os.close(descriptor)
+            return child
         try:
-            armed = breakpoints.Breakpoints(library, np.load(scan))
-        except Exception as error:
-            problem = getattr(error, "strerror", None) or repr(error)
-    control.sendall(wire.encode(problem))
-    return armed
+            self._control.close()
+            die_with(server)
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            report_faults(self._fault)
+            if request.address_space:
+                cap_address_space(request.address_space)
+            with contextlib.suppress(EOFError, BrokenPipeError):
+                self._answer_requests(socket.socket(fileno=descriptor))
+        finally:
+            os._exit(0)
+
+    def _answer_requests(self, channel: socket.socket) -> None:
+        """Each answer is sent as soon as it is known, so that a death is charged to the step that caused it."""
+        take = channel.makefile("rb").read
+        while True:
+            load = messages.parse(wire.read(take), messages.Load)
+            program = wire.read(take)
+            input_sets = [wire.read(take) for _ in range(load.input_sets)]
+            run = None
+            try:
+                run = self._adapter.load(program, load.build)
+                frame = messages.encode(Answer("returned", getattr(run, "artefacts", None)))
+            except Exception as error:
+                run = None
+                frame = messages.encode(_answer_for(error))
+            channel.sendall(frame)
+            if run is not None:
+                for input_set in input_sets:
+                    channel.sendall(_result_of(run, input_set))
+            del run  # Freed here, so that damage to the heap shows during the case that did it.
+            blocks = self._breakpoints.newly_hit() if self._breakpoints else None
+            branches = self._branches.newly_hit() if self._branches else None
+            messages.send(channel, messages.Finished(blocks, branches))
 
 
-def _serve(adapter: Any, channel: socket.socket, coverage: tuple[Any, ...]) -> None:
-    """For each request: one answer for the load, then one for each input set, sent as soon as it is known."""
-    from . import wire
+def _result_of(run: Any, input_set: object) -> bytes:
+    try:
+        return messages.encode(Answer("returned", run(input_set)))
+    except Exception as error:
+        return messages.encode(_answer_for(error))
 
-    def answer(step: Callable[..., Any], *arguments: object) -> Any:
-        value = None
-        try:
-            value = step(*arguments)
-            frame = wire.encode(["returned", getattr(value, "artefacts", None) if callable(value) else value])
-        except Refused as error:
-            frame = wire.encode(["refused", str(error)])
-        except Unsupported as error:
-            frame = wire.encode(["unsupported", str(error)])
-        except MemoryError as error:
-            frame = wire.encode(["exhausted", str(error)])
-        except Exception:
-            frame = wire.encode(["broken", traceback.format_exc(limit=-3)])
-        channel.sendall(frame)
-        return value
 
-    take = channel.makefile("rb").read
-    while True:
-        build, count = wire.read(take)
-        program, *input_sets = [wire.read(take) for _ in range(1 + count)]
-        run = answer(adapter.load, program, build)
-        for input_set in input_sets if run else ():
-            answer(run, input_set)
-        del run  # Freed here, so that damage to the heap shows during the case that did it.
-        channel.sendall(wire.encode(["finished", [each and each.news() for each in coverage]]))
+def _answer_for(error: Exception) -> Answer:
+    if isinstance(error, Refused):
+        return Answer("refused", message=str(error), step=error.step, fatal=error.fatal)
+    if isinstance(error, Unsupported):
+        return Answer("unsupported", message=str(error))
+    if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
+        return Answer("exhausted", message=str(error))
+    return Answer("broken", message=traceback.format_exc(limit=-3))
+
+
+def main(adapter_name: str, control: int, driver: int) -> None:
+    die_with(driver)
+    _Server(adapter_name, socket.socket(fileno=control)).fork_on_request()

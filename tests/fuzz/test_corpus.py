@@ -6,13 +6,13 @@ import pytest
 
 from fencepost.fuzz import targets
 from fencepost.fuzz.campaign.replay import gather
-from fencepost.fuzz.campaign.rerun import decoded, replay_stored
-from fencepost.fuzz.campaign.triage import reproduction
-from fencepost.fuzz.client import Workers
-from fencepost.fuzz.environment import Environment
 from fencepost.fuzz.findings import corpus
-from fencepost.fuzz.findings.confirm import run_reproducer
 from fencepost.fuzz.findings.store import Store
+from fencepost.fuzz.runner.client import Workers
+from fencepost.fuzz.runner.confirm import run_reproducer
+from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.triage.publishing import reproduction
+from fencepost.fuzz.triage.rerun import decoded, replay_stored
 from helpers import ROOT, TORCH, python_with
 
 ENTRIES = {path.stem: corpus.load(path) for path in corpus.files_in(corpus.SHIPPED)}

@@ -74,7 +74,9 @@ def test_a_killed_driver_leaves_whole_findings_and_no_process(tmp_path):
 
 def test_what_a_reproducer_starts_dies_with_the_driver_too(tmp_path):
     mark = uuid.uuid4().hex
-    code = "from fencepost.fuzz.processes import Group; Group(['sh', '-c', 'sleep 600 & sleep 600']).process.wait()"
+    code = (
+        "from fencepost.fuzz.runner.processes import Group; Group(['sh', '-c', 'sleep 600 & sleep 600']).process.wait()"
+    )
     with subprocess.Popen([sys.executable, "-c", code], env={**os.environ, "MARK": mark}) as owner:
         until(lambda: sum(each.name() == "sleep" for each in marked(mark)) == 2)
         owner.kill()

@@ -3,14 +3,14 @@ import json
 
 import pytest
 
-from fencepost.fuzz import options
-from fencepost.fuzz.campaign.ledger import Ledger, Seen, rank
+from fencepost.fuzz.config import options
 from fencepost.fuzz.errors import BadInput
 from fencepost.fuzz.findings import corpus, files, finding
 from fencepost.fuzz.findings.finding import Evidence, Finding, Setting, tidy_log
-from fencepost.fuzz.findings.signature import Signature
 from fencepost.fuzz.findings.store import Store
 from fencepost.fuzz.findings.writeup import fenced
+from fencepost.fuzz.identity import Signature
+from fencepost.fuzz.triage.claims import Ledger, Seen, rank
 
 
 def entry(**changes):

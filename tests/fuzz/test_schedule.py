@@ -6,8 +6,8 @@ from fencepost.fuzz.campaign.events import Summary, Tally, TargetState
 from fencepost.fuzz.campaign.job import Done
 from fencepost.fuzz.campaign.plan import Plan
 from fencepost.fuzz.campaign.schedule import Schedule
-from fencepost.fuzz.environment import Environment
 from fencepost.fuzz.findings import corpus
+from fencepost.fuzz.runner.environment import Environment
 
 
 def slices(count, barren=(), **settings):

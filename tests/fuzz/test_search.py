@@ -10,12 +10,12 @@ import pytest
 from hypothesis import strategies as st
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.campaign import draws, libfuzzer, search_corpus
-from fencepost.fuzz.campaign.search import Search
-from fencepost.fuzz.campaign.tapes import Mutant, Replay, Seed, Swarm, Tape, near
-from fencepost.fuzz.client import Worker
-from fencepost.fuzz.environment import Environment
 from fencepost.fuzz.observation import Request
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.search import draws, libfuzzer, search_corpus
+from fencepost.fuzz.search.choices import Mutant, Replay, Seed, Swarm, Tape, near
+from fencepost.fuzz.search.engine import Search
 from fencepost.strategies.chooser import chosen
 from fencepost.strategies.onnx import graph_cases
 from helpers import TOY, fencepost, planted, sample

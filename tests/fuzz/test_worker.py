@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.client import Worker
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.worker import wire
 from fencepost.oracles.tensor import Case, Input, Node, Program, Tensor
 from helpers import PLANTED, floats
@@ -55,7 +55,7 @@ def test_a_death_is_charged_to_its_own_input_set():
 def test_the_worker_recovers_from_being_killed():
     with faulty("none") as worker:
         assert statuses(worker, 1) == ["returned"]
-        os.killpg(os.getpgid(worker._server.pid), signal.SIGKILL)
+        os.killpg(os.getpgid(worker.server.process.pid), signal.SIGKILL)
         assert statuses(worker, 1, 2) == ["broken", "returned"]
 
 

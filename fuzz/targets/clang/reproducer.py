@@ -1,6 +1,6 @@
 """`repro.py` and `repro.c` for clang."""
 
-from ...findings.script import FIND_ORACLES, indented, script
+from ...reproducer import FIND_ORACLES, indented, script
 from ...target import Reproduction
 from . import builds, judging
 

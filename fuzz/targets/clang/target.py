@@ -12,12 +12,12 @@ from ....oracles.bitfield.language import ARCHITECTURES, Architecture, statement
 from ....oracles.llvm import LOWERINGS
 from ....strategies.bitfields import bitfield_programs
 from ... import worker
-from ...findings import plain
-from ...findings.script import ORACLE_VARIABLES
-from ...findings.signature import Signature
+from ...identity import Signature
 from ...observation import Observation, Request
+from ...reproducer import ORACLE_VARIABLES
 from ...target import Facts, Option, Probe, Reproduction, System, Target
 from ...verdicts import Failure, Verdict
+from .. import plain
 from . import builds, judging, simplify
 from .builds import BitfieldCase
 from .reproducer import reproducer

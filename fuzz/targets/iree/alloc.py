@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from ....oracles.allocations import CPU, GPU, SCALAR_BITS, Allocation, Element, Extent, Ruling, checked_total, rule
 from ....oracles.checked import INT32, INT64, Overflow
 from ....strategies.allocations import allocation_sets
-from ...findings import plain
-from ...findings.script import indented, script
-from ...findings.signature import Signature
+from ...identity import Signature
 from ...observation import Observation, Request
 from ...pictures import Picture
+from ...reproducer import indented, script
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import PASS, Failure, Kind, Verdict, last_line
+from .. import plain
 from .system import IREE, is_at_least
 
 PASSES = {"cpu": "iree-llvmcpu-check-ir-before-llvm-conversion", "gpu": "iree-codegen-gpu-check-resource-usage"}

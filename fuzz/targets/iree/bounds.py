@@ -12,7 +12,7 @@ from ....oracles.llvm.poison import poisoned
 from ....oracles.tensor import Case, codec, evaluate
 from ....oracles.tensor.onnx import ONNX
 from ....strategies.bounded import bounded_cases
-from ...findings.signature import Signature
+from ...identity import Signature
 from ...observation import Observation, Outcome, Request
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import PASS, Failure, Kind, Verdict, last_line

@@ -4,7 +4,7 @@ import onnx.printer
 
 from ....oracles.tensor import Case, evaluate
 from ....oracles.tensor.onnx import ONNX
-from ...findings.script import FIND_ORACLES, indented, script
+from ...reproducer import FIND_ORACLES, indented, script
 from ...target import Reproduction
 from ..tensor.literals import WORDS, ending, literal
 from . import programs

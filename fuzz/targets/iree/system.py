@@ -6,9 +6,8 @@ from pathlib import Path
 from packaging.version import Version
 
 from ... import worker
-from ...findings.corpus import release_order
-from ...findings.script import ORACLE_VARIABLES
-from ...target import DEVICE, Facts, System
+from ...reproducer import ORACLE_VARIABLES
+from ...target import DEVICE, Facts, System, release_order
 
 
 def _companions(installed: Mapping[str, str]) -> Iterable[str]:

@@ -1,6 +1,6 @@
 """Targets for ONNX Runtime."""
 
-from .model.target import MODEL_TARGET
+from .model import MODEL_TARGET
 from .targets import GRAPHS, OPERATORS, SPLIT
 
 TARGETS = (SPLIT, OPERATORS, GRAPHS, MODEL_TARGET)

@@ -9,7 +9,7 @@ import onnx.parser
 from ....oracles.tensor import Case, codec, evaluate
 from ....oracles.tensor.onnx import text
 from ....oracles.tensor.onnx.schema import OPSETS, program_fault
-from ...findings.signature import Signature, cause_of
+from ...identity import Signature, cause_of
 from ...observation import Observation, Request
 from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target

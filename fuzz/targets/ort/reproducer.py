@@ -9,7 +9,7 @@ from ....oracles.tensor import Tensor
 from ....oracles.tensor.case import Feed
 from ....oracles.tensor.onnx.protos import storable
 from ....oracles.tensor.values import Inexact, Value
-from ...findings.script import indented, script
+from ...reproducer import indented, script
 from ...target import Reproduction
 from ...verdicts import Failure
 from ...worker.ort_errors import LACKS_FEATURE

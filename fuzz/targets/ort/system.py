@@ -7,8 +7,7 @@ from pathlib import Path
 from packaging.version import Version
 
 from ... import worker
-from ...findings.corpus import release_order
-from ...target import Facts, Option, System
+from ...target import Facts, Option, System, release_order
 
 # The first release that loads each opset. A later opset is refused with an ordinary error.
 _OPSETS = {"1.15": 19, "1.17": 20, "1.18": 21, "1.21": 22, "1.23": 23, "1.24": 24}

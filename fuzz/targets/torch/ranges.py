@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from ....oracles.indices import Ambiguous, Index, IndexCase
 from ....strategies.torch import index_cases
-from ...findings import plain
-from ...findings.script import indented, script
-from ...findings.signature import Signature
+from ...identity import Signature
 from ...observation import Observation, Request
+from ...reproducer import indented, script
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import PASS, Failure, Verdict, last_line
+from .. import plain
 from .system import TORCH_SYSTEM
 
 _SPELLINGS = {"add": "({} + {})", "mul": "({} * {})", "floordiv": "FloorDiv({}, {})", "ceildiv": "CeilDiv({}, {})"}

@@ -5,7 +5,7 @@ from typing import Any
 from ....oracles.expectation import Expectation, Returns
 from ....oracles.tensor import Case
 from ....oracles.tensor.torch import source
-from ...findings.script import FIND_ORACLES, indented, script
+from ...reproducer import FIND_ORACLES, indented, script
 from ...target import Reproduction
 from ..tensor.literals import WORDS, ending, literal
 from .system import VARIABLES

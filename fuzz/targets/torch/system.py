@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ... import worker
-from ...findings.script import ORACLE_VARIABLES
+from ...reproducer import ORACLE_VARIABLES
 from ...target import DEVICE, System
 
 VARIABLES = {"TORCHINDUCTOR_COMPILE_THREADS": "1", "OMP_NUM_THREADS": "1", "TRITON_DEFAULT_FP_FUSION": "1"}

@@ -13,7 +13,7 @@ from ....oracles.tensor.torch import TORCH, source
 from ....oracles.tensor.torch.registry import NEEDS_DATA
 from ....strategies.torch import call_cases, compile_cases
 from ....strategies.torch.calls import WHOLE_STORAGE
-from ...findings.signature import Signature, cause_of
+from ...identity import Signature, cause_of
 from ...observation import Observation, Outcome, Request
 from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target

@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ...findings import plain
 from ...target import Facts, Probe, Target
 from ...verdicts import Failure
+from .. import plain
 from . import builds
 from .judging import CHANGED
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ....oracles.kernel import Buffer, Effects, KernelCase
 from ....oracles.kernel.operations import Array
-from ...findings.script import FIND_ORACLES, indented, script
+from ...reproducer import FIND_ORACLES, indented, script
 from ...target import Reproduction
 from ..tensor.literals import literal
 from . import builds

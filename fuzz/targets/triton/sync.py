@@ -14,9 +14,9 @@ from ....oracles.synchronisation import Phase, SyncCase
 from ....oracles.ttir.comparison import weakened_in_launch
 from ....oracles.ttir.lowered import lost_ordering
 from ....strategies.synchronisation import sync_cases
-from ...findings.script import FIND_ORACLES
-from ...findings.signature import Signature
+from ...identity import Signature
 from ...observation import Observation, Request
+from ...reproducer import FIND_ORACLES
 from ...target import Facts, Probe, Reproduction
 from ...verdicts import PASS, Failure, Kind, Verdict
 from . import builds, judging, reproducer

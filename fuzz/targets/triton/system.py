@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ... import worker
-from ...findings.script import ORACLE_VARIABLES
+from ...reproducer import ORACLE_VARIABLES
 from ...target import DEVICE, Facts, Option, System
 
 VARIABLES = {"TRITON_DEFAULT_FP_FUSION": "1", "TRITON_INTERPRET": "0"}

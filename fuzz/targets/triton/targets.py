@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from ....oracles.kernel import For, KernelCase, Launch, check
 from ....oracles.kernel.language import statements
 from ....strategies.kernels import kernel_cases, mask_kernel_cases
-from ...findings.signature import Signature
+from ...identity import Signature
 from ...observation import Observation, Request
 from ...pictures import Picture
 from ...target import Engine, Facts, Probe, Reproduction, System

@@ -7,9 +7,9 @@ from dataclasses import replace
 import pytest
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.campaign.batching import observe_together
-from fencepost.fuzz.client import Worker
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.runner.batching import observe_together
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.targets.clang.builds import BitfieldCase
 from fencepost.oracles.bitfield import Assign, Copy, Member, Operand, Program, Read, Record
 from helpers import fencepost, sample

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.client import Worker
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.targets.iree import programs
 from fencepost.oracles.tensor import Input
 from helpers import ROOT, fencepost, floats, one_node, sample

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fencepost.fuzz import options, targets
-from fencepost.fuzz.campaign.shrinking import Shrinker, failures
-from fencepost.fuzz.client import Worker
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz import targets
+from fencepost.fuzz.config import options
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.triage.shrinking import Shrinker, failures
 from fencepost.oracles.tensor import Node
 from helpers import ROOT, fencepost, floats, one_node, python_with
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.client import Worker
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
 from fencepost.oracles.expectation import Rejects, Returns
 from fencepost.oracles.indices import Index, IndexCase
 from fencepost.oracles.tensor import evaluate

@@ -8,8 +8,8 @@ from dataclasses import replace
 import pytest
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.client import Worker
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.targets.triton.builds import effects
 from fencepost.oracles.kernel import Buffer, Expr, Kernel, KernelCase, Launch, Scalar, Write
 from fencepost.oracles.kernel.language import arange, const, var

@@ -10,8 +10,8 @@ import pytest
 
 from fencepost.fuzz import targets
 from fencepost.fuzz.check import BadInput, HarnessError, check_script
-from fencepost.fuzz.client import Worker
-from fencepost.fuzz.environment import Environment
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
 from fencepost.oracles.synchronisation import Phase, SyncCase
 from helpers import ROOT, fencepost, sample
 from planted.masked_loops import SOUND, UNSOUND

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
 from .....oracles import ttir
-from ....findings.script import FIND_ORACLES
-from ....findings.signature import Signature
+from ....identity import Signature
 from ....observation import Observation, Request
+from ....reproducer import FIND_ORACLES
 from ....target import Facts, Probe, Reproduction, Target
 from ....verdicts import Failure, Kind, Verdict, worst
 from .. import judging, reproducer

@@ -1,0 +1,104 @@
+"""The model one node at a time: each runs alone, against guard pages, and its oracle judges it on the values it got.
+
+So every bound is that of a single operator, however deep the model is.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ....oracles.expectation import Rejects, Returns
+from ....oracles.tensor import Case, Evaluation, evaluate
+from ....oracles.tensor.values import Inexact
+from ...observation import Outcome, Request
+from ...runner.client import Worker
+from ...targets.ort.base import build
+from ...targets.ort.dialect import DIALECT, dialect
+from ...targets.tensor.judging import judge_one
+from ...verdicts import PASS, Verdict, last_line
+from .graph import Graph, Piece
+
+_UNKNOWN_ROUNDINGS = 32  # The allowance of an operator that has no oracle, relative to its largest result.
+
+
+@dataclass(frozen=True)
+class Runner:
+    graph: Graph
+    worker: Worker
+    options: Mapping[str, str]
+
+    def run(self, piece: Piece | None, feed: Mapping[str, Any], level: str, without: str = "") -> Outcome:
+        """A piece, or else the whole model."""
+        program = {"model": self.graph.staged(piece), "guard": "end"}
+        request = Request(program, [feed], [build(level, {**self.options, "without": without})])
+        return self.worker.observe(request)[0].runs[0]
+
+
+@dataclass
+class Walk:
+    values: dict[str, Any]
+    failed: list[tuple[int, Case | None, Verdict]] = field(default_factory=list)
+    unjudged: set[str] = field(default_factory=set)  # operators that had no oracle
+    open_values: bool = False  # the spec leaves some element open, so implementations may differ from there on
+    stopped: Verdict | None = None  # why it did not reach the end; a pass if an invalid node was rightly refused
+
+
+def evaluation_of(case: Case | None, options: Mapping[str, str]) -> Evaluation | None:
+    if case is None or any(node.op not in DIALECT.operators for node in case.program.nodes):
+        return None
+    try:
+        return evaluate(case.program, case.feeds[0], dialect(options.get("provider", "CPU")))
+    except (TypeError, ValueError, LookupError, ArithmeticError, AttributeError):  # An attribute of the wrong kind.
+        return None
+
+
+def walk(
+    runner: Runner, indices: Iterable[int], values: Mapping[str, Any], noise: np.random.Generator | None = None
+) -> Walk:
+    """With `noise`, each float result is moved up or down by as much as its rounding may have moved it."""
+    graph, result = runner.graph, Walk(dict(values))
+    for index in indices:
+        node, piece = graph.nodes[index], graph.piece([index], result.values)
+        where = f"{node.op_type} node {node.name or index!r}"
+        if piece is None:
+            result.stopped = Verdict("inconclusive", f"{where} reads a value that is missing, or is no tensor")
+            break
+        outcome = runner.run(piece, piece.feed, "off")
+        case = graph.as_case([index], result.values, piece.outputs)
+        evaluation = evaluation_of(case, runner.options)
+        verdict = judge_one(case.program, evaluation, outcome, 0, 0) if case and evaluation else None
+        if verdict is None or verdict.result == "inconclusive":
+            result.unjudged |= {node.op_type} - {"Constant"}
+        if outcome.status == "died" or (verdict and verdict.failure):
+            result.failed.append((index, case if verdict else None, verdict or Verdict("finding")))
+        expectation = evaluation and evaluation.expectation
+        if outcome.status != "returned":
+            if isinstance(expectation, Rejects) and verdict == PASS:
+                result.stopped = Verdict("pass", f"{where} breaks the rule {expectation.rule}, and is rightly refused")
+            else:
+                state = "unsupported" if outcome.status == "unsupported" else "inconclusive"
+                result.stopped = Verdict(state, f"{where}: {last_line(outcome.message) or outcome.status}")
+            break
+        exact = expectation.values if isinstance(expectation, Returns) else [None] * len(piece.outputs)
+        result.open_values |= bool(verdict and verdict.result == "pass" and not isinstance(expectation, Returns))
+        for name, value, known in zip(piece.outputs, outcome.value, exact, strict=True):
+            result.open_values |= isinstance(known, Inexact) and bool(np.isinf(known.slack).any())
+            result.values[name] = value if noise is None else _disturbed(value, known, noise)
+    return result
+
+
+def _disturbed(value: Any, known: object, noise: np.random.Generator) -> Any:
+    if not isinstance(value, np.ndarray) or value.dtype.kind != "f" or isinstance(known, np.ndarray):
+        return value
+    if isinstance(known, Inexact):
+        amount = np.nan_to_num(known.slack, posinf=0)
+    else:
+        amount = _UNKNOWN_ROUNDINGS * float(np.finfo(value.dtype).eps) * peak(value)
+    with np.errstate(all="ignore"):
+        return np.asarray(value + amount * noise.choice((-1, 1), value.shape)).astype(value.dtype)
+
+
+def peak(array: np.ndarray) -> float:
+    return float(abs(array[np.isfinite(array)]).max(initial=0))

@@ -1,0 +1,122 @@
+"""When two failures are one defect, and which of them to keep. Nothing else decides that.
+
+Before shrinking, a `Bucket` guesses. While shrinking, `stands_for` keeps to one defect. After it, a `Signature` names
+the defect, from the parts that its target supplies.
+"""
+
+import hashlib
+import re
+from collections.abc import Sequence, Set
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .verdicts import KINDS, Failure, Kind, is_worse
+
+__all__ = ["Signature", "cause_of"]
+
+_MAX_ID = 96
+_HASH_DIGITS = 8
+
+
+class Manner(NamedTuple):
+    """How a case fails."""
+
+    kind: Kind
+    rule: str | None
+    symptom: str
+
+
+class Bucket(NamedTuple):
+    """A cheap key for "probably the same defect", known before shrinking."""
+
+    manner: Manner
+    involved: frozenset[str]  # the subjects, and for a valid input its boundary classes
+
+
+def bucket_of(failure: Failure) -> Bucket:
+    involved = frozenset(failure.subject)
+    if not failure.rule:
+        involved |= failure.features
+    return Bucket(Manner(failure.kind, failure.rule, failure.symptom), involved)
+
+
+def core_of(original: Failure, shrunk: Failure) -> Bucket:
+    """The bucket in which to gather later failures like `original`.
+
+    Shrinking may have swapped a subject for another of its family, and later failures will come under the first name.
+    """
+    core = bucket_of(shrunk)
+    involved = bucket_of(original).involved
+    return core if core.involved <= involved else Bucket(core.manner, involved)
+
+
+def has_shrunk_to(failure: Failure, core: frozenset[str]) -> bool:
+    """Whether no more is left of this failure than was left of an earlier one."""
+    return set(failure.subject) <= core <= bucket_of(failure).involved
+
+
+def stands_for(failure: Failure, original: Failure) -> bool:
+    """Whether shrinking may move from `original` to `failure`, without slipping to another defect."""
+    subject = set(failure.subject)
+    if failure.rule != original.rule or not subject <= {*original.subject, *original.kin}:
+        return False
+    if failure.rule is not None:  # An invalid input's symptoms vary: keep the worst.
+        return not is_worse(original.kind, failure.kind)
+    if subject < set(original.subject) and original.kind == "rejected-valid" and failure.kind == "wrong-result":
+        return True  # What refused was only the consumer of a wrong result.
+    same_manner = failure.kind == original.kind and failure.symptom == original.symptom
+    return same_manner and failure.features <= original.features
+
+
+def may_be_recorded_defect(failure: Failure, recorded: Kind) -> bool:
+    """Whether a stored case that fails so on another release may be showing the same defect.
+
+    An invalid input's symptoms vary. But an old release may refuse a valid one, or crash, for another reason.
+    """
+    return failure.kind == recorded or bool(failure.rule) or failure.kind not in ("rejected-valid", "crash")
+
+
+class Rank(NamedTuple):
+    """Of two findings with one ID, the lower is the one to keep: the worse kind, then the simpler case."""
+
+    mildness: int
+    size: tuple[int, ...]
+
+
+def rank(kind: Kind, size: tuple[int, ...]) -> Rank:
+    return Rank(KINDS.index(kind), size)
+
+
+@dataclass(frozen=True)
+class Signature:
+    id: str
+    subject: tuple[str, ...]  # operators, then the guilty pass if there is one
+    cause: str
+    backend: str = ""  # only if the default one does not fail too
+
+    @classmethod
+    def named(
+        cls, system: str, subject: Sequence[str], cause: str, backend: str = "", *, also: Sequence[str] = ()
+    ) -> "Signature":
+        """`also` are further subjects with the same defect, which stay out of the id.
+
+        The id is a readable folder name. A hash is added only where shortening or respelling could merge two.
+        """
+        text = " ".join(filter(None, (system, *subject, cause, backend))).lower()
+        slug = re.sub(r"[^a-z0-9]+", "-", text).strip("-")
+        if len(slug) > _MAX_ID or re.search(r"[^a-z0-9 _-]", text):
+            start = slug[: _MAX_ID - _HASH_DIGITS - 1].rstrip("-")
+            slug = f"{start}-{hashlib.sha256(text.encode()).hexdigest()[:_HASH_DIGITS]}"
+        return cls(slug, (*subject, *also), cause, backend)
+
+
+def cause_of(failure: Failure, vague: Set[str] = frozenset()) -> str:
+    """The broken rule, or else the boundary classes that shrinking left.
+
+    One cause has many symptoms, so the kind counts only where there is no class but `vague` ones.
+    """
+    if failure.rule:
+        return failure.rule
+    if specific := failure.features - vague:
+        return " ".join(sorted(specific))
+    return " ".join([failure.kind, *sorted(failure.features)])

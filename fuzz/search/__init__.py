@@ -1,0 +1,1 @@
+"""Where cases come from: choices, the two engines, coverage and the search corpus."""

@@ -1,0 +1,1 @@
+"""From a failure to a stored finding. `pipeline.py` has the steps in order."""
