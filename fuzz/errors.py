@@ -19,8 +19,8 @@ class HarnessError(FencepostError):
     status = 3
 
 
-class DiskFull(HarnessError):
-    """Nothing can go on."""
+class FatalError(HarnessError):
+    """No target can go on, as when the disk is full."""
 
 
 def explain(error: Exception) -> str:

@@ -108,3 +108,9 @@ class Build:
 
 
 Observation: TypeAlias = tuple[Build, ...]
+
+
+def adapter_traceback(observation: Observation) -> str | None:
+    """That of the first exception that our own code raised in the worker, if any did."""
+    outcomes = (outcome for build in observation for outcome in build.outcomes)
+    return next((outcome.message for outcome in outcomes if outcome.adapter_raised), None)

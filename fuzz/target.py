@@ -39,6 +39,9 @@ class Option:
     name: str
     help: str
     variable: str | None = None  # Its value also reaches workers and reproducers under this name.
+    # A configuration's path for a "file" or a "program" is relative to it. A "file" travels with each shard to a
+    # cluster. A "program" is the system itself, and so takes the place of any release.
+    names: Literal["text", "file", "program"] = "text"
 
 
 DEVICE = Option("device", "Where GPU code runs: machine (default), which needs no GPU, or cuda.")

@@ -20,6 +20,7 @@ KINDS: tuple[Kind, ...] = get_args(Kind)  # worst first
 
 Result: TypeAlias = Literal["pass", "finding", "unsupported", "inconclusive"]
 RESULTS: tuple[Result, ...] = get_args(Result)
+UNJUDGED_RESULTS: tuple[Result, ...] = ("unsupported", "inconclusive")
 
 _PLAIN_WORD = re.compile(r"(?<!\S)[A-Za-z]{2,}(?=[.,:]?(?:\s|$))")
 
@@ -91,7 +92,7 @@ class Verdict:
 
     @property
     def is_judged(self) -> bool:
-        return self.result in ("pass", "finding")
+        return self.result not in UNJUDGED_RESULTS
 
 
 PASS = Verdict("pass")

@@ -30,11 +30,17 @@ class Chooser:
 
     def integer(self, low: int, high: int) -> int:
         """Shrinks towards `low`."""
-        return low + self._below(high - low + 1) if high > low else low + 0 * self._below(2)
+        if high > low:
+            return low + self._below(high - low + 1)
+        self._below(2)
+        return low
 
     def pick(self, options: Sequence[T]) -> T:
         """Shrinks towards the first. Repeat an option to give it more weight."""
-        return options[self._below(len(options)) if len(options) > 1 else 0 * self._below(2)]
+        if len(options) > 1:
+            return options[self._below(len(options))]
+        self._below(2)
+        return options[0]
 
     def one_in(self, odds: int) -> bool:
         """Shrinks towards False."""

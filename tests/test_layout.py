@@ -1,6 +1,7 @@
 """Imports run one way, and each layer needs only what it may."""
 
 import ast
+import graphlib
 import re
 import subprocess
 import sys
@@ -11,6 +12,12 @@ from fencepost.fuzz import targets
 from helpers import ROOT
 
 SYSTEMS = {"onnxruntime", "triton", "torch", "iree"}
+# The parts of `fuzz/`, from the top down. Each may import only those after it.
+LAYERS = (
+    *("__main__", "cli", "pytest_plugin", "cluster", "report", "check", "config", "campaign"),
+    *("triage", "search", "findings", "runner", "targets"),
+    *("reproducer", "target", "identity", "pictures", "verdicts", "observation", "errors", "worker", "__init__"),
+)
 
 
 def imports(folder):
@@ -40,6 +47,50 @@ def test_imports_run_one_way(folder, banned):
     found = [(path, name) for path, name in imports(folder) if "worker" not in path.relative_to(ROOT).parts]
     assert found
     assert [(path, name) for path, name in found if any(f"{name}.".startswith(f"{each}.") for each in banned)] == []
+
+
+def part_of(path):
+    return path.relative_to(ROOT / "fuzz").parts[0].removesuffix(".py")
+
+
+def engine_imports():
+    """Each file of `fuzz/`, with a file of it that it imports. Imports inside functions count too."""
+    for path, name in imports("fuzz"):
+        parts = name.split(".")[1:] if name.startswith("fencepost.fuzz.") else []
+        while parts:
+            files = [ROOT.joinpath(*parts).with_suffix(".py"), ROOT.joinpath(*parts, "__init__.py")]
+            if imported := next((file for file in files if file.exists()), None):
+                yield path, imported
+                break
+            parts.pop()
+
+
+def test_the_engine_s_parts_import_only_downwards():
+    assert {part_of(path) for path in (ROOT / "fuzz").rglob("*.py")} == set(LAYERS)
+    edges = {(part_of(path), part_of(imported)) for path, imported in engine_imports()}
+    assert ("campaign", "triage") in edges
+    assert [(upper, lower) for upper, lower in edges if LAYERS.index(upper) > LAYERS.index(lower)] == []
+
+
+def test_no_modules_import_each_other():
+    sorter = graphlib.TopologicalSorter()
+    for path, imported in engine_imports():
+        sorter.add(path, imported)
+    sorter.prepare()  # It raises for a cycle.
+
+
+def test_only_check_knows_a_target_by_name():
+    registry = ROOT / "fuzz" / "targets" / "__init__.py"
+    users = {
+        part_of(path) for path, imported in engine_imports() if part_of(imported) == "targets" and imported != registry
+    }
+    assert users == {"targets", "check"}
+
+
+def test_the_manual_shows_the_layers_as_they_are():
+    table = (ROOT / "docs" / "architecture.md").read_text().partition("## The layers")[2].partition("\n## ")[0]
+    listed = [name for cell in re.findall(r"^\| (`.*?) \|", table, re.M) for name in re.findall(r"`(\w+)", cell)]
+    assert listed == [name for name in LAYERS if not name.startswith("_")]
 
 
 def test_the_worker_needs_only_numpy_and_its_system():

@@ -13,9 +13,10 @@ from typing import Any
 import psutil
 
 from fencepost.fuzz import targets, worker
-from fencepost.fuzz.campaign.events import Event, Progress, Summary
+from fencepost.fuzz.campaign.events import Event, Progress
 from fencepost.fuzz.campaign.plan import Plan
 from fencepost.fuzz.campaign.run import run
+from fencepost.fuzz.campaign.summary import Summary
 from fencepost.fuzz.config import options
 from fencepost.fuzz.findings import corpus, files, finding
 from fencepost.fuzz.runner import blocks
@@ -66,7 +67,7 @@ class Campaign:
 
         def listen(event: Event) -> None:
             if self.seconds > 120 and isinstance(event, Progress) and event.elapsed > memory[-1][0] + 2:
-                memory.append((round(event.elapsed), summary.total("cpu_seconds"), _memory()))
+                memory.append((round(event.elapsed), summary.total.cpu_seconds, _memory()))
 
         with tempfile.TemporaryDirectory() as out:
             limits = {"cpu_seconds": self.seconds, "seconds": 5 * self.seconds + 60}
@@ -83,7 +84,7 @@ class Campaign:
             old = self.requirement not in (None, NEWEST_TORCH)
             fixed = _fixed(chosen[0].system, known, {each.id: each.path for each in in_time if old})
         totals = ("cpu_seconds", "system_seconds", "triage_seconds", "cases", "executions", "blocks", "branches")
-        return {name: summary.total(name) for name in totals} | {
+        return {name: getattr(summary.total, name) for name in totals} | {
             "release": release,
             "warm_up": _warm_up(chosen[0], environment) if chosen[0].system.library else 0,
             "timeline": [(each.cpu_seconds, each.blocks, each.branches) for each in summary.timeline],
@@ -129,7 +130,7 @@ class Jobs:
                 targets.select(["ort-split"]), _environment(None), Path(out), self.seed, self.seconds, blind=True
             )
             run(replace(plan, jobs=self.jobs), summary, lambda event: None)
-        totals = {name: summary.total(name) for name in ("cases", "cpu_seconds", "triage_seconds")}
+        totals = {name: getattr(summary.total, name) for name in ("cases", "cpu_seconds", "triage_seconds")}
         return totals | {"seconds": time.monotonic() - start}
 
 

@@ -1,1 +1,1 @@
-"""Search, scheduling, shrinking and replay. Emits the events of `events`."""
+"""The commands that run many cases: a run with its jobs, `replay` and `bisect`. They emit the events of `events.py`."""

@@ -7,11 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..errors import BadInput, HarnessError, explain
+from ..findings import files
+from ..findings.status import Found
 from . import summary_file
-from .events import Event, Found, Listener, Progress, Summary
+from .events import Event, Listener, Progress
+from .summary import Summary
 
 FOLDER = ".runs"
 MOST_RUNS = 400
+
+_PATTERN = "[0-9]*.json"
 _SAVE_SECONDS = 60
 
 
@@ -20,33 +25,35 @@ class Recorder:
 
     def __init__(self, out: Path, summary: Summary, listen: Listener = lambda event: None) -> None:
         stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime(summary.started))
+        self._out = out
         self._path = out / FOLDER / f"{stamp}-{uuid.uuid4().hex[:8]}.json"
-        self._summary, self._listen, self._due = summary, listen, time.monotonic() + _SAVE_SECONDS
+        self._summary = summary
+        self._listen = listen
+        self._next_save = time.monotonic() + _SAVE_SECONDS
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Found) or (isinstance(event, Progress) and time.monotonic() > self._due):
+        if isinstance(event, Found) or (isinstance(event, Progress) and time.monotonic() > self._next_save):
             with contextlib.suppress(HarnessError):  # The last try says why.
                 self.save()
         self._listen(event)
 
     def save(self) -> None:
-        self._due = time.monotonic() + _SAVE_SECONDS
+        self._next_save = time.monotonic() + _SAVE_SECONDS
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            (self._path.parent / ".gitignore").write_text("# These may name private findings.\n*\n")
+            files.prepare_ignored_folder(self._path.parent, "These may name private findings.")
             summary_file.write(self._path, self._summary)
-            for old in sorted(self._path.parent.glob("[0-9]*.json"))[:-MOST_RUNS]:
+            for old in sorted(self._path.parent.glob(_PATTERN))[:-MOST_RUNS]:
                 old.unlink(missing_ok=True)
         except OSError as error:
-            raise HarnessError(f"cannot save to {self._path.parent.parent}: {explain(error)}") from None
+            raise HarnessError(f"cannot save to {self._out}: {explain(error)}") from None
 
 
 def runs(out: Path, say: Callable[[str], None]) -> list[Summary]:
     """Oldest first."""
-    found = []
-    for path in (out / FOLDER).glob("[0-9]*.json"):
+    summaries = []
+    for path in (out / FOLDER).glob(_PATTERN):
         try:
-            found.append(summary_file.read(path))
+            summaries.append(summary_file.read(path))
         except BadInput as error:
             say(f"left out: {error}")
-    return sorted(found, key=lambda each: each.started)
+    return sorted(summaries, key=lambda summary: summary.started)

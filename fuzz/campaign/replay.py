@@ -1,80 +1,108 @@
 """`fencepost replay`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from .. import targets
-from ..errors import BadInput
-from ..findings import corpus, finding
+from ..errors import BadInput, FencepostError
+from ..findings import corpus, finding, kept
 from ..findings.corpus import Entry
-from ..findings.finding import NEWS, Finding
+from ..findings.finding import Finding
+from ..findings.kept import KeptCase
+from ..findings.status import fails_command
+from ..findings.store import Store
 from ..runner.client import Workers
-from ..triage.classifier import Standing
-from ..triage.rerun import decoded, replay_stored
-from .events import Found, Listener, Note, Summary, TargetState
+from ..triage.describing import Failing
+from ..triage.harness_errors import CaseError, internal_error, worker_error
+from ..triage.pipeline import Pipeline
+from ..triage.rerun import Rerun, StoredCase, decoded, replay_stored
+from ..verdicts import Failure
+from .events import Reporter
+from .summary import TargetState
 
 
-def gather(paths: Sequence[Path]) -> dict[Path, Entry | Finding]:
-    """The findings and corpus files that these paths are, or hold. All are read before any is run."""
-    stored: dict[Path, Entry | Finding] = {}
+def gather(paths: Sequence[Path]) -> dict[Path, StoredCase]:
+    """The findings, corpus files and kept cases that these paths are, or hold. All are read before any is run."""
+    stored: dict[Path, StoredCase] = {}
     for path in paths:
         if not path.exists():
             raise BadInput(f"{path}: no such finding or corpus file")
         if record := finding.locate(path):
             stored[record.parent] = finding.load(record)
         elif path.is_dir():
-            folders = [
-                each for each in sorted(path.iterdir()) if not each.name.startswith(".") and finding.locate(each)
-            ]
-            inside = [each for each in folders if ".kept-" not in each.name] or corpus.files_in(path)
+            inside = Store(path).folders() or corpus.files_in(path)
             if not inside:
                 raise BadInput(f"{path}: holds no finding and no corpus file")
             stored |= gather(inside)
+        elif kept.is_kept_case(path):
+            stored[path] = kept.load(path)
         else:
             stored[path] = corpus.load(path)
     return stored
 
 
-def replay(
-    stored: Mapping[Path, Entry | Finding],
-    standing: Standing,
-    workers: Workers,
-    summary: Summary,
-    listen: Listener,
-    *,
-    record: bool = False,
-) -> None:
+@dataclass
+class Replay:
     """With `record`, each corpus file is updated with what this release did."""
-    cases = {path: decoded(path, item) for path, item in stored.items()}
-    for path, item in stored.items():
-        before = workers.cpu_seconds()
-        result = replay_stored(item, workers, standing.options)
+
+    workers: Workers
+    pipeline: Pipeline
+    options: Mapping[str, str]
+    reporter: Reporter
+    record: bool = False
+
+    def run(self, cases: Mapping[Path, StoredCase]) -> None:
+        summary = self.reporter.summary
+        for path, stored in cases.items():
+            decoded(path, stored)
+        for path, stored in cases.items():
+            try:
+                self._replay(path, stored)
+            except FencepostError:
+                raise
+            except Exception as error:  # The case is on disk already, so there is nothing to keep.
+                self.reporter.case_error(CaseError(stored.target, f"{internal_error(error)}, on {path}"))
+        if not summary.targets:
+            summary.fail("every case was skipped" if cases else "the corpus is empty")
+        summary.complete = True
+
+    def _replay(self, path: Path, stored: StoredCase) -> None:
+        start = self.workers.cpu_seconds()
+        result = replay_stored(stored, self.workers, self.options)
         if result.skipped or result.release is None:
-            listen(Note(f"skipped  {item.id}: {result.skipped}"))
-            continue
-        state = summary.targets.setdefault(item.target, TargetState(item.target, result.release))
+            self.reporter.say(f"skipped  {stored.id}: {result.skipped}")
+            return
+        state = self.reporter.summary.targets.setdefault(stored.target, TargetState(stored.target))
+        state.release = result.release
         state.tally.cases += 1
         for verdict in result.verdicts:
             state.tally.count(verdict)
-        expected = isinstance(item, Entry) and item.expected_to_fail(result.release)
-        if failure := result.failure:
-            target = targets.every()[item.target]
-            case = target.configure(cases[path], standing.options)
-            if isinstance(item, Entry):
-                status = standing.settle(item.id, target, case, "known" if expected or record else "regressed")
-            else:
-                status = standing.status(item.id, target, case, workers.get(target.system))
-            found = Found(item.id, item.target, failure.kind, tuple(item.subject), status, path, item.private)
-            summary.findings[str(path)] = found
-            summary.defect_fails |= status != "preexisting" if isinstance(item, Finding) else status in NEWS
-            listen(Note(f"fails    {item.id}: expected {failure.expected}; observed {failure.observed}"))
-        elif result.verdict.result == "pass":
-            listen(Note(f"passes   {item.id}" + ", though the corpus expects it to fail here" * expected))
+        if result.adapter_traceback:
+            self.reporter.case_error(CaseError(stored.target, f"{worker_error(result.adapter_traceback)}, on {path}"))
+        if self.record and isinstance(stored, Entry) and result.verdict.is_judged:
+            updated = stored.recording(result.release, failed=result.failure is not None)
+            corpus.save(path, updated)
+            if result.failure:
+                stored = updated
+        if result.failure:
+            self._report_failure(path, stored, result, result.failure)
+        elif result.verdict.result != "pass":
+            self.reporter.say(f"{result.verdict.result}  {stored.id}: {result.verdict.reason}")
+        elif isinstance(stored, Entry) and stored.expected_to_fail(result.release):
+            self.reporter.say(f"passes   {stored.id}, though the corpus expects it to fail here")
         else:
-            listen(Note(f"{result.verdict.result}  {item.id}: {result.verdict.reason}"))
-        if record and isinstance(item, Entry) and result.verdict.result in ("pass", "finding"):
-            corpus.save(path, item.recording(result.release, failed=failure is not None))
-        state.tally.cpu_seconds += workers.cpu_seconds() - before
-    if not summary.targets:
-        summary.error = "every case was skipped" if stored else "the corpus is empty"
-    summary.complete = True
+            self.reporter.say(f"passes   {stored.id}")
+        state.tally.cpu_seconds += self.workers.cpu_seconds() - start
+
+    def _report_failure(self, path: Path, stored: StoredCase, result: Rerun, failure: Failure) -> None:
+        summary = self.reporter.summary
+        if isinstance(stored, KeptCase):  # It was never signed, so it has no status.
+            summary.defect_fails = True
+        else:
+            target = targets.every()[stored.target]
+            failing = Failing(target, self.workers.get(target.system), result.case, failure)
+            found = self.pipeline.from_replay(failing, stored, path)
+            summary.findings[str(path)] = found  # By path, since several files may have one ID.
+            summary.defect_fails |= fails_command(found.status, any_defect=isinstance(stored, Finding))
+        self.reporter.say(f"fails    {stored.id}: expected {failure.expected}; observed {failure.observed}")

@@ -1,18 +1,40 @@
 """Which slice of work comes next."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ..findings.store import Store
 from ..search.search_corpus import Pool
 from ..target import Target
-from .events import Summary
-from .job import Done
-from .plan import Plan, Slice
+from .plan import Plan
+from .slices import Done, Slice
 
 _LEAST_PROMISE = 0.25  # of its share, for a target that has long found nothing
 _MEMORY = 0.9  # How much of its promise a target keeps after a slice that found nothing.
+
+
+@dataclass
+class _Account:
+    """What one target has had."""
+
+    target: Target[Any]
+    share: float
+    slices: int = 0
+    cases: int = 0  # granted, whether or not they have run yet
+    charged: float = 0.0  # CPU time, divided by its share at the time
+    promise: float = 1.0
+
+    def charge(self, done: Done) -> None:
+        if done.first_findings:
+            self.promise = 1.0
+        else:
+            self.promise *= _MEMORY
+            if done.tally.discoveries:
+                self.promise += 1 - _MEMORY
+        weight = _LEAST_PROMISE + (1 - _LEAST_PROMISE) * self.promise
+        self.charged += done.tally.cpu_seconds / (self.share * weight)
 
 
 class Schedule:
@@ -22,56 +44,61 @@ class Schedule:
     up to half of the time, so that a short run still searches. The search corpus gets every other slice of its target.
     """
 
-    def __init__(
-        self, plan: Plan, targets: Sequence[Target[Any]], summary: Summary, say: Callable[[str], None] = print
-    ) -> None:
-        self._plan, self._summary = plan, summary
-        self._open = {target.name: target for target in targets}
-        earlier = (record for _, record in Store(plan.out).findings())
-        entries = [] if plan.blind else [*plan.corpus.values(), *earlier]
-        self._replays = deque(Slice(entry.target, entry=entry) for entry in entries if entry.target in self._open)
-        guided = [each.name for each in targets if plan.engine_of(each) == "atheris"]
-        self.pools = {name: Pool(plan.search if name in guided else None, name, say) for name in self._open}
-        self._granted, self._turns = Counter[str](), Counter[str]()
-        self._charged, self._promise = dict.fromkeys(self._open, 0.0), dict.fromkeys(self._open, 1.0)
-        self._searched = self._replayed = 0.0
+    def __init__(self, plan: Plan, targets: Sequence[Target[Any]], say: Callable[[str], None] = print) -> None:
+        self._plan = plan
+        self._open = {target.name: _Account(target, plan.shares.get(target.name, target.share)) for target in targets}
+        self._replays: deque[Slice] = deque()
+        if not plan.blind:
+            earlier = [record for _, record in Store(plan.out).findings()]
+            stored = [entry for entry in (*plan.corpus.values(), *earlier) if entry.target in self._open]
+            self._replays += [Slice(entry.target, entry=entry) for entry in stored]
+        self.pools = {
+            target.name: Pool(plan.search if plan.engine_of(target) == "atheris" else None, target.name, say)
+            for target in targets
+        }
+        self._search_seconds = 0.0
+        self._replay_seconds = 0.0
 
     def next(self, job: int = 0) -> Slice | None:
-        limit = self._plan.cases
-        if self._plan.cpu_seconds and self._searched + self._replayed >= self._plan.cpu_seconds:
+        plan = self._plan
+        if plan.cpu_seconds and self._search_seconds + self._replay_seconds >= plan.cpu_seconds:
             return None
-        names = [name for name in self._open if limit is None or self._granted[name] < limit]
-        all_begun = all(self._granted[name] for name in names)
-        if self._replays and (limit or not names or (all_begun and self._replayed <= self._searched)):
+        wanting = [account for account in self._open.values() if plan.cases is None or account.cases < plan.cases]
+        if self._replays and self._is_turn_of_replay(wanting):
             return self._replays.popleft()
-        if not names:
+        if not wanting:
             return None
-        name = min(names, key=lambda name: (self._charged[name], self._granted[name]))
-        start, batch, pool = self._granted[name], self._open[name].batch, self.pools[name]
-        count = batch if limit is None else min(batch, limit - start)
-        self._turns[name] += 1
-        stored = pool.take(count) if self._turns[name] % 2 else ()
-        self._granted[name] += len(stored) or count
-        seed = f"{self._plan.seed} {name} {start}"
-        return Slice(name, seed, len(stored) or count, stored=stored, shared=pool.news_for(job))
+        return self._grant(min(wanting, key=lambda account: (account.charged, account.cases)), job)
+
+    def _is_turn_of_replay(self, wanting: Sequence[_Account]) -> bool:
+        if self._plan.cases or not wanting:
+            return True
+        return all(account.cases for account in wanting) and self._replay_seconds <= self._search_seconds
+
+    def _grant(self, account: _Account, job: int) -> Slice:
+        name = account.target.name
+        pool = self.pools[name]
+        count = account.target.batch
+        if self._plan.cases is not None:
+            count = min(count, self._plan.cases - account.cases)
+        stored = pool.take(count) if account.slices % 2 == 0 else ()
+        seed = f"{self._plan.seed} {name} {account.cases}"
+        work = Slice(name, seed, len(stored) or count, stored=stored, shared=pool.found_by_others(job))
+        account.slices += 1
+        account.cases += work.count
+        return work
 
     def finish(self, done: Done, job: int = 0) -> None:
-        """A target that failed, or that ran out of new cases, gets no more work."""
-        work, tally, error = done.work, done.tally, None if done.fatal else done.error
-        state = self._summary.targets[name := work.target]
-        state.tally.add(tally)
-        state.error = state.error or error
-        self._summary.recheck(done.rechecked)
-        self.pools[name].record(job, done.kept, done.tried, done.unfit)
+        """A target that cannot go on, or that has run out of new cases, gets no more work."""
+        work = done.work
+        self.pools[work.target].record(job, done.kept, done.tried, done.unfit)
         if work.entry:
-            self._replayed += tally.cpu_seconds
-        elif name in self._open:
-            self._searched += tally.cpu_seconds
-            promise = _MEMORY * self._promise[name] + (1 - _MEMORY) * bool(tally.discoveries)
-            self._promise[name] = 1.0 if done.signatures else promise
-            weight = _LEAST_PROMISE + (1 - _LEAST_PROMISE) * self._promise[name]
-            self._charged[name] += tally.cpu_seconds / (self._plan.shares.get(name, self._open[name].share) * weight)
-        if error or (work.count and not work.stored and not tally.cases):
-            self._open.pop(name, None)
-        if error:
-            self._replays = deque(each for each in self._replays if each.target != name)
+            self._replay_seconds += done.tally.cpu_seconds
+        elif work.target in self._open:
+            self._search_seconds += done.tally.cpu_seconds
+            self._open[work.target].charge(done)
+        has_run_dry = work.count and not work.stored and not done.tally.cases
+        if done.error or has_run_dry:
+            self._open.pop(work.target, None)
+        if done.error:
+            self._replays = deque(replay for replay in self._replays if replay.target != work.target)

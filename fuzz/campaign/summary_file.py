@@ -7,11 +7,9 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ..findings import files
-from ..findings.finding import Status
-from ..verdicts import RESULTS, Kind
-from .events import Found, Sample, Summary, Tally, TargetState
-
-_UNJUDGED = ("unsupported", "inconclusive")
+from ..findings.status import Found, Status
+from ..verdicts import RESULTS, UNJUDGED_RESULTS, Kind
+from .summary import Reason, Sample, Summary, Tally, TargetState
 
 
 class _Target(BaseModel):
@@ -36,9 +34,9 @@ class _Found(BaseModel):
     id: files.Id
     target: str
     kind: Kind
-    subject: tuple[str, ...]
+    subject: list[str]
     status: Status
-    path: Path
+    path: str
     private: bool = False
 
 
@@ -64,7 +62,8 @@ class _Document(files.Stored):
 
 
 def _target(state: TargetState) -> _Target:
-    tally, exercised = state.tally, dict[str, dict[str, int]]()
+    tally = state.tally
+    exercised: dict[str, dict[str, int]] = {}
     for entry in sorted(state.inventory):
         subject, _, name = entry.partition(": ")
         exercised.setdefault(subject, {})[name] = tally.exercised[entry]
@@ -81,54 +80,76 @@ def _target(state: TargetState) -> _Target:
         blocks=tally.blocks,
         branches=tally.branches,
         verdicts={result: tally.verdicts[result] for result in RESULTS},
-        reasons={x: {why: n for (kind, why), n in tally.reasons.most_common() if kind == x} for x in _UNJUDGED},
+        reasons={result: tally.reasons_for(result) for result in UNJUDGED_RESULTS},
         exercised=exercised,
         counts=dict(tally.counts),
     )
 
 
 def _state(stored: _Target) -> TargetState:
-    exercised = {f"{subject}: {name}": n for subject, names in stored.exercised.items() for name, n in names.items()}
+    exercised: Counter[str] = Counter()
+    for subject, counts in stored.exercised.items():
+        exercised.update({f"{subject}: {name}": count for name, count in counts.items()})
+    reasons: Counter[Reason] = Counter()
+    for result, counts in stored.reasons.items():
+        reasons.update({Reason(result, text): count for text, count in counts.items()})
     tally = Tally(
-        **stored.model_dump(include={"cases", "cpu_seconds", "blocks", "branches"}),
+        cases=stored.cases,
+        cpu_seconds=stored.cpu_seconds,
         system_seconds=stored.system_cpu_seconds,
         triage_seconds=stored.triage_cpu_seconds,
+        blocks=stored.blocks,
+        branches=stored.branches,
         verdicts=Counter(stored.verdicts),
-        reasons=Counter({(kind, why): n for kind, reasons in stored.reasons.items() for why, n in reasons.items()}),
-        exercised=+Counter(exercised),
+        reasons=reasons,
+        exercised=+exercised,  # without the zeros
         counts=Counter(stored.counts),
     )
     return TargetState(stored.name, stored.release, stored.error, frozenset(exercised), tally, engine=stored.engine)
 
 
+def _stored_found(found: Found) -> _Found:
+    return _Found(
+        id=found.id,
+        target=found.target,
+        kind=found.kind,
+        subject=list(found.subject),
+        status=found.status,
+        path=str(found.path),
+        private=found.private,
+    )
+
+
+def _found(stored: _Found) -> Found:
+    subject = tuple(stored.subject)
+    return Found(stored.id, stored.target, stored.kind, subject, stored.status, Path(stored.path), stored.private)
+
+
 def write(path: Path, summary: Summary) -> None:
-    findings = sorted(summary.findings.values(), key=lambda found: found.id)
     document = _Document(
         seed=summary.seed,
         complete=summary.complete,
         error=summary.error,
         started=datetime.fromtimestamp(summary.started, UTC),
         targets=[_target(state) for state in summary.targets.values()],
-        findings=[_Found.model_validate(each, from_attributes=True) for each in findings],
+        findings=[_stored_found(found) for found in sorted(summary.findings.values(), key=lambda found: found.id)],
         rechecked=summary.rechecked,
         withheld=summary.withheld,
-        timeline=[_Sample(**each._asdict()) for each in summary.timeline],
+        timeline=[_Sample(**sample._asdict()) for sample in summary.timeline],
     )
-    plain = document.model_dump()
-    plain["started"] = document.started.isoformat()
-    plain["findings"] = [
-        each | {"path": str(each["path"]), "subject": list(each["subject"])} for each in plain["findings"]
-    ]
-    files.replace(path, files.to_json(plain))
+    files.replace(path, files.to_json(document.model_dump() | {"started": document.started.isoformat()}))
 
 
 def read(path: Path) -> Summary:
     document = files.read(path, _Document, "run summary")
     return Summary(
-        **document.model_dump(include={"seed", "complete", "error", "rechecked"}),
+        seed=document.seed,
+        complete=document.complete,
+        error=document.error,
+        rechecked=document.rechecked,
         started=document.started.timestamp(),
         withheld=Counter(document.withheld),
-        targets={each.name: _state(each) for each in document.targets},
-        findings={each.id: Found(**each.model_dump()) for each in document.findings},
-        timeline=[Sample(**each.model_dump()) for each in document.timeline],
+        targets={target.name: _state(target) for target in document.targets},
+        findings={found.id: _found(found) for found in document.findings},
+        timeline=[Sample(**sample.model_dump()) for sample in document.timeline],
     )

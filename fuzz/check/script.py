@@ -1,15 +1,18 @@
-"""`fencepost check script.py`, as a function for tests."""
+"""`fencepost check script.py`: as a command, and as a function for tests."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ..campaign.events import Reporter
+from ..campaign.summary import TargetState
 from ..config import options
+from ..config.assembly import classifier_of, pipeline_of
+from ..config.settings import Settings
 from ..errors import BadInput, HarnessError
-from ..runner.client import Unavailable, Worker
-from ..runner.environment import Environment
-from ..targets.triton.system import TRITON
+from ..runner.client import Unavailable, Worker, Workers
+from ..targets.triton.launches.target import LAUNCH_TARGET
 from ..verdicts import Failure
 from .session import Launched, Session
 
@@ -26,28 +29,7 @@ class ScriptReport:
     @property
     def clean(self) -> bool:
         """Whether every launch was judged, and passed."""
-        return all(each.verdict.result == "pass" for each in self.launches)
-
-
-def start(script: Path, environment: Environment) -> Worker:
-    if not script.is_file():
-        raise BadInput(f"{script}: no such file")
-    try:
-        return Worker(TRITON, environment)
-    except Unavailable as error:
-        raise HarnessError(f"{error}; {TRITON.install}") from None
-
-
-def require_ending(script: Path, session: Session) -> None:
-    """A script may well fail after a launch that was wrong, and the finding is then the news."""
-    if session.failures:
-        return
-    if session.ending and session.incomplete:
-        raise HarnessError(f"{script} ended with {session.ending}, perhaps because a launch left incomplete outputs")
-    if session.ending:
-        raise BadInput(f"{script} ended with {session.ending}")
-    if not session.launches:
-        raise HarnessError(f"{script} launched no Triton kernel")
+        return all(launch.verdict.result == "pass" for launch in self.launches)
 
 
 def check_script(
@@ -65,8 +47,57 @@ def check_script(
     """
     if arch not in ARCHITECTURES or (blocks is not None and blocks < 1):
         raise BadInput(f"arch must be one of {ARCHITECTURES}, and blocks positive")
-    with start(Path(script), options.environment(python=python, requirements=requirements)) as worker:
-        session = Session(worker, lambda event: None, arch=arch, blocks=blocks)
-        session.run(Path(script), arguments)
-    require_ending(Path(script), session)
+    path = Path(script)
+    with Workers(options.environment(python=python, requirements=requirements)) as workers:
+        session = Session(_worker_for(path, workers), lambda text: None, arch=arch, blocks=blocks)
+        session.run(path, arguments)
+    _require_good_ending(path, session)
     return ScriptReport(tuple(session.launches), tuple(session.failures.values()))
+
+
+def check_and_save(
+    script: Path, arguments: Sequence[str], arch: int, blocks: int | None, settings: Settings, reporter: Reporter
+) -> None:
+    """The same for the command, which stores its findings."""
+    with Workers(settings.installed(reporter.say)) as workers:
+        worker = _worker_for(script, workers)
+        pipeline = pipeline_of(settings, classifier_of(settings, workers, reporter), reporter)
+        pipeline.store.open()
+        # The line on each launch already says what was found.
+        pipeline.announce = replace(reporter, listen=lambda event: None).found
+        session = Session(worker, reporter.say, pipeline, arch, blocks)
+        state = TargetState(LAUNCH_TARGET.name, worker.release)
+        reporter.summary.targets[state.name] = state
+        start = workers.cpu_seconds()
+        try:
+            session.run(script, arguments)
+        finally:
+            state.tally.cpu_seconds = workers.cpu_seconds() - start
+            for launch in session.launches:
+                state.tally.cases += 1
+                state.tally.count(launch.verdict)
+                if launch.sampled:
+                    state.tally.counts["sampled launches"] += 1
+    _require_good_ending(script, session)
+    reporter.summary.conclude()
+
+
+def _worker_for(script: Path, workers: Workers) -> Worker:
+    if not script.is_file():
+        raise BadInput(f"{script}: no such file")
+    try:
+        return workers.get(LAUNCH_TARGET.system)
+    except Unavailable as error:
+        raise HarnessError(f"{error}; {LAUNCH_TARGET.system.install}") from None
+
+
+def _require_good_ending(script: Path, session: Session) -> None:
+    """A script may well fail after a launch that was wrong, and the finding is then the news."""
+    if session.failures:
+        return
+    if session.ending and session.incomplete:
+        raise HarnessError(f"{script} ended with {session.ending}, perhaps because a launch left incomplete outputs")
+    if session.ending:
+        raise BadInput(f"{script} ended with {session.ending}")
+    if not session.launches:
+        raise HarnessError(f"{script} launched no Triton kernel")

@@ -1,25 +1,27 @@
 """`fencepost bisect`."""
 
 import functools
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
 from .. import targets
-from ..campaign.bisection import Bisection, Candidate
-from ..campaign.events import Summary
+from ..campaign.bisection import Bisection, Candidate, Range
+from ..campaign.summary import Summary
 from ..config.settings import Settings
 from ..errors import BadInput, HarnessError, explain
 from ..findings import corpus, finding
-from ..findings.corpus import Entry, release_order
+from ..findings.corpus import Entry
 from ..findings.finding import Finding, Releases
 from ..findings.store import Store
 from ..report.terminal import Terminal
 from ..runner.environment import published
-from ..target import System
+from ..target import System, release_order
 from ..triage.rerun import decoded
-from .common import PATH, conclude, corpus_option, settings_of, system_options
+from .ending import conclude
+from .flags import PATH, corpus_option, settings_of, system_options
 
 
 @click.command()
@@ -39,66 +41,91 @@ def bisect(path: Path, builds: tuple[str, ...], **flags: Any) -> int:
     def work(_: Summary, terminal: Terminal) -> None:
         if flags["python"] or flags["requirement_files"]:
             raise BadInput("bisect chooses the system itself: name your own with --build, oldest first")
-        settings, record = settings_of(flags), finding.locate(path)
-        stored = finding.load(record) if record else corpus.load(path)
+        settings = settings_of(flags)
+        finding_path = finding.locate(path)
+        stored = finding.load(finding_path) if finding_path else corpus.load(path)
         if decoded(path, stored) is None:
             raise BadInput(f"{path}: no target named {stored.target} is installed")
         target = targets.every()[stored.target]
-        if not builds and "cc" in settings.options:
-            raise BadInput("--cc would take the place of every release")
-        candidates = _candidates(target.system, builds, settings, flags["requirements"], terminal)
+        if builds:
+            candidates = _own_builds(builds, settings, flags["requirements"], terminal)
+            likely = []
+        else:
+            candidates = _published_releases(target.system, settings, flags["requirements"], terminal)
+            likely = _seen_to_fail(stored, candidates)[-1:]
         bisection = Bisection(stored, target, candidates, settings.options, terminal.say)
-        seen = stored.fails if isinstance(stored, Entry) else [stored.environment.release]
-        likely = [
-            at
-            for at, each in enumerate(candidates)
-            if not builds and release_order(each.name) in map(release_order, seen)
-        ]
-        if (found := bisection.search(likely[-1:])) is None:
-            tried = sum(each is not None for each in bisection.failed.values())
+        found = bisection.search(likely)
+        if found is None:
+            tried = sum(trial.result != "skipped" for trial in bisection.trials.values())
             raise HarnessError(f"{stored.id} fails on none of the {tried} that could be tried, of {len(candidates)}")
-        first, fixed = (None if at is None else candidates[at].name for at in found)
-        _record(record or path, stored, Releases(first_failing=first or "", first_fixed=fixed), bisection, settings)
-        if not any(bisection.failed.get(at) is False for at in range(found[0])):
-            terminal.say(f"nothing before {first} could be tried, so the defect may be older")
-        for at in filter(None, found):
-            if untried := bisection.untried_before(at):
-                terminal.say(
-                    f"in place of {candidates[at].name} it may be {' or '.join(untried)}, which could not be tried"
-                )
-        terminal.say(f"first failing: {first}; first fixed: {fixed or 'none'}")
+        releases = _releases(bisection, found)
+        _record(finding_path or path, stored, releases, bisection.failed_by_release(), settings)
+        _say_doubts(bisection, found, terminal)
+        terminal.say(f"first failing: {releases.first_failing}; first fixed: {releases.first_fixed or 'none'}")
 
-    return conclude(work, None)
+    return conclude(work)
 
 
-def _candidates(
-    system: System, builds: tuple[str, ...], settings: Settings, extra: tuple[str, ...], terminal: Terminal
+def _own_builds(
+    builds: tuple[str, ...], settings: Settings, extra: tuple[str, ...], terminal: Terminal
+) -> list[Candidate]:
+    if extra:
+        raise BadInput("--with adds to the published releases, so it cannot be used with --build")
+    return [Candidate(name, functools.partial(settings.other(name).installed, terminal.say)) for name in builds]
+
+
+def _published_releases(
+    system: System, settings: Settings, extra: tuple[str, ...], terminal: Terminal
 ) -> list[Candidate]:
     """`extra` are requirements to install beside each release, such as a provider's plugin."""
-    if builds:
-        if extra:
-            raise BadInput("--with adds to the published releases, so it cannot be used with --build")
-        return [Candidate(name, functools.partial(settings.other(name).started, terminal.say)) for name in builds]
-    name = (system.distribution or "").partition(">=")[0]
-    chosen = {each: settings.overridden({"requirements": [f"{name}=={each}", *extra]}) for each in published(system)}
-    return [Candidate(release, functools.partial(each.started, terminal.say)) for release, each in chosen.items()]
+    for option in targets.options():
+        if option.names == "program" and option.name in settings.options:
+            raise BadInput(f"--{option.name} would take the place of every release")
+    package = (system.distribution or "").partition(">=")[0]
+    candidates = []
+    for release in published(system):
+        pinned = settings.overridden({"requirements": [f"{package}=={release}", *extra]})
+        candidates.append(Candidate(release, functools.partial(pinned.installed, terminal.say)))
+    return candidates
 
 
-def _record(path: Path, stored: Entry | Finding, ends: Releases, bisection: Bisection, settings: Settings) -> None:
-    verdicts = bisection.verdicts
+def _seen_to_fail(stored: Entry | Finding, candidates: list[Candidate]) -> list[int]:
+    releases = stored.fails if isinstance(stored, Entry) else [stored.environment.release]
+    versions = set(map(release_order, releases))
+    return [index for index, candidate in enumerate(candidates) if release_order(candidate.name) in versions]
+
+
+def _releases(bisection: Bisection, found: Range) -> Releases:
+    failed = bisection.failed_by_release()
+    tried = sorted(failed, key=release_order)
+    return Releases(
+        first_failing=bisection.candidates[found.first_failing].name,
+        first_fixed=None if found.first_fixed is None else bisection.candidates[found.first_fixed].name,
+        fails=[release for release in tried if failed[release]],
+        passes=[release for release in tried if not failed[release]],
+    )
+
+
+def _record(
+    path: Path, stored: Entry | Finding, releases: Releases, failed: Mapping[str, bool], settings: Settings
+) -> None:
     if isinstance(stored, Entry):
-        corpus.save(path, stored.recording_all(verdicts))
+        corpus.save(path, stored.recording_all(failed))
         return
-    lists = {
-        key: sorted((release for release in verdicts if verdicts[release] == failed), key=release_order)
-        for key, failed in (("fails", True), ("passes", False))
-    }
+    folder = path.absolute().parent
     try:
-        folder = path.absolute().parent
-        Store(folder.parent).amend(
-            folder.name, lambda x: x.model_copy(update={"releases": ends.model_copy(update=lists)})
-        )
+        Store(folder.parent).amend(folder.name, lambda record: record.model_copy(update={"releases": releases}))
     except OSError as error:
         raise HarnessError(f"cannot write {path}: {explain(error)}") from None
     if settings.corpora:
-        corpus.Overlay(settings.corpora).record(stored, verdicts)
+        corpus.Overlay(settings.corpora).record(stored, failed)
+
+
+def _say_doubts(bisection: Bisection, found: Range, terminal: Terminal) -> None:
+    names = [candidate.name for candidate in bisection.candidates]
+    earlier = [trial for index, trial in bisection.trials.items() if index < found.first_failing]
+    if not any(trial.result == "passes" for trial in earlier):
+        terminal.say(f"nothing before {names[found.first_failing]} could be tried, so the defect may be older")
+    for index in found:
+        if index is not None and (skipped := bisection.skipped_before(index)):
+            terminal.say(f"in place of {names[index]} it may be {' or '.join(skipped)}, which could not be tried")

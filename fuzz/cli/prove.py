@@ -7,12 +7,15 @@ import click
 from ...oracles import ttir
 from ...oracles.ttir import proofs
 from ...oracles.ttir.tokens import MAX_CHARACTERS
-from ..campaign.events import Summary
-from ..config import options
+from ..campaign.summary import Summary
+from ..config import units
 from ..errors import BadInput, HarnessError
 from ..findings.files import read_text
 from ..report.terminal import Terminal
-from .common import PATH, conclude
+from .ending import conclude
+from .flags import PATH
+
+_COLOURS = {"proved": "green", "refuted": "red"}
 
 
 def _module(path: Path) -> ttir.Module:
@@ -39,12 +42,17 @@ def prove(before: Path, after: Path, timeout: str, unroll: int) -> int:
     """Is this rewrite of TTIR sound? Exit status: 0 proved, 1 refuted, 3 cannot say."""
 
     def work(summary: Summary, terminal: Terminal) -> None:
-        seconds, old, new, results = options.duration(timeout, "--timeout"), _module(before), _module(after), set()
+        seconds = units.duration(timeout, "--timeout")
+        old = _module(before)
+        new = _module(after)
+        results = set()
         try:
-            for name in [each.name for each in old.functions.values() if each.public] or [old.kernel().name]:
+            for name in [function.name for function in old.functions.values() if function.public] or [
+                old.kernel().name
+            ]:
                 proof = proofs.prove(old, new, name, seconds=seconds, trips=unroll)
-                terminal.say(f"@{name}: {proof}", {"proved": "green", "refuted": "red"}.get(proof.result, "yellow"))
-                terminal.say("\n".join(["preconditions:", *(f"  {each}" for each in proof.preconditions)]), "dim")
+                terminal.say(f"@{name}: {proof}", _COLOURS.get(proof.result, "yellow"))
+                terminal.say("\n".join(["preconditions:", *(f"  {text}" for text in proof.preconditions)]), "dim")
                 results.add(proof.result)
         except ValueError as problem:
             raise BadInput(f"{before} and {after}: {getattr(problem, 'problem', problem)}") from None
@@ -52,4 +60,4 @@ def prove(before: Path, after: Path, timeout: str, unroll: int) -> int:
         if "inconclusive" in results and not summary.defect_fails:
             raise HarnessError("cannot say whether the rewrite is sound")
 
-    return conclude(work, None)
+    return conclude(work)

@@ -5,12 +5,14 @@ from typing import Any
 
 import click
 
-from ..campaign.events import Summary
+from ..campaign.summary import Summary
 from ..errors import BadInput, HarnessError, explain
 from ..findings import corpus, files
 from ..report import digest, junit, markdown, page
+from ..report.export import export as export_to
 from ..report.terminal import Terminal
-from .common import PATH, conclude, config_options, corpus_option, settings_of
+from .ending import conclude
+from .flags import PATH, config_options, corpus_option, settings_of
 
 
 @click.command()
@@ -49,10 +51,10 @@ def report(
                 if path:
                     path.parent.mkdir(parents=True, exist_ok=True)
                     files.replace(path, writer.render(merged).encode(errors="replace"))
-            if path := export:
-                digest.export(merged, path)
+            if export:
+                export_to(merged, export)
         except OSError as error:
             raise HarnessError(f"cannot write {error.filename or 'the report'}: {explain(error)}") from None
         terminal.say(f"wrote {html}: {merged.headline}")
 
-    return conclude(work, None)
+    return conclude(work)

@@ -1,64 +1,82 @@
 """One shard, on a Dask worker. It is a run like any other, in a process and a folder of its own."""
 
-import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from pydantic import BaseModel
+
+from ..campaign import summary_file
+from ..campaign.events import Reporter
+from ..campaign.run import run
+from ..campaign.summary import Summary
+from ..config.assembly import plan_of
+from ..config.settings import Settings
+from ..errors import FencepostError
+from ..findings import files, kept
 from ..runner.processes import Group
+from ..verdicts import Kind
 
 Files: TypeAlias = Mapping[str, bytes]
-ORDER, SUMMARY, OUT, SEARCH = "order.json", "summary.json", "out", "search"
+
+# In a shard's folder.
+ORDER = "order.json"
+SUMMARY = "summary.json"
+OUT = "out"
+SEARCH = "search"
+CORPUS = "corpus"
+
+_POLL_SECONDS = 0.5
+_LOG_CHARACTERS = 300
 
 
-def write(folder: Path, files: Files) -> None:
-    for name, content in files.items():
-        if not (path := (folder / name).resolve()).is_relative_to(folder.resolve()):
-            raise ValueError(f"a shard cannot hold the file {name}")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
+class Order(BaseModel):
+    settings: dict[str, Any]
+    claimed: dict[str, Kind]  # the IDs that finished shards have saved
 
 
-def run_shard(files: Files, stop: str) -> Files:
+def run_shard(given: Files, stop: str) -> Files:
     """The Dask task. `stop` names the event that ends it early. A campaign forks, which a task's thread must not."""
     from distributed import Event, get_worker
 
     with tempfile.TemporaryDirectory(prefix="fencepost-") as name, tempfile.TemporaryFile() as log:
-        write(folder := Path(name), files)
-        command, event = [sys.executable, "-m", __name__, str(get_worker().state.nthreads)], Event(stop)
+        folder = Path(name)
+        files.write_tree(folder, given)
+        command = [sys.executable, "-m", __name__, str(get_worker().state.nthreads)]
+        stop_event = Event(stop)
         with Group(command, cwd=folder, stderr=log) as group:
             while group.process.poll() is None:
-                if event.wait(0.5):
+                if stop_event.wait(_POLL_SECONDS):
                     group.process.send_signal(signal.SIGTERM)
                     group.process.wait()
         if not (folder / SUMMARY).exists():
             log.seek(0)
-            raise subprocess.SubprocessError(log.read().decode(errors="replace")[-300:] or "it was killed")
-        made = [folder / SUMMARY, *(folder / OUT).glob("[!.]*/**/*"), *(folder / SEARCH).glob("*.json")]
-        return {str(each.relative_to(folder)): each.read_bytes() for each in made if each.is_file()}
+            raise subprocess.SubprocessError(log.read().decode(errors="replace")[-_LOG_CHARACTERS:] or "it was killed")
+        findings = (folder / OUT).glob("[!.]*/**/*")
+        kept_cases = (folder / OUT / kept.FOLDER).glob("*")
+        search_corpus = (folder / SEARCH).glob("*.json")
+        return files.read_tree(folder, [folder / SUMMARY, *findings, *kept_cases, *search_corpus])
 
 
-def _main(threads: int) -> int:
+def _main(threads: int) -> None:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    from ..cli.common import conclude
-    from ..cli.run import run_here
-    from ..config.settings import Settings
-
-    order = json.loads(Path(ORDER).read_bytes())
-    settings = Settings.model_validate(order["settings"])
+    order = Order.model_validate_json(Path(ORDER).read_bytes())
+    settings = Settings.model_validate(order.settings)
     settings = settings.overridden({"jobs": settings.jobs or threads})
-
-    def work(summary, terminal) -> None:  # noqa: ANN001
-        summary.seed = settings.seed
-        run_here(settings, summary, terminal, order["claimed"])
-
-    return conclude(work, Path(SUMMARY))
+    summary = Summary(seed=settings.seed)
+    reporter = Reporter(summary, lambda event: None)
+    try:
+        run(replace(plan_of(settings, reporter), is_shard=True, claimed=order.claimed), summary, reporter.listen)
+    except FencepostError as error:
+        summary.error = str(error)
+    summary_file.write(Path(SUMMARY), summary)
 
 
 if __name__ == "__main__":
-    sys.exit(_main(int(sys.argv[1])))
+    _main(int(sys.argv[1]))

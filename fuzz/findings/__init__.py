@@ -1,1 +1,1 @@
-"""What a run leaves behind: signatures, finding folders and the corpus."""
+"""What a run leaves behind: finding folders, their statuses, and the corpus."""

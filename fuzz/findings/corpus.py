@@ -1,12 +1,14 @@
 """The corpus: triaged cases, each with the releases seen to fail and to pass."""
 
+import itertools
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from packaging.version import Version
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
 from ... import corpus as shipped
 from ..errors import BadInput, explain
@@ -17,6 +19,14 @@ from . import files
 from .finding import Finding
 
 SHIPPED = Path(shipped.__file__).parent
+
+_LONGEST_SUMMARY = 400
+_COPIED_FROM_FINDING = {"id", "target", "kind", "subject", "cause", "backend", "private", "vector_bits", "case"}
+
+
+class _Trial(NamedTuple):
+    release: Version
+    failed: bool
 
 
 class Entry(files.Stored):
@@ -29,6 +39,7 @@ class Entry(files.Stored):
     summary: str = ""
     report: str | None = None  # the public report, if there is one
     private: bool = False
+    vector_bits: PositiveInt | None = files.omitted_if_none()  # as in a finding
     fails: list[str]
     passes: list[str] = []
     case: Any
@@ -45,36 +56,43 @@ class Entry(files.Stored):
     def signature(self) -> Signature:
         return Signature(self.id, tuple(self.subject), self.cause, self.backend)
 
-    def _history(self) -> list[tuple[Version, bool]]:
-        return sorted([(release_order(r), True) for r in self.fails] + [(release_order(r), False) for r in self.passes])
+    def _history(self) -> list[_Trial]:
+        """Oldest first."""
+        failed = [_Trial(release_order(release), failed=True) for release in self.fails]
+        passed = [_Trial(release_order(release), failed=False) for release in self.passes]
+        return sorted(failed + passed)
 
     def expected_to_fail(self, release: str) -> bool:
         """An untried build inherits from the nearest recorded release below it, else from the earliest."""
-        history, here = self._history(), release_order(release)
-        return next((failed for version, failed in reversed(history) if version <= here), history[0][1])
+        history = self._history()
+        below = [trial for trial in history if trial.release <= release_order(release)]
+        return below[-1].failed if below else history[0].failed
 
     def was_tried(self, release: str) -> bool:
-        return any(version == release_order(release) for version, _ in self._history())
+        return any(trial.release == release_order(release) for trial in self._history())
 
     @property
     def disclosed(self) -> bool:
         """Whether the defect has a public report or a fix."""
-        return bool(self.report) or not self._history()[-1][1]
+        return bool(self.report) or not self._history()[-1].failed
 
     def recording(self, release: str, *, failed: bool) -> "Entry":
-        def updated(releases: list[str], include: bool) -> list[str]:
-            others = [each for each in releases if release_order(each) != release_order(release)]
-            return sorted(others + [release.partition("+")[0]] * include, key=release_order)
-
+        fails = [other for other in self.fails if release_order(other) != release_order(release)]
+        passes = [other for other in self.passes if release_order(other) != release_order(release)]
+        (fails if failed else passes).append(without_local_suffix(release))
         return self.model_copy(
-            update={"fails": updated(self.fails, failed), "passes": updated(self.passes, not failed)}
+            update={"fails": sorted(fails, key=release_order), "passes": sorted(passes, key=release_order)}
         )
 
-    def recording_all(self, verdicts: Mapping[str, bool]) -> "Entry":
+    def recording_all(self, failed_by_release: Mapping[str, bool]) -> "Entry":
         entry = self
-        for release, failed in verdicts.items():
+        for release, failed in failed_by_release.items():
             entry = entry.recording(release, failed=failed)
         return entry
+
+
+def without_local_suffix(release: str) -> str:
+    return release.partition("+")[0]
 
 
 def load(path: Path) -> Entry:
@@ -94,6 +112,13 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if path.suffix.lower() == ".json" and not path.name.startswith("."))
 
 
+def by_id(entries: Iterable[Entry]) -> defaultdict[str, list[Entry]]:
+    grouped: defaultdict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        grouped[entry.id].append(entry)
+    return grouped
+
+
 def overlay(folders: Sequence[Path]) -> dict[Path, Entry]:
     """The entries of these folders and of the shipped corpus. Of two with one id and one case, the first counts."""
     chosen: dict[tuple[str, str], tuple[Path, Entry]] = {}
@@ -110,40 +135,43 @@ class Overlay:
     def __init__(self, folders: Sequence[Path]) -> None:
         self._folder = folders[0]
         files.prepare_folder(self._folder, "--corpus")
-        self._known = {_key(entry): (path, entry) for path, entry in overlay(folders).items()}
+        entries = overlay(folders)
+        self._paths = {_key(entry): path for path, entry in entries.items()}
+        self._entries = {_key(entry): entry for entry in entries.values()}
+
+    def promote(self, finding: Finding, report: str | None = None) -> Path:
+        """If its case is there or shipped already, its releases join that entry."""
+        entry = self._entries.get(_key(finding)) or Entry(
+            **finding.model_dump(include=_COPIED_FROM_FINDING),
+            summary=f"expected {finding.evidence.expected}; observed {finding.evidence.observed}"[:_LONGEST_SUMMARY],
+            fails=[finding.environment.release],
+        )
+        if bisected := finding.releases:
+            entry = entry.recording_all(dict.fromkeys(bisected.fails, True) | dict.fromkeys(bisected.passes, False))
+        entry = entry.recording(finding.environment.release, failed=True)
+        if report:
+            entry = entry.model_copy(update={"report": report, "private": False})
+        return self._save(entry)
+
+    def record(self, finding: Finding, failed_by_release: Mapping[str, bool]) -> None:
+        """Note which releases fail, in the entry that has this finding's case, if there is one."""
+        if entry := self._entries.get(_key(finding)):
+            self._save(entry.recording_all(failed_by_release))
 
     def _save(self, entry: Entry) -> Path:
-        path, _ = self._known.get(_key(entry), (None, None))
+        path = self._paths.get(_key(entry))
         if path is None or not path.parent.samefile(self._folder):
-            path = next(each for each in _names(self._folder, entry.id) if not each.exists())
+            path = _free_path(self._folder, entry.id)
         save(path, entry)
-        self._known[_key(entry)] = path, entry
+        self._paths[_key(entry)] = path
+        self._entries[_key(entry)] = entry
         return path
-
-    def promote(self, record: Finding, report: str | None = None) -> Path:
-        """If its case is there or shipped already, its releases join that record."""
-        fresh = Entry(
-            **record.model_dump(include={"id", "target", "kind", "subject", "cause", "backend", "private", "case"}),
-            summary=f"expected {record.evidence.expected}; observed {record.evidence.observed}"[:400],
-            fails=[record.environment.release],
-        )
-        _, entry = self._known.get(_key(record), (None, fresh))
-        if seen := record.releases:
-            entry = entry.recording_all(dict.fromkeys(seen.fails, True) | dict.fromkeys(seen.passes, False))
-        entry = entry.recording(record.environment.release, failed=True)
-        return self._save(entry.model_copy(update={"report": report, "private": False}) if report else entry)
-
-    def record(self, record: Finding, verdicts: Mapping[str, bool]) -> Path | None:
-        """Note which releases fail, in the entry that has this finding's case, if there is one."""
-        _, entry = self._known.get(_key(record), (None, None))
-        return entry and self._save(entry.recording_all(verdicts))
 
 
 def _key(stored: Entry | Finding) -> tuple[str, str]:
     return stored.id, json.dumps(stored.case, sort_keys=True)
 
 
-def _names(folder: Path, stem: str) -> Iterable[Path]:
-    yield folder / f"{stem}.json"
-    for number in range(2, 1 << 30):
-        yield folder / f"{stem}.{number}.json"
+def _free_path(folder: Path, stem: str) -> Path:
+    numbered = (f"{stem}.{number}.json" for number in itertools.count(2))
+    return next(folder / name for name in itertools.chain([f"{stem}.json"], numbered) if not (folder / name).exists())

@@ -4,6 +4,7 @@ import codecs
 import json
 import os
 import uuid
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -14,6 +15,7 @@ from ..errors import BadInput, explain
 FORMAT = 1
 MAX_BYTES = 256 << 20
 MAX_DEPTH = 200
+_LINE_WIDTH = 100
 
 Id = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$", max_length=128)]  # It becomes a file name.
 
@@ -27,6 +29,11 @@ class Stored(BaseModel):
 
 
 M = TypeVar("M", bound=Stored)
+
+
+def omitted_if_none() -> Any:
+    """A field that is None by default, and is then not written."""
+    return Field(default=None, exclude_if=lambda value: value is None)
 
 
 def read(path: Path, model: type[M], what: str) -> M:
@@ -50,10 +57,11 @@ def read(path: Path, model: type[M], what: str) -> M:
 
 
 def _require_shallow(data: Any) -> None:
-    level = [[data]]
+    containers = [[data]]
     for _ in range(MAX_DEPTH + 1):
-        members = (each.values() if isinstance(each, dict) else each for each in level)
-        if not (level := [x for each in members for x in each if type(x) in (dict, list)]):
+        contents = (container.values() if isinstance(container, dict) else container for container in containers)
+        containers = [member for members in contents for member in members if type(member) in (dict, list)]
+        if not containers:
             return
     raise RecursionError
 
@@ -80,15 +88,15 @@ def to_json(data: Any) -> bytes:
 
     def layout(value: Any, indent: str) -> str:
         flat = json.dumps(value, allow_nan=False)
-        if not isinstance(value, dict | list) or not value or (indent and len(indent + flat) <= 100):
+        if not isinstance(value, dict | list) or not value or (indent and len(indent + flat) <= _LINE_WIDTH):
             return flat
         inner = indent + "  "
         if isinstance(value, dict):
-            members = [f"{inner}{json.dumps(key)}: {layout(each, inner)}" for key, each in value.items()]
+            members = [f"{inner}{json.dumps(key)}: {layout(member, inner)}" for key, member in value.items()]
             return "{\n" + ",\n".join(members) + f"\n{indent}}}"
-        if not any(isinstance(each, dict | list | str) for each in value):
+        if not any(isinstance(member, dict | list | str) for member in value):
             return flat
-        return "[\n" + ",\n".join(inner + layout(each, inner) for each in value) + f"\n{indent}]"
+        return "[\n" + ",\n".join(inner + layout(member, inner) for member in value) + f"\n{indent}]"
 
     return (layout(data, "") + "\n").encode()
 
@@ -112,6 +120,27 @@ def replace(path: Path, content: bytes) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def write_tree(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Files by relative path, which must not lead out of the folder."""
+    for name, content in contents.items():
+        path = folder / name
+        if not path.resolve().is_relative_to(folder.resolve()):
+            raise BadInput(f"the file {name} would lie outside its folder")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_durably(path, content)
+
+
+def read_tree(folder: Path, paths: Iterable[Path]) -> dict[str, bytes]:
+    """Those of the paths that are files, as `write_tree` takes them."""
+    return {str(path.relative_to(folder)): path.read_bytes() for path in paths if path.is_file()}
+
+
+def prepare_ignored_folder(folder: Path, reason: str) -> None:
+    """A folder that hides itself from git."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / ".gitignore").write_text(f"# {reason}\n*\n")
 
 
 def prepare_folder(folder: Path, option: str) -> None:

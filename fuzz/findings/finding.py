@@ -1,38 +1,38 @@
 """`finding.json`."""
 
-import fnmatch
-import re
-from collections.abc import Mapping
+import dataclasses
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, PositiveInt, field_serializer
 
-from ..verdicts import Kind
-from . import files
+from ..verdicts import Kind, Place
+from . import files, migrations
+from .files import omitted_if_none
 
 NAME = "finding.json"
-Status: TypeAlias = Literal["known", "regressed", "new", "muted", "preexisting"]
-NEWS: tuple[Status, ...] = ("new", "regressed")  # These fail a run.
-
-_LOG_LINES = 60
-_INTERPRETER = ("libffi", "_ctypes", "libpython", "python")  # Stack frames of the worker's own fault handler.
 
 
-class Evidence(BaseModel):
+class _Part(BaseModel):
     model_config = ConfigDict(extra="allow", frozen=True)
 
+
+class Evidence(_Part):
     expected: str
     observed: str
+    stage: str | None = omitted_if_none()  # None in a finding of the first release
+    place: Place | None = omitted_if_none()
     log: list[str] = []
     reproduced: int  # runs of repro.py that showed the symptom
     attempts: int
 
+    @field_serializer("place", when_used="unless-none")
+    def _known_parts(self, place: Place) -> dict[str, Any]:
+        return {name: part for name, part in dataclasses.asdict(place).items() if part not in (None, "")}
 
-class Setting(BaseModel):
+
+class Setting(_Part):
     """Where a finding was made."""
-
-    model_config = ConfigDict(extra="allow", frozen=True)
 
     system: str
     release: str
@@ -43,10 +43,8 @@ class Setting(BaseModel):
     options: dict[str, Any] = {}
 
 
-class Releases(BaseModel):
+class Releases(_Part):
     """What `bisect` saw. The first two name a release, or one of the user's builds."""
-
-    model_config = ConfigDict(extra="allow", frozen=True)
 
     first_failing: str
     first_fixed: str | None = None
@@ -63,36 +61,30 @@ class Finding(files.Stored):
     backend: str = ""
     blame: Literal["system", "input"] = "system"
     private: bool
+    vector_bits: PositiveInt | None = omitted_if_none()  # the width of the CPU's vectors, if it may matter
     environment: Setting
     evidence: Evidence
-    releases: Releases | None = None
+    releases: Releases | None = omitted_if_none()
     case: Any
 
+    @property
+    def place(self) -> Place | None:
+        if self.evidence.stage is None:
+            return migrations.place_in_first_release(self.evidence.observed)
+        return self.evidence.place
+
     def as_json(self) -> bytes:
-        return files.to_json(self.model_dump(exclude=None if self.releases else {"releases"}))
-
-
-def reason_to_mute(id_: str, muted: Mapping[str, str], *, known: bool) -> str:
-    """Empty if it is not muted. A pattern does not mute what the corpus knows by name, whose regression must show."""
-    patterns = () if known else (reason for pattern, reason in muted.items() if fnmatch.fnmatchcase(id_, pattern))
-    return muted.get(id_) or next(iter(patterns), "")
+        return files.to_json(self.model_dump())
 
 
 def locate(path: Path) -> Path | None:
     """The `finding.json` that `path` is or holds."""
     if path.name == NAME:
         return path
-    return path / NAME if (path / NAME).exists() or (path / "repro.py").exists() else None
+    if (path / NAME).exists() or (path / "repro.py").exists():
+        return path / NAME
+    return None
 
 
 def load(path: Path) -> Finding:
     return files.read(locate(path) or path / NAME, Finding, "finding")
-
-
-def tidy_log(log: str) -> list[str]:
-    """The lines that matter, without this machine's folders or the addresses that change with every run."""
-    lines = [re.sub(r"(?<![\w.])/(?:[^\s/()]+/)+|\[0x[0-9a-f]+\]$", "", line).rstrip() for line in log.splitlines()]
-    lines = [re.sub(r"\x1b\[[0-9;]*m", "", line) for line in lines]
-    lines = [line[:300] for line in lines if line and not line.startswith(_INTERPRETER)]
-    start = next((i for i, line in enumerate(lines) if "Sanitizer" in line), max(0, len(lines) - _LOG_LINES))
-    return lines[start : start + _LOG_LINES]

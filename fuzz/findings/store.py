@@ -11,9 +11,14 @@ from pathlib import Path
 import filelock
 
 from ..errors import BadInput
-from ..verdicts import KINDS
+from ..identity import Rank, rank
 from . import files, finding
 from .finding import Finding
+
+# A folder's name while it is being written, while it is being replaced, and after it was found unreadable.
+_DRAFT = ".draft-"
+_OLD = ".old-"
+_SET_ASIDE = ".kept-"
 
 _STALE_SECONDS = 24 * 3600
 _OURS = (
@@ -41,9 +46,9 @@ class Store:
         """Check that the folder can be written, and clear up after a run that was killed."""
         files.prepare_folder(self.folder, "--out")
         with self._lock():
-            for old in self.folder.glob(".old-*"):
-                self._retire(old, self.folder / old.name.removeprefix(".old-"))
-            for draft in self.folder.glob(".draft-*"):
+            for old in self.folder.glob(f"{_OLD}*"):
+                _retire(old, self.folder / old.name.removeprefix(_OLD))
+            for draft in self.folder.glob(f"{_DRAFT}*"):
                 with contextlib.suppress(OSError):
                     if time.time() - draft.stat().st_mtime > _STALE_SECONDS:
                         shutil.rmtree(draft)
@@ -51,13 +56,9 @@ class Store:
     @contextlib.contextmanager
     def draft(self, contents: Mapping[str, bytes]) -> Iterator[Path]:
         """A hidden folder with these files, which goes away unless it is published."""
-        draft = self.folder / f".draft-{uuid.uuid4().hex}"
+        draft = self.folder / f"{_DRAFT}{uuid.uuid4().hex}"
         try:
-            for name, content in contents.items():
-                if not (draft / name).resolve().is_relative_to(draft.resolve()):
-                    raise BadInput(f"a finding cannot hold the file {name}")
-                (draft / name).parent.mkdir(parents=True, exist_ok=True)
-                files.write_durably(draft / name, content)
+            files.write_tree(draft, contents)
             yield draft
         finally:
             shutil.rmtree(draft, ignore_errors=True)
@@ -65,27 +66,22 @@ class Store:
     def publish(self, draft: Path, record: Finding, report: str) -> Finding:
         """Put the draft in place, unless this release already has a finding as good. Returns the one that stands."""
         files.write_durably(draft / "report.md", report.encode(errors="replace"))
-        files.write_durably(draft / finding.NAME, record.as_json())
         if record.private:
-            (draft / ".gitignore").write_text("# A private finding: see report.md.\n*\n")
-        home, old = self.folder / record.id, self.folder / f".old-{record.id}"
+            files.prepare_ignored_folder(draft, "A private finding: see report.md.")
+        home = self.folder / record.id
+        old = self.folder / f"{_OLD}{record.id}"
         with self._lock():
-            if old.exists():
-                self._retire(old, home)
-            if home.exists():
-                try:
-                    standing = finding.load(home)
-                except BadInput:  # Damaged, or from a later fencepost: not ours to delete.
-                    home.rename(home.with_name(f"{home.name}.kept-{uuid.uuid4().hex[:8]}"))
-                else:
-                    if _as_good(standing, record):
-                        return standing
-                    kept = {**(standing.model_extra or {}), "releases": record.releases or standing.releases}
-                    files.write_durably(draft / finding.NAME, (record := record.model_copy(update=kept)).as_json())
-                    home.rename(old)
+            _retire(old, home)
+            if earlier := _load_or_set_aside(home):
+                if _is_as_good(earlier, record):
+                    return earlier
+                inherited = {**(earlier.model_extra or {}), "releases": record.releases or earlier.releases}
+                record = record.model_copy(update=inherited)
+            files.write_durably(draft / finding.NAME, record.as_json())
+            if earlier:
+                home.rename(old)
             draft.rename(home)
-            if old.exists():
-                self._retire(old, home)
+            _retire(old, home)
         return record
 
     def adopt(self, contents: Mapping[str, bytes]) -> Finding:
@@ -98,26 +94,24 @@ class Store:
             path = self.folder / name / finding.NAME
             files.replace(path, change(finding.load(path)).as_json())
 
-    def findings(self, say: Callable[[str], None] = lambda text: None) -> Iterator[tuple[Path, Finding]]:
-        """Those that can be read, and one that a killed run was about to replace."""
+    def folders(self) -> list[Path]:
+        """Those of its findings, and of one that a killed run was about to replace."""
+        found = []
         for path in sorted(self.folder.iterdir()):
-            name = path.name.removeprefix(".old-")
-            hidden = name.startswith(".") or ".kept-" in name or (name != path.name and (self.folder / name).exists())
-            if not hidden and path.is_dir() and finding.locate(path):
-                try:
-                    yield path, finding.load(path)
-                except BadInput as error:
-                    say(f"left out: {error}")
+            name = path.name.removeprefix(_OLD)
+            was_replaced = name != path.name and (self.folder / name).exists()
+            is_hidden = name.startswith(".") or _SET_ASIDE in name or was_replaced
+            if not is_hidden and path.is_dir() and finding.locate(path):
+                found.append(path)
+        return found
 
-    def _retire(self, old: Path, home: Path) -> None:
-        """Finish or undo a replacement. The user's own files move to the new folder."""
-        if not home.exists():
-            old.rename(home)
-            return
-        for entry in old.iterdir():
-            if entry.name not in _OURS and not os.path.lexists(home / entry.name):
-                entry.rename(home / entry.name)
-        shutil.rmtree(old)
+    def findings(self, say: Callable[[str], None] = lambda text: None) -> Iterator[tuple[Path, Finding]]:
+        """Those that can be read."""
+        for path in self.folders():
+            try:
+                yield path, finding.load(path)
+            except BadInput as error:
+                say(f"left out: {error}")
 
     def _lock(self) -> filelock.BaseFileLock:
         return filelock.FileLock(self.folder / ".lock")
@@ -125,15 +119,39 @@ class Store:
 
 def contents_of(folder: Path) -> dict[str, bytes]:
     """A finding's own files, by relative path. The user's notes beside them are no part of it."""
-    paths = [each for name in _OURS for each in (folder / name, *(folder / name).rglob("*"))]
-    return {str(each.relative_to(folder)): each.read_bytes() for each in paths if each.is_file()}
+    paths = [path for name in _OURS for path in (folder / name, *(folder / name).rglob("*"))]
+    return files.read_tree(folder, paths)
 
 
-def _as_good(standing: Finding, fresh: Finding) -> bool:
+def _load_or_set_aside(home: Path) -> Finding | None:
+    if not home.exists():
+        return None
+    try:
+        return finding.load(home)
+    except BadInput:  # Damaged, or from a later fencepost: not ours to delete.
+        home.rename(home.with_name(f"{home.name}{_SET_ASIDE}{uuid.uuid4().hex[:8]}"))
+        return None
+
+
+def _retire(old: Path, home: Path) -> None:
+    """Finish or undo a replacement, if there is one. The user's own files move to the new folder."""
+    if not old.exists():
+        return
+    if not home.exists():
+        old.rename(home)
+        return
+    for path in old.iterdir():
+        if path.name not in _OURS and not os.path.lexists(home / path.name):
+            path.rename(home / path.name)
+    shutil.rmtree(old)
+
+
+def _is_as_good(earlier: Finding, fresh: Finding) -> bool:
     def build(record: Finding) -> tuple[str, str | None]:
         return record.environment.release, record.environment.commit
 
-    def rank(record: Finding) -> tuple[int, bool, int]:
-        return KINDS.index(record.kind), record.private, len(files.to_json(record.case))
+    def stored_rank(record: Finding) -> Rank:
+        """One that can be shared counts as simpler than one that is private."""
+        return rank(record.kind, (record.private, len(files.to_json(record.case))))
 
-    return build(standing) == build(fresh) and rank(standing) <= rank(fresh)
+    return build(earlier) == build(fresh) and stored_rank(earlier) <= stored_rank(fresh)

@@ -22,7 +22,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 def write_up(record: Finding, system: System, title: str, script: str, *, users_own: bool = False) -> str:
-    evidence, setting = record.evidence, record.environment
+    evidence = record.evidence
+    setting = record.environment
     parts = [f"# {plain(title)}"]
     if users_own:
         parts.append("> **Private.** This holds part of your own model or script. Read it before you share it.")
@@ -46,5 +47,7 @@ def write_up(record: Finding, system: System, title: str, script: str, *, users_
     if evidence.log:
         parts += ["## Output", fenced("\n".join(evidence.log))]
     fields = {**system.report_fields(setting.model_dump()), **setting.versions, **setting.options}
+    if record.vector_bits:
+        fields["CPU vectors"] = f"{record.vector_bits} bits. It may not show with another width."
     parts += ["## System information", table(("Field", "Value"), fields.items())]
     return "\n\n".join(parts) + "\n"

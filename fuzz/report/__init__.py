@@ -1,1 +1,1 @@
-"""Consumers of campaign events."""
+"""What people read: the terminal during a command, and the HTML, JUnit and Markdown reports after it."""

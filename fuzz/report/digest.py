@@ -4,18 +4,22 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
+from typing import Literal, NamedTuple, TypeAlias
 
 from ..campaign import history
-from ..campaign.events import Found, Summary
+from ..campaign.summary import Summary
 from ..errors import BadInput, explain
-from ..findings.corpus import Entry, release_order
-from ..findings.finding import NEWS, Finding, Status, reason_to_mute
-from ..findings.store import Store, contents_of
+from ..findings import corpus
+from ..findings.corpus import Entry
+from ..findings.finding import Finding
+from ..findings.status import NEWS, Status, reason_to_mute, status_of
+from ..findings.store import Store
+from ..target import release_order
 from ..verdicts import KINDS
 
-# In the order of the report.
-TITLES = {
+Section: TypeAlias = Status | Literal["gone"]  # A finding that no longer reproduces has no status.
+
+TITLES: dict[Section, str] = {  # in the order of the report
     "regressed": "regressed",
     "new": "new",
     "known": "known",
@@ -24,30 +28,35 @@ TITLES = {
     "muted": "muted",
 }
 
+_UNFINISHED = "a run did not reach its end: it was interrupted or killed, or is still going"
+
 
 @dataclass(frozen=True)
 class Item:
     record: Finding
     folder: Path
-    status: str
+    status: Section
     entries: Sequence[Entry]  # of the corpus, with its ID
     reason: str = ""  # for muting it
 
     @property
     def releases(self) -> str:
-        record = self.record
-        if seen := record.releases:
-            fixed = f"first fixed in {seen.first_fixed}" if seen.first_fixed else "no fix found"
-            return f"first fails in {seen.first_failing}; {fixed}"
-        fails = {record.environment.release.partition("+")[0], *(x for each in self.entries for x in each.fails)}
-        first, last = min(fails, key=release_order), max(fails, key=release_order)
-        fixed = [x for each in self.entries for x in each.passes if release_order(x) > release_order(last)]
-        span = f"seen in {first}" + f" to {last}" * (first != last)
-        return span + (f"; passes in {min(fixed, key=release_order)}" if fixed else "")
+        if bisected := self.record.releases:
+            fixed = f"first fixed in {bisected.first_fixed}" if bisected.first_fixed else "no fix found"
+            return f"first fails in {bisected.first_failing}; {fixed}"
+        fails = {release for entry in self.entries for release in entry.fails}
+        fails.add(corpus.without_local_suffix(self.record.environment.release))
+        first = min(fails, key=release_order)
+        last = max(fails, key=release_order)
+        text = f"seen in {first}" if first == last else f"seen in {first} to {last}"
+        passes = [release for entry in self.entries for release in entry.passes]
+        if later := [release for release in passes if release_order(release) > release_order(last)]:
+            text += f"; passes in {min(later, key=release_order)}"
+        return text
 
     @property
     def links(self) -> list[str]:
-        return sorted({each.report for each in self.entries if each.report})
+        return sorted({entry.report for entry in self.entries if entry.report})
 
 
 @dataclass(frozen=True)
@@ -60,112 +69,135 @@ class Digest:
     runs: list[Summary]  # all, oldest first
 
     @property
-    def counts(self) -> dict[str, int]:
-        counts = Counter(each.status for each in self.items) + Counter(gone=len(self.fixed))
-        return {status: counts[status] for status in TITLES if counts[status]}
+    def counts(self) -> dict[Section, int]:
+        counts = Counter(item.status for item in self.items)
+        counts["gone"] += len(self.fixed)
+        return {section: counts[section] for section in TITLES if counts[section]}
 
     @property
     def private_news(self) -> int:
-        return sum(self.private[each] for each in NEWS)
+        return sum(self.private[status] for status in NEWS)
 
     @property
     def problems(self) -> list[str]:
         """What went wrong with the harness."""
-        found = [f"{each.name}: {each.error}" for each in self.latest.targets.values() if each.error]
-        unfinished = "a run did not reach its end: it was interrupted or killed, or is still going"
-        return [
-            *dict.fromkeys([*found, *(x.error or unfinished for x in self.latest_runs if x.error or not x.complete)])
-        ]
+        problems = [f"{state.name}: {state.error}" for state in self.latest.targets.values() if state.error]
+        problems += [run.error or _UNFINISHED for run in self.latest_runs if run.error or not run.complete]
+        return list(dict.fromkeys(problems))
 
     @property
     def headline(self) -> str:
-        parts = [f"{count} {TITLES[status]}" for status, count in self.counts.items()]
+        parts = [f"{count} {TITLES[section]}" for section, count in self.counts.items()]
         if total := self.private.total():
             parts.append(f"{total} private and not shown ({self.private_news} of them new or regressed)")
         return ", ".join(parts) or "no findings"
 
 
+class _Copy(NamedTuple):
+    """A finding, in one of the folders that have it."""
+
+    folder: Path
+    record: Finding
+
+
 def gather(
     folders: Sequence[Path],
-    corpus: Iterable[Entry],
+    known: Iterable[Entry],
     muted: Mapping[str, str],
     say: Callable[[str], None],
     *,
     secret: Collection[str] = (),
     include_private: bool = False,
 ) -> Digest:
-    copies, entries = defaultdict[str, list[tuple[Path, Finding]]](list), defaultdict[str, list[Entry]](list)
-    runs, latest_runs = list[Summary](), list[Summary]()
-    for folder in {each.resolve(): each for each in folders}.values():
+    folders = list({folder.resolve(): folder for folder in folders}.values())
+    copies = _copies(folders, say)
+    histories = [history.runs(folder, say) for folder in folders]
+    runs = sorted((run for own in histories for run in own), key=lambda run: run.started)
+    latest_runs = [run for own in histories for run in _latest(own)]
+    latest = _added_up(latest_runs, started=runs[-1].started if runs else 0)
+    recorded: dict[str, Status] = {id_: found.status for run in runs for id_, found in run.findings.items()}
+    gone = _gone(runs) - latest.findings.keys()
+    entries = corpus.by_id(known)
+
+    items: list[Item] = []
+    private = Counter(latest.withheld)
+    for id_, found in copies.items():
+        folder, record = _best(found)
+        reason = reason_to_mute(id_, muted, known=bool(entries[id_]))
+        section = "gone" if id_ in gone else _status_now(record, recorded.get(id_), entries[id_], bool(reason))
+        is_private = id_ in secret or any(copy.record.private for copy in found)
+        if is_private and not include_private:
+            private[section] += 1
+        else:
+            items.append(Item(record, folder, section, entries[id_], reason))
+    items.sort(key=lambda item: (list(TITLES).index(item.status), KINDS.index(item.record.kind), item.record.id))
+    fixed = [
+        id_
+        for id_ in latest.gone()
+        if id_ not in copies and entries[id_] and not any(entry.private for entry in entries[id_])
+    ]
+    return Digest(items, +private, fixed, latest, latest_runs, runs)
+
+
+def _copies(folders: Sequence[Path], say: Callable[[str], None]) -> dict[str, list[_Copy]]:
+    copies: defaultdict[str, list[_Copy]] = defaultdict(list)
+    for folder in folders:
         try:
             for path, record in Store(folder).findings(say):
-                copies[record.id].append((path, record))
+                copies[record.id].append(_Copy(path, record))
         except OSError as error:
             raise BadInput(f"cannot read the output folder {folder}: {explain(error)}") from None
-        runs += (own := history.runs(folder, say))
-        latest_runs += _latest(own)
-    for entry in corpus:
-        entries[entry.id].append(entry)
-    runs.sort(key=lambda each: each.started)
-    latest = Summary(started=max((each.started for each in runs), default=0), complete=True)
-    for each in sorted(latest_runs, key=lambda each: each.started):
-        latest.absorb(each)
-        latest.findings |= each.findings
-        latest.error, latest.complete = latest.error or each.error, latest.complete and each.complete
-    statuses, gone = {}, set[str]()
-    for each in runs:
-        statuses |= {name: found.status for name, found in each.findings.items()}
-        gone = (gone - each.rechecked.keys() - each.findings.keys()) | set(each.gone())
-    gone -= latest.findings.keys()
+    return dict(copies)
 
-    items, private = [], Counter[str]()
-    for name, found in copies.items():
-        path, record = max(found, key=lambda x: (release_order(x[1].environment.release), -KINDS.index(x[1].kind)))
-        record = record.model_copy(update={"releases": next((x.releases for _, x in found if x.releases), None)})
-        reason = reason_to_mute(name, muted, known=bool(entries[name]))
-        status = "gone" if name in gone else _status(record, statuses.get(name), entries[name], bool(reason))
-        if (name in secret or any(each.private for _, each in found)) and not include_private:
-            private[status] += 1
-        else:
-            items.append(Item(record, path, status, entries[name], reason))
-    items.sort(key=lambda x: (list(TITLES).index(x.status), KINDS.index(x.record.kind), x.record.id))
-    public = {name for name in latest.gone() if entries[name] and not any(each.private for each in entries[name])}
-    return Digest(items, private + latest.withheld, sorted(public - copies.keys()), latest, latest_runs, runs)
+
+def _best(copies: Sequence[_Copy]) -> _Copy:
+    """That of the newest release, and then the worst, with what `bisect` has noted in any of them."""
+    best = max(
+        copies, key=lambda copy: (release_order(copy.record.environment.release), -KINDS.index(copy.record.kind))
+    )
+    bisected = next((copy.record.releases for copy in copies if copy.record.releases), None)
+    return _Copy(best.folder, best.record.model_copy(update={"releases": bisected}))
 
 
 def _latest(runs: Sequence[Summary]) -> list[Summary]:
     """The last run, and each earlier one with just the targets that no later one has."""
-    found, covered = list[Summary](), set[str]()
+    latest: list[Summary] = []
+    covered: set[str] = set()
     for run in reversed(runs):
-        if (own := {name: state for name, state in run.targets.items() if name not in covered}) or not found:
-            found.append(replace(run, targets=own, findings={k: v for k, v in run.findings.items() if v.target in own}))
+        own = {name: state for name, state in run.targets.items() if name not in covered}
+        if own or not latest:
+            findings = {id_: found for id_, found in run.findings.items() if found.target in own}
+            latest.append(replace(run, targets=own, findings=findings))
         covered |= own.keys()
-    return found
+    return latest
 
 
-def _status(record: Finding, last: str | None, entries: Sequence[Entry], muted: bool) -> str:
-    """What the last run that made it said, unless the user has promoted or muted it since."""
-    expected = [each for each in entries if each.expected_to_fail(record.environment.release)]
-    if muted and last != "preexisting":
-        return "muted"
-    if last not in (None, "new") or (last == "new" and not any(each.case == record.case for each in expected)):
-        return last or "new"
-    return "known" if expected else "regressed" if entries else "new"
+def _added_up(runs: Sequence[Summary], started: float) -> Summary:
+    total = Summary(started=started, complete=all(run.complete for run in runs))
+    for run in sorted(runs, key=lambda run: run.started):
+        total.absorb(run)
+        total.findings |= run.findings
+        total.error = total.error or run.error
+    return total
 
 
-def export(digest: Digest, folder: Path) -> None:
-    """An output folder with what the report shows, and one run that stands for the latest ones."""
-    (store := Store(folder)).open()
-    findings = {}
-    for item in digest.items:
-        record = store.adopt(contents_of(item.folder))
-        if (status := item.status) != "gone":
-            subject, path = tuple(record.subject), folder / record.id
-            findings[record.id] = Found(
-                record.id, record.target, record.kind, subject, cast(Status, status), path, record.private
-            )
-    gone = dict.fromkeys([*digest.fixed, *(each.record.id for each in digest.items if each.status == "gone")], False)
-    timeline = max((each.timeline for each in digest.latest_runs), key=len, default=[])
-    merged = replace(digest.latest, findings=findings, rechecked=gone, withheld=digest.private, timeline=timeline)
-    if digest.runs:
-        history.Recorder(folder, merged).save()
+def _gone(runs: Sequence[Summary]) -> set[str]:
+    """The IDs that passed in the last run that said anything of them."""
+    gone: set[str] = set()
+    for run in runs:
+        gone -= run.rechecked.keys() | run.findings.keys()
+        gone.update(run.gone())
+    return gone
+
+
+def _status_now(record: Finding, recorded: Status | None, entries: Sequence[Entry], is_muted: bool) -> Status:
+    """The last run that made it knew more than a report can. But the user may have promoted or muted it since."""
+    release = record.environment.release
+    if recorded == "new":
+        entries = [entry for entry in entries if entry.case == record.case and entry.expected_to_fail(release)]
+    elif recorded and not is_muted:
+        return recorded
+    fails_on_baseline = True if recorded == "preexisting" else None
+    return status_of(
+        release, entries, still_fails=lambda _: True, is_muted=is_muted, fails_on_baseline=fails_on_baseline
+    )

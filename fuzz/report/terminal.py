@@ -11,18 +11,18 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ..campaign.events import Event, Found, Note, Progress, Summary
-from ..findings.finding import NEWS
-from ..verdicts import RESULTS
+from ..campaign.events import Event, Note, Progress
+from ..campaign.summary import Summary, TargetState
+from ..findings.status import NEWS, Found, Status
+from ..verdicts import RESULTS, UNJUDGED_RESULTS
 
 _LOG_SECONDS = 10
-_MOST_REASONS = 5
-_COLOURS = {"new": "bold red", "regressed": "bold red", "known": "yellow", "muted": "dim", "preexisting": "yellow"}
+_MOST_LISTED = 5
 
 
 def printable(text: str) -> str:
     """Compilers' and users' text must not steer the terminal."""
-    return "".join(each if each.isprintable() else " " for each in text)
+    return "".join(character if character.isprintable() else " " for character in text)
 
 
 class _Console(Console):
@@ -60,44 +60,32 @@ class Terminal:
             case Note(text):
                 self.say(text)
             case Found():
-                self.say(f"found {event.id} ({event.kind}, {event.status})", _COLOURS[event.status])
+                self.say(f"found {event.id} ({event.kind}, {event.status})", _colour(event.status))
             case Progress(summary, elapsed, fraction) if self._console.is_terminal:
                 if self._live is None:
                     # No thread of its own: the campaign forks.
                     self._live = Live(console=self._console, auto_refresh=False, transient=True)
                     self._live.start()
                 bar = ProgressBar(1.0, fraction, width=60)
-                self._live.update(Group(_verdict_table(summary), Text(_status(summary, elapsed)), bar), refresh=True)
+                self._live.update(
+                    Group(_verdict_table(summary), Text(_progress_line(summary, elapsed)), bar), refresh=True
+                )
             case Progress(summary, elapsed) if elapsed >= self._next_line:
                 self._next_line = elapsed + max(_LOG_SECONDS, min(elapsed / 10, 600))
-                self.say(_status(summary, elapsed))
+                self.say(_progress_line(summary, elapsed))
 
     def summarize(self, summary: Summary) -> None:
         if summary.targets:
             self._console.print()
             self._console.print(_verdict_table(summary), soft_wrap=False)
         for state in summary.targets.values():
-            for result in ("unsupported", "inconclusive"):
-                reasons = [f"{why} ({n})" for (kind, why), n in state.tally.reasons.most_common() if kind == result]
-                if reasons:
-                    more = f"; {len(reasons) - _MOST_REASONS} more in --json" * (len(reasons) > _MOST_REASONS)
-                    self.say(f"{state.name} {result}: {'; '.join(reasons[:_MOST_REASONS])}{more}", "dim")
-            if label := state.must_count:
-                self.say(f"{state.name}: {state.tally.counts[label]} of {state.tally.cases} {label}")
-            code = {"native blocks": state.tally.blocks, "Python branches": state.tally.branches}
-            if reached := " and ".join(f"{count:,} {what}" for what, count in code.items() if count):
-                self.say(f"{state.name} reached {reached}, on the {state.engine} engine", "dim")
-            if state.inventory and state.tally.executions:
-                missed = sorted(state.inventory - state.tally.exercised.keys())
-                reached = f"{len(state.inventory) - len(missed)} of {len(state.inventory)} rules and boundary classes"
-                some = "; not " + ", ".join(missed[:_MOST_REASONS]) + ", ..." * (len(missed) > _MOST_REASONS)
-                self.say(f"{state.name} exercised {reached}{some if missed else ''}", "dim")
+            self._say_unjudged(state)
+            self._say_reach(state)
         if summary.findings:
             self._console.print()
         for found in sorted(summary.findings.values(), key=lambda found: (found.status not in NEWS, found.id)):
-            self.say(
-                f"{found.status:11} {found.kind:16} {found.path}{'  (private)' * found.private}", _COLOURS[found.status]
-            )
+            line = f"{found.status:11} {found.kind:16} {found.path}"
+            self.say(f"{line}  (private)" if found.private else line, _colour(found.status))
         for name in summary.gone():
             self.say(f"{'gone':11} {name} no longer reproduces", "green")
         if summary.interrupted_by:
@@ -105,12 +93,40 @@ class Terminal:
         elif summary.complete and not summary.findings and not summary.exit_status:
             self.say("no findings")
 
+    def _say_unjudged(self, state: TargetState) -> None:
+        for result in UNJUDGED_RESULTS:
+            reasons = [f"{text} ({count})" for text, count in state.tally.reasons_for(result).items()]
+            if len(reasons) > _MOST_LISTED:
+                reasons[_MOST_LISTED:] = [f"{len(reasons) - _MOST_LISTED} more in --json"]
+            if reasons:
+                self.say(f"{state.name} {result}: {'; '.join(reasons)}", "dim")
 
-def _status(summary: Summary, elapsed: float) -> str:
-    tallies = [state.tally for state in summary.targets.values()]
-    cases, executions = sum(each.cases for each in tallies), sum(each.executions for each in tallies)
+    def _say_reach(self, state: TargetState) -> None:
+        tally = state.tally
+        if state.must_count:
+            self.say(f"{state.name}: {tally.counts[state.must_count]} of {tally.cases} {state.must_count}")
+        code = {"native blocks": tally.blocks, "Python branches": tally.branches}
+        if reached := " and ".join(f"{count:,} {what}" for what, count in code.items() if count):
+            self.say(f"{state.name} reached {reached}, on the {state.engine} engine", "dim")
+        if state.inventory and tally.executions:
+            missed = sorted(state.inventory - tally.exercised.keys())
+            share = f"{len(state.inventory) - len(missed)} of {len(state.inventory)}"
+            line = f"{state.name} exercised {share} rules and boundary classes"
+            if len(missed) > _MOST_LISTED:
+                missed[_MOST_LISTED:] = ["..."]
+            self.say(f"{line}; not {', '.join(missed)}" if missed else line, "dim")
+
+
+def _colour(status: Status) -> str:
+    if status in NEWS:
+        return "bold red"
+    return "dim" if status == "muted" else "yellow"
+
+
+def _progress_line(summary: Summary, elapsed: float) -> str:
+    total = summary.total
     clock = f"{int(elapsed) // 60}:{int(elapsed) % 60:02}"
-    return f"{clock}  {cases:,} cases, {executions:,} executions, {len(summary.findings)} findings"
+    return f"{clock}  {total.cases:,} cases, {total.executions:,} executions, {len(summary.findings)} findings"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int) -> Table:
@@ -122,9 +138,14 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: i
     return table
 
 
-def _verdict_table(summary: Summary) -> Table:
+def verdict_rows(summary: Summary) -> list[list[str]]:
+    """For each target: its name, its release, its cases, and how many verdicts had each result."""
     rows = []
     for state in summary.targets.values():
         numbers = (state.tally.cases, *(state.tally.verdicts[result] for result in RESULTS))
         rows.append([state.name, state.release or "-", *(f"{number:,}" for number in numbers)])
-    return _table(("target", "release", "cases", *RESULTS), rows, 2)
+    return rows
+
+
+def _verdict_table(summary: Summary) -> Table:
+    return _table(("target", "release", "cases", *RESULTS), verdict_rows(summary), text_columns=2)

@@ -9,6 +9,8 @@ from .client import Worker
 
 def observe_together(worker: Worker, requests: Sequence[Request]) -> list[Observation]:
     """Each program is a list of parts. Requests with the same builds are joined, and halved if they do not load."""
+    if len(requests) == 1:
+        return [worker.observe(requests[0])]
     groups: defaultdict[str, list[int]] = defaultdict(list)
     for index, request in enumerate(requests):
         groups[repr(request.builds)].append(index)

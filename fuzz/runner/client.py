@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any, Self, cast
 
-from ..errors import DiskFull, HarnessError
+from ..errors import FatalError, HarnessError
 from ..observation import Build, Needs, Observation, Outcome, Request
 from ..target import Facts, System
 from ..worker import messages
@@ -97,7 +97,7 @@ class Worker:
             result = Build(rest.load, result.runs + rest.runs)
         for outcome in result.outcomes:  # A full disk would pass for a crash of the compiler, and be confirmed too.
             if outcome.status != "returned" and _DISK_FULL.search(outcome.message + outcome.log):
-                raise DiskFull(f"{self.system.title} has no space for its files: free some, or set TMPDIR")
+                raise FatalError(f"{self.system.title} has no space for its files: free some, or set TMPDIR")
         return result
 
     def _load_and_run(self, build: Needs, program: bytes, input_sets: list[bytes], haste: float) -> Build:
@@ -203,3 +203,7 @@ class Workers(contextlib.ExitStack):
     def system_seconds(self) -> float:
         """The workers' part of it."""
         return sum(worker.server.cpu_seconds() for worker in self._started.values())
+
+    def scan_seconds(self) -> float:
+        """Wall time spent in finding the blocks of libraries."""
+        return sum(worker.server.scan_seconds for worker in self._started.values())

@@ -14,12 +14,12 @@ import psutil
 from ..errors import HarnessError
 from ..runner.processes import Group
 from . import libfuzzer_main
-from .choices import Choices
+from .choices import Choice
 
 CLASSES = libfuzzer_main.COUNTERS // 2
 """Features below this come again and again. Those above stand for code, which is reported only when it is new."""
 _ANSWER_SECONDS = 120
-_MOST_NEWS = 8  # features that one case gets for new code, however much it found
+_MOST_CODE_FEATURES = 8  # that one case gets for new code, however much it found
 
 
 def missing() -> str | None:
@@ -35,20 +35,20 @@ class LibFuzzer:
     def __init__(self, seed: int) -> None:
         self._line, theirs = Pipe()
         with theirs:
-            arguments = (theirs.fileno(), 1 + seed % (2**31 - 1))  # To libFuzzer, 0 means any seed.
-            command = [sys.executable, "-P", libfuzzer_main.__file__, *map(str, arguments)]
+            nonzero_seed = 1 + seed % (2**31 - 1)  # To libFuzzer, 0 means any seed.
+            command = [sys.executable, "-P", libfuzzer_main.__file__, str(theirs.fileno()), str(nonzero_seed)]
             self._group = Group(command, pass_fds=[theirs.fileno()])
         self._process = self._group.process
-        self._unused = itertools.cycle(range(CLASSES, libfuzzer_main.COUNTERS))
+        self._code_features = itertools.cycle(range(CLASSES, libfuzzer_main.COUNTERS))
         self._parents: tuple[bytes, bytes] | None = None
         self._taken = False
 
-    def parents(self) -> tuple[Choices, Choices]:
+    def parents(self) -> tuple[list[Choice], list[Choice]]:
         """The case to mutate next, and perhaps another to cross it with. Either may be empty."""
         if self._taken:  # Several cases are drawn before the first has run.
             self.report([], (), 0)
         self._taken = True
-        first, second = (marshal.loads(each) if len(each) > 1 else [] for each in self._offer())
+        first, second = (marshal.loads(parent) if len(parent) > 1 else [] for parent in self._offer())
         return first, second
 
     def _offer(self) -> tuple[bytes, bytes]:
@@ -62,16 +62,21 @@ class LibFuzzer:
         assert self._parents is not None
         return self._parents
 
-    def report(self, choices: Choices, classes: Iterable[int], news: int) -> None:
+    def report(self, choices: list[Choice], classes: Iterable[int], discoveries: int) -> None:
         self._offer()
-        features = [*classes, *itertools.islice(self._unused, min(news.bit_length(), _MOST_NEWS))]
-        self._parents, self._taken = None, False
+        features = [
+            *classes,
+            *itertools.islice(self._code_features, min(discoveries.bit_length(), _MOST_CODE_FEATURES)),
+        ]
+        self._parents = None
+        self._taken = False
         with contextlib.suppress(OSError):  # The next read says what happened.
             self._line.send_bytes(marshal.dumps((marshal.dumps(choices), features)))
 
     def cpu_seconds(self) -> float:
         with contextlib.suppress(psutil.Error):
-            return sum(psutil.Process(self._process.pid).cpu_times()[:2])
+            times = psutil.Process(self._process.pid).cpu_times()
+            return times.user + times.system
         return 0.0
 
     def close(self) -> None:

@@ -35,7 +35,8 @@ def _library(name: str, mode: int) -> ctypes.CDLL:
 def main(line: Connection, seed: str) -> None:
     import atheris  # pyright: ignore[reportMissingImports]
 
-    counters, features = (ctypes.c_uint8 * COUNTERS)(), [0]
+    counters = (ctypes.c_uint8 * COUNTERS)()
+    features = [0]
 
     def exchange(parent: bytes, other: bytes) -> bytes:
         try:
@@ -46,8 +47,8 @@ def main(line: Connection, seed: str) -> None:
         return choices
 
     def execute(_: bytes) -> None:
-        for each in features:
-            counters[each] = 1
+        for feature in features:
+            counters[feature] = 1
 
     atheris.Setup(
         ["fencepost", f"-seed={seed}", *_FLAGS],

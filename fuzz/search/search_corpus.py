@@ -32,9 +32,10 @@ def update(folder: Path, target: str, added: Sequence[Seed], dropped: Iterable[S
     """What another run has written meanwhile is kept."""
     folder.mkdir(parents=True, exist_ok=True)
     with filelock.FileLock(folder / ".lock"):
-        gone = {*dropped, *added}
-        seeds = [*(each for each in read(folder, target) if each not in gone), *dict.fromkeys(added)][-MOST_SEEDS:]
-        stored = [[each.shape, list(each.values)] for each in seeds]
+        moved_or_dropped = {*added, *dropped}
+        seeds = [seed for seed in read(folder, target) if seed not in moved_or_dropped]
+        seeds += dict.fromkeys(added)
+        stored = [[seed.shape, list(seed.values)] for seed in seeds[-MOST_SEEDS:]]
         files.replace(folder / f"{target}.json", files.to_json({"format": files.FORMAT, "seeds": stored}))
 
 
@@ -45,26 +46,30 @@ class Pool:
     """
 
     def __init__(self, folder: Path | None, target: str, say: Callable[[str], None]) -> None:
-        self._folder, self._target = folder, target
+        self.unfit = 0  # stored seeds that the strategy no longer reads
+        self._folder = folder
+        self._target = target
         self._waiting = read(folder, target, say) if folder else []
-        self._added, self._dropped = deque[Seed](maxlen=MOST_SEEDS), list[Seed]()
-        self._unshared: dict[int, deque[Seed]] = {}
-        self.unfit = 0
+        self._added: deque[Seed] = deque(maxlen=MOST_SEEDS)
+        self._dropped: list[Seed] = []
+        self._unshared: dict[int, deque[Seed]] = {}  # by the job that has yet to get them
 
     def take(self, count: int) -> tuple[Seed, ...]:
         return tuple(self._waiting.pop() for _ in range(min(count, len(self._waiting))))
 
     def record(self, job: int, kept: Sequence[Seed], tried: Sequence[Seed], unfit: int) -> None:
-        self._added += [each for each in kept if each not in tried]
-        self._dropped += [each for each in tried if each not in kept]
+        self._added += [seed for seed in kept if seed not in tried]
+        self._dropped += [seed for seed in tried if seed not in kept]
         self.unfit += unfit
         for other, queue in self._unshared.items():
-            queue += kept if other != job else ()
+            if other != job:
+                queue.extend(kept)
 
-    def news_for(self, job: int) -> tuple[Seed, ...]:
-        """What the other jobs have found since this one last asked."""
-        news, self._unshared[job] = tuple(self._unshared.get(job, ())), deque(maxlen=MOST_SEEDS)
-        return news
+    def found_by_others(self, job: int) -> tuple[Seed, ...]:
+        """Since this job last asked."""
+        seeds = tuple(self._unshared.get(job, ()))
+        self._unshared[job] = deque(maxlen=MOST_SEEDS)
+        return seeds
 
     def save(self) -> None:
         if self._folder and (self._added or self._dropped):

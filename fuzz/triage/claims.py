@@ -1,102 +1,108 @@
-"""What the jobs of one run must agree on."""
+"""Which failures are worth the cost of shrinking and confirming. All the jobs of a run share one `Claims`."""
 
-import mmap
-import struct
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple, TypeVar
 
-from ..identity import Bucket
-from ..verdicts import KINDS, Kind
+from ..identity import Bucket, Manner, Rank, rank
+from ..verdicts import KINDS, Kind, is_worse
 
-_FILTER_BITS = 1 << 27
-_CAPACITY = 1 << 22  # With 4 probes, at most 1 new digest in 5,000 is then mistaken for a repeat.
-
-
-class Seen:
-    """A Bloom filter of digests, in memory that forked jobs share. When full it starts afresh, so it never grows."""
-
-    def __init__(self) -> None:
-        self._bits = mmap.mmap(-1, _FILTER_BITS // 8)
-        self._added = memoryview(mmap.mmap(-1, 8)).cast("Q")
-
-    def add(self, digest: bytes) -> bool:
-        """Whether the digest is new."""
-        new = False
-        for word in struct.unpack("<4I", digest):
-            index, bit = word % _FILTER_BITS >> 3, 1 << (word & 7)
-            if not self._bits[index] & bit:
-                self._bits[index] |= bit
-                new = True
-        self._added[0] += new
-        if self._added[0] > _CAPACITY:
-            self._added[0] = 0
-            self._bits[:] = bytes(len(self._bits))
-        return new
+R = TypeVar("R")
 
 
-Rank = tuple[int, tuple[int, ...]]
+class Claims:
+    """`elsewhere` has the IDs that other machines have saved, each with its kind."""
 
+    def __init__(self, elsewhere: Mapping[str, Kind] = {}) -> None:
+        self._hits: Counter[Bucket] = Counter()
+        self._cores: defaultdict[Manner, list[frozenset[str]]] = defaultdict(list)
+        self._fully_shrunk: dict[str, Kind] = dict(elsewhere)
+        self._saved = {id_: rank(kind, ()) for id_, kind in elsewhere.items()}
+        self._best = dict(self._saved)  # of what is saved or being saved
 
-def rank(kind: Kind, size: tuple[int, ...]) -> Rank:
-    """The lower of two findings with one signature is the one to keep: the worse kind, then the simpler case."""
-    return KINDS.index(kind), size
-
-
-class Ledger:
-    """Decides which failures are worth the cost of shrinking and confirming. Jobs call it through the coordinator."""
-
-    def __init__(self, claimed: Mapping[str, Kind] = {}) -> None:
-        self._hits: Counter[object] = Counter()
-        self._cores: defaultdict[object, list[frozenset[str]]] = defaultdict(list)
-        self._shrunk = {signature: KINDS.index(kind) for signature, kind in claimed.items()}
-        self._best = {signature: rank(kind, ()) for signature, kind in claimed.items()}
-        self._saved = dict(self._best)
-
-    def due(self, bucket: Bucket) -> bool:
+    def is_due(self, bucket: Bucket) -> bool:
         """True at a bucket's 1st, 2nd, 4th, ... hit: a frequent defect costs little, yet cannot hide a rare one.
 
         A failure that involves all that an earlier one shrank to falls into that one's bucket.
         """
-        how, involved = bucket
-        key = how, next((core for core in self._cores[how] if core <= involved), involved)
-        self._hits[key] += 1
-        return self._hits[key].bit_count() == 1
+        core = next((core for core in self._cores[bucket.manner] if core <= bucket.involved), bucket.involved)
+        gathered = Bucket(bucket.manner, core)
+        self._hits[gathered] += 1
+        return self._hits[gathered].bit_count() == 1
 
-    def shrank_to(self, bucket: Bucket) -> None:
-        how, core = bucket
-        if core not in self._cores[how]:
-            self._cores[how].append(core)
-            self._hits[bucket] = max(self._hits[bucket], 1)
+    def add_core(self, core: Bucket) -> None:
+        """A core is what a failure has shrunk to."""
+        if core.involved not in self._cores[core.manner]:
+            self._cores[core.manner].append(core.involved)
+            self._hits[core] = max(self._hits[core], 1)
 
-    def wants_full_shrink(self, signature: str, found: Rank) -> bool:
-        """Once for each defect, and again if a worse symptom turns up."""
-        first = found[0] < self._shrunk.get(signature, len(KINDS))
-        if first:
-            self._shrunk[signature] = found[0]
-        return first
+    def cores(self, manner: Manner) -> list[frozenset[str]]:
+        return self._cores[manner]
 
-    def is_claimed(self, signature: str, kind: Kind = KINDS[-1]) -> bool:
-        """Whether a job has it, with a symptom at least as bad."""
-        return signature in self._best and self._best[signature][0] <= KINDS.index(kind)
-
-    def cores(self, bucket: Bucket) -> list[frozenset[str]]:
-        """What earlier failures with this symptom shrank to."""
-        return self._cores[bucket[0]]
-
-    def claim(self, signature: str, found: Rank) -> bool:
-        """Whether this beats what any job has saved or is saving."""
-        if signature in self._best and self._best[signature] <= found:
+    def claim_full_shrink(self, id_: str, kind: Kind) -> bool:
+        """Granted once for each defect, and again if a worse symptom turns up."""
+        if id_ in self._fully_shrunk and not is_worse(kind, self._fully_shrunk[id_]):
             return False
-        self._best[signature] = found
+        self._fully_shrunk[id_] = kind
         return True
 
-    def settle(self, signature: str, found: Rank, confirmed: bool) -> bool:
-        """Whether this is the run's first finding with that signature."""
-        first = confirmed and signature not in self._saved
+    def is_claimed(self, id_: str, kind: Kind = KINDS[-1]) -> bool:
+        """Whether a job has it, with a symptom at least as bad."""
+        return id_ in self._best and self._best[id_].mildness <= KINDS.index(kind)
+
+    def claim(self, id_: str, candidate: Rank) -> bool:
+        """Granted if it beats what any job has saved or is saving. `settle` must follow."""
+        if id_ in self._best and self._best[id_] <= candidate:
+            return False
+        self._best[id_] = candidate
+        return True
+
+    def settle(self, id_: str, candidate: Rank, confirmed: bool) -> bool:
+        """Returns whether this is the run's first finding with that ID."""
         if confirmed:
-            self._saved[signature] = min(found, self._saved.get(signature, found))
-        elif self._best.get(signature) == found:
-            del self._best[signature]
-            if signature in self._saved:
-                self._best[signature] = self._saved[signature]
-        return first
+            is_first = id_ not in self._saved
+            self._saved[id_] = min(candidate, self._saved.get(id_, candidate))
+            return is_first
+        if self._best.get(id_) == candidate:
+            del self._best[id_]
+            if id_ in self._saved:
+                self._best[id_] = self._saved[id_]
+        return False
+
+
+class ClaimsCall(NamedTuple):
+    method: Callable[..., Any]
+    arguments: tuple[object, ...]
+
+
+class RemoteClaims(Claims):
+    """A job's view of the claims. It sends each call to the coordinator, which holds them, and waits for the result."""
+
+    def __init__(self, coordinator: Connection) -> None:
+        self._coordinator = coordinator
+
+    def _call(self, method: Callable[..., R], *arguments: object) -> R:
+        self._coordinator.send(ClaimsCall(method, arguments))
+        return self._coordinator.recv()
+
+    def is_due(self, bucket: Bucket) -> bool:
+        return self._call(Claims.is_due, bucket)
+
+    def add_core(self, core: Bucket) -> None:
+        self._call(Claims.add_core, core)
+
+    def cores(self, manner: Manner) -> list[frozenset[str]]:
+        return self._call(Claims.cores, manner)
+
+    def claim_full_shrink(self, id_: str, kind: Kind) -> bool:
+        return self._call(Claims.claim_full_shrink, id_, kind)
+
+    def is_claimed(self, id_: str, kind: Kind = KINDS[-1]) -> bool:
+        return self._call(Claims.is_claimed, id_, kind)
+
+    def claim(self, id_: str, candidate: Rank) -> bool:
+        return self._call(Claims.claim, id_, candidate)
+
+    def settle(self, id_: str, candidate: Rank, confirmed: bool) -> bool:
+        return self._call(Claims.settle, id_, candidate, confirmed)

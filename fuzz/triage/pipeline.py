@@ -1,113 +1,183 @@
-"""A job's work on a failure: is it due, is it a repeat, and if not, shrink it and save it."""
+"""The one way from a failure to a stored finding:
+
+    due? -> repeat -> shrink -> sign -> claim -> confirm -> classify -> publish
+
+Each command enters at the step that it needs. A run's search takes them all, and `check` starts at shrinking. A case of
+the corpus has its signature already. `replay` only classifies, and a cluster's driver only publishes what its shards
+have taken through the rest.
+"""
 
 import contextlib
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from multiprocessing.connection import Connection
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from hypothesis.strategies import SearchStrategy
 
-from ..campaign.events import Found
-from ..campaign.plan import Clock
-from ..identity import Signature, bucket_of
-from ..runner.client import Worker
-from ..search.choices import Tape
-from ..target import Target
+from ..errors import FatalError, explain
+from ..findings.corpus import Entry
+from ..findings.finding import Finding
+from ..findings.status import Found
+from ..findings.store import Store
+from ..findings.writeup import write_up
+from ..identity import Signature, bucket_of, core_of, has_shrunk_to, rank
+from ..runner.confirm import confirm
+from ..search.choices import ChoiceSource
 from ..verdicts import Failure, Verdict
-from .claims import rank
-from .publishing import Triage
+from .claims import Claims
+from .classifier import Classifier
+from .describing import Failing, describe, reproduction
+from .harness_errors import HarnessErrors
 from .shrinking import Shrinker
 
-Drawn: TypeAlias = tuple[SearchStrategy[Any], Tape]
+
+class Drawn(NamedTuple):
+    """How a case came about, so that Hypothesis can shrink it."""
+
+    strategy: SearchStrategy[Any]
+    source: ChoiceSource
 
 
-@dataclass(frozen=True)
-class Ask:
-    """A call of a `Ledger` method."""
+@dataclass
+class Pipeline:
+    store: Store
+    classifier: Classifier
+    errors: HarnessErrors
+    announce: Callable[[Found], object]
+    claims: Claims = field(default_factory=Claims)
+    shrinking_is_over: Callable[[], bool] = lambda: False
+    all_is_over: Callable[[], bool] = lambda: False
+    first_findings: int = 0  # IDs that it was the first of the run to confirm
 
-    method: str
-    arguments: tuple[object, ...]
+    def is_due(self, failure: Failure) -> bool:
+        """Whether this failure of a search is one of the few that go on to `from_search`."""
+        return self.claims.is_due(bucket_of(failure))
 
+    def from_search(self, failing: Failing[Any], drawn: Drawn | None = None) -> Verdict | None:
+        """If the failure does not hold up, the verdict to count in its place."""
+        kind = failing.failure.kind
+        failing.worker.refresh()
+        shrinker = self._shrinker(failing)
+        if not shrinker.fails(failing.case):
+            return Verdict("inconclusive", f"{kind} that a fresh worker did not repeat")
+        # A failure is not dropped because shrinking it has raised: it goes on as far as it was shrunk.
+        with self.errors.guard(failing.target, failing.case):
+            if not self._shrink_unless_repeat(failing, shrinker, drawn):
+                return None
+        self.claims.add_core(core_of(failing.failure, shrinker.failure))
+        if not self._save(_shrunk(failing, shrinker), shrinker.signature()):
+            return Verdict("inconclusive", f"{kind} that its reproducer did not show")
+        return None
 
-class Pursuit:
-    """`spent` gives the CPU time of the slice so far."""
+    def from_check(self, failing: Failing[Any]) -> Verdict:
+        """A failure of the user's own model or script. If it holds up, the verdict's reason is its ID."""
+        shrinker = self._shrinker(failing)
+        with self.errors.guard(failing.target, failing.case):
+            shrinker.by_structure()
+        signature = shrinker.signature()
+        is_repeat = self.claims.is_claimed(signature.id, shrinker.failure.kind)
+        if is_repeat or self._save(_shrunk(failing, shrinker), signature, users_own=True):
+            return Verdict("finding", signature.id, shrinker.failure)
+        return Verdict("inconclusive", f"{failing.failure.kind} that its reproducer did not show")
 
-    def __init__(self, triage: Triage, clock: Clock, line: Connection, spent: Callable[[], float]) -> None:
-        self._triage, self._clock, self._line, self._spent = triage, clock, line, spent
-        self._pursuing = False
-        self.seconds, self.signatures = 0.0, 0  # its CPU time, and the signatures that it was the first to confirm
+    def from_corpus(self, failing: Failing[Any], entry: Entry) -> None:
+        """A run has replayed this entry, and it fails."""
+        self.claims.add_core(bucket_of(failing.failure))
+        self._save(failing, entry.signature, vector_bits=entry.vector_bits)
 
-    def give_up(self) -> bool:
-        return self._clock.all_over() if self._pursuing else self._clock.search_over()
+    def from_replay(self, failing: Failing[Any], stored: Entry | Finding, path: Path) -> Found:
+        """`replay` has run what is stored at `path`, and it fails."""
+        entry = stored if isinstance(stored, Entry) else None
+        status = self.classifier.status(stored.id, failing.target, failing.case, failing.worker, entry)
+        kind = failing.failure.kind
+        return Found(stored.id, stored.target, kind, tuple(stored.subject), status, path, stored.private)
 
-    def _ask(self, method: str, *arguments: object) -> Any:
-        self._line.send(Ask(method, arguments))
-        return self._line.recv()
+    def from_shard(self, found: Found, contents: Mapping[str, bytes]) -> None:
+        """A finding that another machine has made, with the files of its folder."""
+        with self._saving():
+            self._announce(self.store.adopt(contents), found)
+
+    def _shrinker(self, failing: Failing[Any]) -> Shrinker[Any]:
+        return Shrinker(failing.target, failing.worker, failing.case, failing.failure, self.shrinking_is_over)
+
+    def _shrink_unless_repeat(self, failing: Failing[Any], shrinker: Shrinker[Any], drawn: Drawn | None) -> bool:
+        """False as soon as it proves to be a defect that the run already has."""
+        target = failing.target
+        if target.signs_early and self.claims.is_claimed(shrinker.signature().id):
+            return False
+        cores = self.claims.cores(bucket_of(failing.failure).manner)
+        is_repeat: bool | None = None
+
+        def has_proved_a_repeat() -> bool:
+            """It is signed once, when it has shrunk as far as an earlier failure. Most of the work comes after."""
+            nonlocal is_repeat
+            if is_repeat is None and any(has_shrunk_to(shrinker.failure, core) for core in cores):
+                is_repeat = self.claims.is_claimed(shrinker.signature().id, shrinker.failure.kind)
+            return bool(is_repeat)
+
+        shrinker.by_structure(has_proved_a_repeat)
+        if is_repeat:
+            return False
+        if drawn is None or target.is_tiny(shrinker.case):
+            return True
+        if self.claims.claim_full_shrink(shrinker.signature().id, shrinker.failure.kind):
+            shrinker.by_choices(drawn.strategy, drawn.source.seed.values)
+        return True
+
+    def _save(
+        self, failing: Failing[Any], signature: Signature, *, users_own: bool = False, vector_bits: int | None = None
+    ) -> bool:
+        """Whether the run now has this finding, or a better one with its ID."""
+        candidate = rank(failing.failure.kind, failing.target.size(failing.case))
+        if not self.claims.claim(signature.id, candidate):
+            return True
+        is_confirmed = False
+        try:
+            is_confirmed = self._confirm_and_publish(failing, signature, users_own, vector_bits)
+        finally:
+            if self.claims.settle(signature.id, candidate, is_confirmed):
+                self.first_findings += 1
+        return is_confirmed
+
+    def _confirm_and_publish(
+        self, failing: Failing[Any], signature: Signature, users_own: bool, vector_bits: int | None
+    ) -> bool:
+        target, worker, failure = failing.target, failing.worker, failing.failure
+        case = failing.case
+        vector_bits = vector_bits or target.vector_bits(case, signature, worker.facts)
+        if vector_bits and (fitted := target.with_vector_bits(case, vector_bits, worker.facts)) is not None:
+            case = fitted  # So that the reproducer sets the width, where the system allows.
+        what = reproduction(worker, signature, failure)
+        contents = target.reproducer(case, what)
+        with self._saving(), self.store.draft(contents) as draft:
+            confirmation = confirm(draft, failure.kind, target.system, worker.environment, self.all_is_over)
+            if not confirmation.reproduced:
+                return False
+            status = self.classifier.status(signature.id, target, case, worker)
+            private = users_own or self._is_undisclosed_memory_error(failing, signature)
+            record = describe(failing, signature, confirmation, private=private, vector_bits=vector_bits)
+            report = write_up(record, target.system, what.title, contents["repro.py"].decode(), users_own=users_own)
+            standing = self.store.publish(draft, record, report)
+        self._announce(standing, Found(record.id, target.name, record.kind, signature.subject, status, draft))
+        return True
+
+    def _is_undisclosed_memory_error(self, failing: Failing[Any], signature: Signature) -> bool:
+        is_sensitive = failing.failure.kind == "out-of-bounds" and failing.target.system.security_contact is not None
+        return is_sensitive and not self.classifier.is_disclosed(signature.id, failing.worker.release)
+
+    def _announce(self, standing: Finding, found: Found) -> None:
+        """`standing` is what the store now has under that ID, which may be a better finding of an earlier run."""
+        path = self.store.folder / standing.id
+        self.announce(replace(found, kind=standing.kind, private=standing.private, path=path))
 
     @contextlib.contextmanager
-    def _finishing(self) -> Iterator[None]:
-        """Work on a failure goes on for a while after the search has ended."""
-        self._pursuing, start = True, self._spent()
+    def _saving(self) -> Iterator[None]:
         try:
             yield
-        finally:
-            self.seconds += max(0.0, self._spent() - start)
-            self._pursuing = False
+        except OSError as error:
+            raise FatalError(f"cannot save to {self.store.folder}: {explain(error)}") from None
 
-    def pursue(
-        self, target: Target[Any], worker: Worker, case: Any, verdict: Verdict, drawn: Drawn | None = None
-    ) -> Verdict:
-        """The verdict to count: a failure that does not hold up is no finding."""
-        if verdict.failure is None or not self._ask("due", bucket_of(verdict.failure)):
-            return verdict
-        with self._finishing():
-            worker.refresh()
-            shrinker = Shrinker(target, worker, case, verdict.failure, self._clock.shrinking_over)
-            if not shrinker.check(case):
-                return Verdict("inconclusive", f"{verdict.failure.kind} that a fresh worker did not repeat")
-            if target.signs_early and self._ask("is_claimed", shrinker.signature().id):
-                return verdict
-            cores, repeats = self._ask("cores", bucket_of(verdict.failure)), []
 
-            def is_repeat() -> bool:
-                """Asked once, when no more is left than of an earlier failure. Most of the work would come after."""
-                failure = shrinker.failure
-                if not repeats and any(set(failure.subject) <= core <= bucket_of(failure)[1] for core in cores):
-                    repeats.append(self._ask("is_claimed", shrinker.signature().id, failure.kind))
-                return any(repeats)
-
-            shrinker.by_structure(is_repeat)
-            if any(repeats):
-                return verdict
-            found = rank(shrinker.failure.kind, target.size(shrinker.case))
-            if (
-                drawn
-                and not target.is_tiny(shrinker.case)
-                and self._ask("wants_full_shrink", shrinker.signature().id, found)
-            ):
-                shrinker.by_choices(drawn[0], drawn[1].seed.values)
-            # Under its first name too: shrinking may have swapped the subject for one of its kin.
-            how, core = bucket_of(shrinker.failure)
-            self._ask(
-                "shrank_to", (how, core if core <= bucket_of(verdict.failure)[1] else bucket_of(verdict.failure)[1])
-            )
-            if not self._save(target, worker, shrinker.case, shrinker.failure, shrinker.signature()):
-                return Verdict("inconclusive", f"{verdict.failure.kind} that its reproducer did not show")
-        return verdict
-
-    def known(self, target: Target[Any], worker: Worker, case: Any, failure: Failure, signature: Signature) -> None:
-        """A case of the corpus, which is shrunk and named already."""
-        with self._finishing():
-            self._ask("shrank_to", bucket_of(failure))
-            self._save(target, worker, case, failure, signature)
-
-    def _save(self, target: Target[Any], worker: Worker, case: Any, failure: Failure, signature: Signature) -> bool:
-        place = rank(failure.kind, target.size(case))
-        if not self._ask("claim", signature.id, place):
-            return True
-        found: Found | None = self._triage.save(target, worker, case, failure, signature)
-        if found:
-            self._line.send(replace(found, cpu_seconds=self._spent()))
-        self.signatures += self._ask("settle", signature.id, place, found is not None)
-        return found is not None
+def _shrunk(failing: Failing[Any], shrinker: Shrinker[Any]) -> Failing[Any]:
+    return replace(failing, case=shrinker.case, failure=shrinker.failure)

@@ -3,22 +3,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from .. import targets
 from ..errors import BadInput, explain
 from ..findings.corpus import Entry
 from ..findings.finding import Finding
+from ..findings.kept import KeptCase
+from ..observation import adapter_traceback
 from ..runner.client import Unavailable, Worker, Workers
 from ..target import Target
 from ..verdicts import Failure, Verdict, worst
 
+StoredCase: TypeAlias = Entry | Finding | KeptCase
+
 
 @dataclass(frozen=True)
-class Replayed:
+class Rerun:
     verdicts: Sequence[Verdict] = ()
     release: str | None = None
-    skipped: str | None = None  # why it could not run
+    case: Any = None  # as it was run
+    skipped: str | None = None  # why it says nothing here
+    adapter_traceback: str | None = None
 
     @property
     def verdict(self) -> Verdict:
@@ -29,36 +35,50 @@ class Replayed:
         return self.verdict.failure
 
 
-def decoded(path: Path, stored: Entry | Finding) -> Any:
+def decoded(path: Path, stored: StoredCase) -> Any:
     """The stored case; None if its target is not installed."""
     target = targets.every().get(stored.target)
+    if target is None:
+        return None
     try:
-        return target and target.decode(stored.case)
+        return target.decode(stored.case)
     except (ValueError, RecursionError) as error:
         raise BadInput(f"{path}: not a valid case for {stored.target}: {explain(error)}") from None
 
 
-def replay_case(stored: Entry | Finding, worker: Worker, options: Mapping[str, str] | None = None) -> Replayed:
+def rerun(target: Target[Any], case: Any, worker: Worker, vector_bits: int | None = None) -> Rerun:
+    """In a fresh process. A case that needs another CPU's `vector_bits` may still fail here, but cannot pass."""
+    if reason := target.lacks(worker.facts, target.settings(case)):
+        return Rerun(release=worker.release, skipped=reason)
+    fitted = case if vector_bits is None else target.with_vector_bits(case, vector_bits, worker.facts)
+    if fitted is not None:
+        case = fitted
+    worker.refresh()
+    observation = worker.observe(target.render(case))
+    result = Rerun(target.judge(case, observation), worker.release, case, None, adapter_traceback(observation))
+    if fitted is None and result.verdict.result == "pass":
+        return Rerun(release=worker.release, skipped=f"not shown on this CPU: it needs {vector_bits}-bit vectors")
+    return result
+
+
+def replay_case(stored: StoredCase, worker: Worker, options: Mapping[str, str] = {}) -> Rerun:
     target = targets.every().get(stored.target)
     if target is None:
-        return Replayed(skipped=f"no target named {stored.target} is installed")
-    return rerun(target, target.configure(target.decode(stored.case), options or {}), worker)
+        return _without_target(stored)
+    case = target.configure(target.decode(stored.case), options)
+    return rerun(target, case, worker, None if isinstance(stored, KeptCase) else stored.vector_bits)
 
 
-def rerun(target: Target[Any], case: Any, worker: Worker) -> Replayed:
-    release = worker.facts["release"]
-    if reason := target.lacks(worker.facts, target.settings(case)):
-        return Replayed(release=release, skipped=reason)
-    worker.refresh()
-    return Replayed(target.judge(case, worker.observe(target.render(case))), release)
-
-
-def replay_stored(stored: Entry | Finding, workers: Workers, options: Mapping[str, str]) -> Replayed:
-    """As `replay_case`, but a missing system or target is a reason to skip."""
-    if stored.target not in targets.every():
-        return Replayed(skipped=f"no target named {stored.target} is installed")
-    system = targets.every()[stored.target].system
+def replay_stored(stored: StoredCase, workers: Workers, options: Mapping[str, str]) -> Rerun:
+    """As `replay_case`, but a missing system is a reason to skip."""
+    target = targets.every().get(stored.target)
+    if target is None:
+        return _without_target(stored)
     try:
-        return replay_case(stored, workers.get(system), options)
+        return replay_case(stored, workers.get(target.system), options)
     except Unavailable as error:
-        return Replayed(skipped=f"{error}; {system.install}")
+        return Rerun(skipped=f"{error}; {target.system.install}")
+
+
+def _without_target(stored: StoredCase) -> Rerun:
+    return Rerun(skipped=f"no target named {stored.target} is installed")

@@ -2,7 +2,7 @@ import itertools
 import json
 import shutil
 
-from fencepost.fuzz.campaign.bisection import Bisection
+from fencepost.fuzz.campaign.bisection import Bisection, Candidate, Trial
 from helpers import ROOT, TOY, fencepost, toy_build
 
 ID = "toy-halve-wrong-result"
@@ -11,12 +11,12 @@ ID = "toy-halve-wrong-result"
 class Planted(Bisection):
     """Its candidates are letters: f fails, p passes, and s cannot be tried."""
 
-    def _attempt(self, at):
-        return {"f": True, "p": False, "s": None}[self.candidates[at].name], ""
+    def _attempt(self, candidate):
+        return Trial({"f": "fails", "p": "passes", "s": "skipped"}[candidate.name])
 
 
 def bisection(history):
-    return Planted(None, None, [type("Named", (), {"name": each}) for each in history], {}, lambda text: None)
+    return Planted(None, None, [Candidate(letter, None) for letter in history], {}, lambda text: None)
 
 
 def test_every_short_history_with_one_failing_range():
@@ -30,7 +30,7 @@ def test_every_short_history_with_one_failing_range():
 
 def test_a_long_history_takes_few_installs():
     searched = bisection("p" * 300 + "f" * 400 + "p" * 300)
-    assert searched.search([500]) == (300, 700) and len(searched.failed) <= 21
+    assert searched.search([500]) == (300, 700) and len(searched.trials) <= 21
 
 
 def test_the_user_s_builds_are_recorded_in_the_finding_and_the_corpus(tmp_path):

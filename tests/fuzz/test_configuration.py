@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from fencepost.fuzz.config.settings import Settings, settle
+from fencepost.fuzz.config.file import settle
+from fencepost.fuzz.config.settings import Settings
 from fencepost.fuzz.errors import BadInput
-from fencepost.fuzz.findings.finding import reason_to_mute
+from fencepost.fuzz.findings.status import reason_to_mute
 from helpers import ROOT, TOY, fencepost, toy_build
 
 ID = "toy-halve-wrong-result"

@@ -11,7 +11,7 @@ from fencepost.fuzz.findings.store import Store
 from fencepost.fuzz.runner.client import Workers
 from fencepost.fuzz.runner.confirm import run_reproducer
 from fencepost.fuzz.runner.environment import Environment
-from fencepost.fuzz.triage.publishing import reproduction
+from fencepost.fuzz.triage.describing import reproduction
 from fencepost.fuzz.triage.rerun import decoded, replay_stored
 from helpers import ROOT, TORCH, python_with
 
@@ -48,19 +48,23 @@ def test_the_reproducer_and_replay_agree(name, benches, tmp_path):
     entry = ENTRIES[name]
     target = targets.every()[entry.target]
     failing = passing = None
+    skipped = []
     for workers in benches(target.system):
         result = replay_stored(entry, workers, {})
-        if result.verdict.result in ("pass", "finding"):
+        skipped.append(result.skipped or "")
+        if result.verdict.is_judged:
             assert bool(result.failure) == entry.expected_to_fail(result.release), result.release
             if result.failure:
-                failing = failing or (workers.get(target.system), result.failure)
+                failing = failing or (workers.get(target.system), result)
             else:
                 passing = passing or workers.get(target.system)
     if not failing and (target.system.name == "torch" or entry.backend == "vulkan"):
         pytest.skip("it needs a Vulkan driver, or an older PyTorch, each of which takes 5 GB")
+    if not failing and any("not shown on this CPU" in reason for reason in skipped):
+        pytest.skip(f"it needs {entry.vector_bits}-bit vectors")
     assert failing, "no installed release shows this defect: add one to OLDER"
-    worker, failure = failing
-    contents = target.reproducer(target.decode(entry.case), reproduction(worker, entry.signature, failure))
+    worker, result = failing
+    contents = target.reproducer(result.case, reproduction(worker, entry.signature, result.failure))
     assert len(contents["repro.py"].splitlines()) < (60 if entry.target == "ort-split" else 80)
     with Store(tmp_path).draft(contents) as folder:
         assert run_reproducer(folder, target.system, worker.environment) == 1

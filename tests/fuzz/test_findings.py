@@ -3,14 +3,14 @@ import json
 
 import pytest
 
-from fencepost.fuzz.config import options
+from fencepost.fuzz.config import units
 from fencepost.fuzz.errors import BadInput
 from fencepost.fuzz.findings import corpus, files, finding
-from fencepost.fuzz.findings.finding import Evidence, Finding, Setting, tidy_log
+from fencepost.fuzz.findings.finding import Evidence, Finding, Setting
 from fencepost.fuzz.findings.store import Store
 from fencepost.fuzz.findings.writeup import fenced
-from fencepost.fuzz.identity import Signature
-from fencepost.fuzz.triage.claims import Ledger, Seen, rank
+from fencepost.fuzz.search.seen import Seen
+from fencepost.fuzz.triage.describing import tidy_log
 
 
 def entry(**changes):
@@ -106,34 +106,9 @@ def test_the_store_undoes_a_replacement_that_was_cut_short(tmp_path):
     assert finding.load(tmp_path / "a") == record()
 
 
-def test_ids_are_readable_and_never_merge():
-    assert Signature.named("ort", ("Split",), "negative-size").id == "ort-split-negative-size"
-    ids = {Signature.named("s", (subject,), "c").id for subject in ("//", "%", "../x", "x" * 200, "x" * 201)}
-    assert len(ids) == 5 and all(entry(id=each) for each in ids)
-
-
 def test_a_compilers_text_stays_text():
     assert fenced("a ```` b").startswith("`````text\n")
     assert tidy_log("/home/me/lib/libort.so(+0x12)[0x7f00]\n") == ["libort.so(+0x12)"]
-
-
-def test_a_bucket_is_shrunk_at_each_power_of_two():
-    ledger = Ledger()
-    assert [hit for hit in range(1, 20) if ledger.due(("crash", frozenset("a")))] == [1, 2, 4, 8, 16]
-
-
-def test_what_a_failure_shrank_to_gathers_the_failures_that_hold_it():
-    ledger = Ledger()
-    ledger.shrank_to(("crash", frozenset("a")))
-    assert [ledger.due(("crash", frozenset(each))) for each in ("ab", "ac", "ad", "ae")] == [True, False, True, False]
-    assert ledger.due(("crash", frozenset("bc"))) and ledger.due(("hang", frozenset("ab")))
-
-
-def test_an_unconfirmed_claim_does_not_block_the_next():
-    ledger, small, large = Ledger(), rank("crash", (1,)), rank("crash", (2,))
-    assert ledger.claim("a", small) and not ledger.claim("a", large)
-    ledger.settle("a", small, confirmed=False)
-    assert ledger.claim("a", large)
 
 
 def test_repeats_are_recognised():
@@ -142,8 +117,8 @@ def test_repeats_are_recognised():
 
 
 def test_durations_and_sizes():
-    assert [options.duration(each, "") for each in ("90", "1.5m", "1h30m", "250ms")] == [90, 90, 5400, 0.25]
-    assert [options.byte_size(each, "") for each in ("512M", "2g", "1.5GiB")] == [2**29, 2**31, 3 * 2**29]
+    assert [units.duration(each, "") for each in ("90", "1.5m", "1h30m", "250ms")] == [90, 90, 5400, 0.25]
+    assert [units.byte_size(each, "") for each in ("512M", "2g", "1.5GiB")] == [2**29, 2**31, 3 * 2**29]
     for bad in ("", "0s", "-1s", "10x", "m", "nan", "9" * 400):
         with pytest.raises(BadInput):
-            options.duration(bad, "--time")
+            units.duration(bad, "--time")

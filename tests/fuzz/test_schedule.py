@@ -2,10 +2,10 @@ from collections import Counter
 from pathlib import Path
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.campaign.events import Summary, Tally, TargetState
-from fencepost.fuzz.campaign.job import Done
 from fencepost.fuzz.campaign.plan import Plan
 from fencepost.fuzz.campaign.schedule import Schedule
+from fencepost.fuzz.campaign.slices import Done
+from fencepost.fuzz.campaign.summary import Tally
 from fencepost.fuzz.findings import corpus
 from fencepost.fuzz.runner.environment import Environment
 
@@ -14,7 +14,7 @@ def slices(count, barren=(), **settings):
     """Each slice is said to take one second, and to reach something new unless its target is `barren`."""
     chosen = targets.select(["ort"])
     plan = Plan(chosen, Environment(), Path(), seed=0, corpus=corpus.overlay([]), **settings)
-    schedule = Schedule(plan, chosen, Summary(targets={each.name: TargetState(each.name) for each in chosen}))
+    schedule = Schedule(plan, chosen)
     granted = []
     while len(granted) < count and (work := schedule.next()):
         schedule.finish(Done(work, Tally(cases=work.count, cpu_seconds=1.0, discoveries=work.target not in barren)))

@@ -1,4 +1,4 @@
-"""Tapes, the two engines, coverage and the search corpus. The toy system and its faults are planted."""
+"""Choices, the two engines, coverage and the search corpus. The toy system and its faults are planted."""
 
 import json
 import signal
@@ -14,7 +14,7 @@ from fencepost.fuzz.observation import Request
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.search import draws, libfuzzer, search_corpus
-from fencepost.fuzz.search.choices import Mutant, Replay, Seed, Swarm, Tape, near
+from fencepost.fuzz.search.choices import ChoiceSource, Mutant, Origin, Replay, Seed, Swarm, near
 from fencepost.fuzz.search.engine import Search
 from fencepost.strategies.chooser import chosen
 from fencepost.strategies.onnx import graph_cases
@@ -35,13 +35,15 @@ ANY = st.tuples(
 
 
 @pytest.mark.parametrize("strategy", [graph_cases(), ANY])
-def test_a_tape_draws_its_case_again_also_through_hypothesis_alone(strategy):
+def test_choices_draw_their_case_again_also_through_hypothesis_alone(strategy):
     fast, public = draws.Drawer(strategy), draws.Drawer(st.tuples(strategy).map(lambda each: each[0]))
     public.direct = False
     for seed in range(10):
-        case = fast.draw(tape := Swarm(Random(seed)))
-        assert repr(fast.draw(Replay(tape.seed.values))) == repr(case) == repr(public.draw(Replay(tape.seed.values)))
-        assert fast.draw(Replay(tape.seed.values[:-1])) is None
+        case = fast.draw(source := Swarm(Random(seed)))
+        assert (
+            repr(fast.draw(Replay(source.seed.values))) == repr(case) == repr(public.draw(Replay(source.seed.values)))
+        )
+        assert fast.draw(Replay(source.seed.values[:-1])) is None
 
 
 def test_other_packages_strategies_keep_their_bounds():
@@ -50,7 +52,18 @@ def test_other_packages_strategies_keep_their_bounds():
     assert all(len({repr(each[at]) for each in drawn}) > 10 for at in range(8))
 
 
-def test_hypothesis_shrinks_from_a_tape():
+def test_other_packages_strategies_reach_their_boundaries():
+    integers = set(sample(st.integers(-(2**63), 2**63 - 1), 2000))
+    assert integers >= {0, 1, -1, -(2**63), 2**63 - 1}
+    assert {abs(number).bit_length() for number in integers} == set(range(65))
+    assert {0, 2**64 - 1} <= set(sample(st.integers(0, 2**64 - 1), 500))
+    assert {"0.0", "-0.0", "1.0", "inf", "-inf", "nan"} <= set(map(repr, sample(st.floats(), 2000)))
+    narrow = sample(st.floats(0.0, 3.0), 500)
+    assert {0.0, 3.0} <= set(narrow) and "-0.0" not in map(repr, narrow) and len(set(narrow)) > 100
+    assert any(text and text.isascii() for text in sample(st.text(max_size=2), 200))
+
+
+def test_hypothesis_shrinks_from_choices():
     seen = []
 
     def fails(digits):
@@ -63,9 +76,9 @@ def test_hypothesis_shrinks_from_a_tape():
 
 def test_a_change_of_length_leaves_the_later_choices_in_place():
     drawer = draws.Drawer(chosen(lambda c: ([c.integer(0, 9) for _ in range(c.integer(1, 6))], c.integer(0, 10**6))))
-    items, last = drawer.draw(parent := Tape(Random(1)))
+    items, last = drawer.draw(parent := ChoiceSource(Random(1)))
     mutants = [
-        drawer.draw(Mutant(source, {}, near(source, parent.choices), "near")) for source in map(Random, range(300))
+        drawer.draw(Mutant(rng, {}, near(rng, parent.choices), Origin.NEAR_MUTANT)) for rng in map(Random, range(300))
     ]
     assert sum(len(each[0]) != len(items) and each[1] == last for each in mutants) > 15
 
@@ -74,17 +87,17 @@ def test_a_swarm_brings_rare_combinations():
     def alike(kind):
         return sum(len(set(draws.Drawer(DIGITS).draw(kind(Random(seed))))) <= 2 for seed in range(500))
 
-    assert alike(Tape) == 0 and alike(Swarm) > 20
+    assert alike(ChoiceSource) == 0 and alike(Swarm) > 20
 
 
 @guided
 def test_guidance_reaches_a_planted_condition_eight_choices_deep():
     def depth(guide):
-        search, source, best = Search(DIGITS, guide), Random(0), 0
+        search, rng, best = Search(DIGITS, guide), Random(0), 0
         for _ in range(40_000):
-            digits = search.drawer.draw(tape := search.tape(source))
+            digits = search.drawer.draw(source := search.next_source(rng))
             reached = next((at for at, each in enumerate(digits) if each != 2 * at + 1), 8)
-            search.learn(tape, [reached], reached > best, 1.0, keep=True)
+            search.learn(source, [reached], reached > best, 1.0, keep=True)
             if (best := max(best, reached)) == 8:
                 break
         return best

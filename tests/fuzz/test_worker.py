@@ -10,7 +10,7 @@ import pytest
 from fencepost.fuzz import targets
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
-from fencepost.fuzz.worker import wire
+from fencepost.fuzz.worker import messages, wire
 from fencepost.oracles.tensor import Case, Input, Node, Program, Tensor
 from helpers import PLANTED, floats
 
@@ -45,6 +45,21 @@ def test_the_wire_keeps_every_value():
     back = wire.decode(wire.encode(message))
     assert back[:4] == message[:4]
     assert all(a.dtype == b.dtype and np.array_equal(a, b) for a, b in zip(back[4:], message[4:], strict=True))
+
+
+@pytest.mark.parametrize("data", [None, [], ["Forked"], ["Forked", 1, 2], ["Ended", 1, None]])
+def test_a_message_of_another_type_or_form_is_garbled(data):
+    assert messages.parse(["Forked", 1], messages.Reap, messages.Forked) == messages.Forked(pid=1)
+    with pytest.raises(wire.Garbled):
+        messages.parse(data, messages.Reap, messages.Forked)
+
+
+@pytest.mark.parametrize(("fault", "out_of_bounds"), [("segfault", False), ("over-read", True)])
+def test_the_faulting_address_tells_an_overrun_from_a_null_pointer(fault, out_of_bounds):
+    with faulty(fault) as worker:
+        (died,) = worker.observe(request(3))[0].runs
+    assert died.died_of(signal.SIGSEGV) and (died.fault.address > 0) == out_of_bounds
+    assert replace(died, log="").out_of_bounds == out_of_bounds
 
 
 def test_a_death_is_charged_to_its_own_input_set():

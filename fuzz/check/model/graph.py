@@ -19,6 +19,7 @@ from ...errors import BadInput, explain
 
 _MAX_BYTES = 2**31 - 1  # What a protocol buffer can hold. External data does not count.
 _NEWEST_OPSET = 29  # A later one may mean something else.
+_STANDARD = ("", "ai.onnx")  # the names of its domain
 
 Values = Mapping[str, Any]
 
@@ -32,7 +33,7 @@ class Piece:
 
     @property
     def outputs(self) -> list[str]:
-        return [each.name for each in self.model.graph.output]
+        return [value.name for value in self.model.graph.output]
 
 
 def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
@@ -44,16 +45,15 @@ def _reads(node: onnx.NodeProto) -> list[str]:
     """Its inputs, and what its subgraphs take from outside."""
     names = [name for name in node.input if name]
     for graph in _subgraphs(node):
-        own = {each.name for each in (*graph.input, *graph.initializer)} | {
-            n for each in graph.node for n in each.output
-        }
-        used = [name for each in graph.node for name in _reads(each)] + [each.name for each in graph.output]
+        own = {value.name for value in (*graph.input, *graph.initializer)}
+        own |= {name for inner in graph.node for name in inner.output}
+        used = [name for inner in graph.node for name in _reads(inner)] + [value.name for value in graph.output]
         names += [name for name in used if name not in own]
     return list(dict.fromkeys(names))
 
 
 def operators(node: onnx.NodeProto) -> set[str]:
-    return {node.op_type}.union(*(operators(each) for graph in _subgraphs(node) for each in graph.node))
+    return {node.op_type}.union(*(operators(inner) for graph in _subgraphs(node) for inner in graph.node))
 
 
 def _load(path: Path) -> onnx.ModelProto:
@@ -78,15 +78,16 @@ class Graph:
     """Large weights are written once into `folder`, and every piece refers to them there."""
 
     def __init__(self, path: Path, folder: Path) -> None:
-        self.model, self.folder = _load(path), folder
+        self.model = _load(path)
+        self.folder = folder
         onnx.save(
             self.model, folder / "model.onnx", save_as_external_data=True, location="weights", size_threshold=4096
         )
         graph = self.model.graph
-        self.initializers = {each.name: each for each in graph.initializer}
-        self._sparse = {each.values.name: each for each in graph.sparse_initializer}
-        self.inputs = {each.name: each for each in graph.input if not self.is_stored(each.name)}
-        self.opset = next((each.version for each in self.model.opset_import if each.domain in ("", "ai.onnx")), 0)
+        self.initializers = {tensor.name: tensor for tensor in graph.initializer}
+        self._sparse = {tensor.values.name: tensor for tensor in graph.sparse_initializer}
+        self.inputs = {value.name: value for value in graph.input if not self.is_stored(value.name)}
+        self.opset = next((opset.version for opset in self.model.opset_import if opset.domain in _STANDARD), 0)
         self.nodes = _in_order(graph.node)
         self.reads = [_reads(node) for node in self.nodes]
         self._fixed = {*self.initializers, *self._sparse}  # what does not depend on the inputs
@@ -117,7 +118,8 @@ class Graph:
         """None if a value that these nodes need is not known. A single node keeps all its outputs."""
         model = onnx.ModelProto(ir_version=max(self.model.ir_version, 4), opset_import=self.model.opset_import)
         model.functions.extend(self.model.functions)
-        graph, feed = model.graph, {}
+        graph = model.graph
+        feed = {}
         graph.name = "piece"
         graph.node.extend(self.nodes[index] for index in indices)
         for name in self.needs(indices):
@@ -128,18 +130,22 @@ class Graph:
                 graph.initializer.append(self._inline(self.initializers[name]) if inline else self.initializers[name])
             elif isinstance(value, np.ndarray) and name in self._fixed:
                 graph.initializer.append(numpy_helper.from_array(storable(value), name))
-            elif (declared := self.inputs.get(name) if value is not None and len(indices) > 1 else None) or (
-                declared := _declaration(name, value)
-            ):
+            elif declared := self._declared(name, value, as_in_model=len(indices) > 1):
                 graph.input.append(declared)
                 feed[name] = value
             else:
                 return None
         inner = {name for index in indices for name in self.reads[index]}
-        inner -= {each.name for each in self.model.graph.output}
+        inner -= {value.name for value in self.model.graph.output}
         outputs = [name for node in graph.node for name in node.output if name and name not in inner]
         graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
         return Piece(model, feed)
+
+    def _declared(self, name: str, value: object, *, as_in_model: bool) -> onnx.ValueInfoProto | None:
+        """What the optimizer does to several nodes depends on which of the model's dimensions are dynamic."""
+        if as_in_model and value is not None and name in self.inputs:
+            return self.inputs[name]
+        return _declaration(name, value)
 
     def staged(self, piece: Piece | None = None) -> str:
         """The path of a piece, or of the whole model, beside the weights."""
@@ -161,7 +167,7 @@ class Graph:
         except (ValueError, KeyError, TypeError):
             return None
         plain = all(isinstance(array, np.ndarray) and dtype_name(array) in DTYPES for array in arrays.values())
-        if not plain or self.opset > _NEWEST_OPSET or any(self.nodes[i].domain not in ("", "ai.onnx") for i in indices):
+        if not plain or self.opset > _NEWEST_OPSET or any(self.nodes[i].domain not in _STANDARD for i in indices):
             return None
         constants = {renamed(name): Tensor(array) for name, array in arrays.items() if name in self._fixed}
         feed = {renamed(name): Tensor(array) for name, array in arrays.items() if name not in self._fixed}
@@ -170,7 +176,8 @@ class Graph:
             tuple(Input(name, tensor.dtype, tensor.shape) for name, tensor in feed.items()),
             constants,
             tuple(
-                Node(n.op, tuple(map(renamed, n.inputs)), tuple(map(renamed, n.outputs)), n.attributes) for n in nodes
+                Node(node.op, tuple(map(renamed, node.inputs)), tuple(map(renamed, node.outputs)), node.attributes)
+                for node in nodes
             ),
             tuple(map(renamed, outputs)),
         )
@@ -192,7 +199,7 @@ def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
     """ONNX requires this order, but ONNX Runtime does not. A graph with a cycle stays as it is."""
     maker = {name: index for index, node in enumerate(nodes) for name in node.output}
     before = {index: [maker[name] for name in _reads(node) if name in maker] for index, node in enumerate(nodes)}
-    if all(earlier < index for index, each in before.items() for earlier in each):
+    if all(earlier < index for index, makers in before.items() for earlier in makers):
         return list(nodes)
     try:
         return [nodes[index] for index in graphlib.TopologicalSorter(before).static_order()]

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import onnx
@@ -18,6 +19,12 @@ DEFAULT_RANGE = range(1, 18)
 _MAX_BYTES = 1 << 30  # of one input set
 
 Dims = list[int | str]
+Sizes = dict[str, int]  # of the dynamic dimensions
+
+
+class InputSet(NamedTuple):
+    label: str
+    feed: dict[str, Array]
 
 
 def _declared(value: onnx.ValueInfoProto) -> tuple[np.dtype, Dims | None]:
@@ -45,19 +52,22 @@ def given(graph: Graph, path: Path) -> dict[str, Array]:
         raise BadInput(
             f"--inputs {path}: not a file that numpy.savez wrote, without objects: {explain(error)}"
         ) from None
-    overridable = {each.name: each for each in graph.model.graph.input}
+    overridable = {value.name: value for value in graph.model.graph.input}
     if not graph.inputs.keys() <= feed.keys() <= overridable.keys():
         raise BadInput(f"--inputs {path}: it has {list(feed)}, and the model takes {list(graph.inputs)}")
     for name, array in feed.items():
         feed[name] = array = array.astype(array.dtype.newbyteorder("="), order="C")
         dtype, dims = _declared(overridable[name])
-        fits = dims is None or (
-            len(dims) == array.ndim
-            and all(isinstance(d, str) or d == n for d, n in zip(dims, array.shape, strict=True))
-        )
-        if dtype_name(array) != dtype_name(np.zeros(0, dtype)) or not fits:
+        if dtype_name(array) != dtype_name(np.zeros(0, dtype)) or not _fits(array.shape, dims):
             raise BadInput(f"--inputs {path}: {name!r} is {array.dtype}{list(array.shape)}, not {dtype}{dims or ''}")
     return feed
+
+
+def _fits(shape: Sequence[int], dims: Dims | None) -> bool:
+    if dims is None:
+        return True
+    pairs = zip(dims, shape, strict=False)
+    return len(dims) == len(shape) and all(isinstance(dim, str) or dim == extent for dim, extent in pairs)
 
 
 def ranges(options: Sequence[str]) -> dict[str, range]:
@@ -77,8 +87,8 @@ def _sizes(span: range) -> list[int]:
     return [size for size in dict.fromkeys((span[0], span[-1], span[0] + 1, span[-1] - 1, *powers)) if size in span]
 
 
-def sweep(graph: Graph, bounds: Mapping[str, range], count: int, seed: int) -> list[tuple[str, dict[str, Array]]]:
-    """Up to `count` input sets, each with a description of its sizes."""
+def sweep(graph: Graph, bounds: Mapping[str, range], count: int, seed: int) -> list[InputSet]:
+    """Up to `count` input sets, each labelled with its sizes."""
     declared = {}
     for name, value in graph.inputs.items():
         dtype, dims = _declared(value)
@@ -93,27 +103,37 @@ def sweep(graph: Graph, bounds: Mapping[str, range], count: int, seed: int) -> l
     }
     if unknown := bounds.keys() - symbols.keys():
         raise BadInput(f"--dim {min(unknown)}: the model's dynamic dimensions are {list(symbols) or 'none'}")
-    source = np.random.default_rng(abs(seed))
-    # All lowest, all highest, and then each dimension at its own pace. A static model gets two sets of values.
-    bindings = [{name: sizes[min(end, len(sizes) - 1)] for name, sizes in symbols.items()} for end in (0, 1)]
-    orders = {name: source.permutation(sizes).tolist() for name, sizes in symbols.items()}
-    for turn in range(count):
-        binding = {name: order[turn % len(order)] for name, order in orders.items()}
-        bindings += [binding] * (binding not in bindings)
-    sets = []
-    for binding in bindings[:count]:
-        shapes = {name: [binding[d] if isinstance(d, str) else d for d in dims] for name, (_, dims) in declared.items()}
-        if sum(8 * math.prod(n or 1 for n in shape) for shape in shapes.values()) > _MAX_BYTES:
+    rng = np.random.default_rng(abs(seed))
+    input_sets = []
+    for sizes in _combinations(symbols, count, rng):
+        shapes = {
+            name: [sizes[dim] if isinstance(dim, str) else dim for dim in dims] for name, (_, dims) in declared.items()
+        }
+        if sum(8 * math.prod(extent or 1 for extent in shape) for shape in shapes.values()) > _MAX_BYTES:
             raise BadInput(
                 f"inputs of shapes {shapes} are over the limit of {_MAX_BYTES >> 30} GiB; narrow them with --dim"
             )
-        feed = {name: _contents(source, shape, declared[name][0]) for name, shape in shapes.items()}
-        sets.append((", ".join(f"{name}={size}" for name, size in binding.items()) or "static shapes", feed))
-    return sets
+        feed = {name: _contents(rng, shapes[name], dtype) for name, (dtype, _) in declared.items()}
+        label = ", ".join(f"{name}={size}" for name, size in sizes.items()) or "static shapes"
+        input_sets.append(InputSet(label, feed))
+    return input_sets
 
 
-def _contents(source: np.random.Generator, shape: list[int], dtype: np.dtype) -> Array:
+def _combinations(symbols: Mapping[str, list[int]], count: int, rng: np.random.Generator) -> list[Sizes]:
+    """All lowest, all highest, and then each dimension at its own pace. A static model gets two sets of values."""
+    lowest = {name: sizes[0] for name, sizes in symbols.items()}
+    highest = {name: max(sizes) for name, sizes in symbols.items()}
+    combinations = [lowest, highest]
+    orders = {name: rng.permutation(sizes).tolist() for name, sizes in symbols.items()}
+    for turn in range(count):
+        combination = {name: order[turn % len(order)] for name, order in orders.items()}
+        if combination not in combinations:
+            combinations.append(combination)
+    return combinations[:count]
+
+
+def _contents(rng: np.random.Generator, shape: list[int], dtype: np.dtype) -> Array:
     """Integers are 0 or 1, which serves as a token, a mask or an index. Floats are eighths between -1 and 1."""
     if dtype.kind == "f":
-        return np.asarray(source.integers(-8, 9, shape) / 8, dtype)
-    return np.asarray(source.integers(0, 2, shape)).astype(str if dtype.kind == "O" else dtype)
+        return np.asarray(rng.integers(-8, 9, shape) / 8, dtype)
+    return np.asarray(rng.integers(0, 2, shape)).astype(str if dtype.kind == "O" else dtype)

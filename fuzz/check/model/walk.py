@@ -5,7 +5,7 @@ So every bound is that of a single operator, however deep the model is.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from ...runner.client import Worker
 from ...targets.ort.base import build
 from ...targets.ort.dialect import DIALECT, dialect
 from ...targets.tensor.judging import judge_one
-from ...verdicts import PASS, Verdict, last_line
+from ...verdicts import Failure, Verdict, last_line
 from .graph import Graph, Piece
 
 _UNKNOWN_ROUNDINGS = 32  # The allowance of an operator that has no oracle, relative to its largest result.
@@ -36,13 +36,26 @@ class Runner:
         return self.worker.observe(request)[0].runs[0]
 
 
+class FailedNode(NamedTuple):
+    position: int
+    # Both None if it died, and no oracle knows its operator.
+    case: Case | None
+    failure: Failure | None
+
+
 @dataclass
 class Walk:
     values: dict[str, Any]
-    failed: list[tuple[int, Case | None, Verdict]] = field(default_factory=list)
+    failed: list[FailedNode] = field(default_factory=list)
     unjudged: set[str] = field(default_factory=set)  # operators that had no oracle
     open_values: bool = False  # the spec leaves some element open, so implementations may differ from there on
     stopped: Verdict | None = None  # why it did not reach the end; a pass if an invalid node was rightly refused
+
+
+def unfinished(what: str, outcome: Outcome) -> Verdict:
+    """The verdict on something that did not run to its end, where no oracle says that it should have."""
+    result = "unsupported" if outcome.status == "unsupported" else "inconclusive"
+    return Verdict(result, f"{what}: {last_line(outcome.message) or outcome.status}")
 
 
 def evaluation_of(case: Case | None, options: Mapping[str, str]) -> Evaluation | None:
@@ -58,35 +71,45 @@ def walk(
     runner: Runner, indices: Iterable[int], values: Mapping[str, Any], noise: np.random.Generator | None = None
 ) -> Walk:
     """With `noise`, each float result is moved up or down by as much as its rounding may have moved it."""
-    graph, result = runner.graph, Walk(dict(values))
+    walked = Walk(dict(values))
     for index in indices:
-        node, piece = graph.nodes[index], graph.piece([index], result.values)
-        where = f"{node.op_type} node {node.name or index!r}"
-        if piece is None:
-            result.stopped = Verdict("inconclusive", f"{where} reads a value that is missing, or is no tensor")
+        _run_node(runner, index, walked, noise)
+        if walked.stopped:
             break
-        outcome = runner.run(piece, piece.feed, "off")
-        case = graph.as_case([index], result.values, piece.outputs)
-        evaluation = evaluation_of(case, runner.options)
-        verdict = judge_one(case.program, evaluation, outcome, 0, 0) if case and evaluation else None
-        if verdict is None or verdict.result == "inconclusive":
-            result.unjudged |= {node.op_type} - {"Constant"}
-        if outcome.status == "died" or (verdict and verdict.failure):
-            result.failed.append((index, case if verdict else None, verdict or Verdict("finding")))
-        expectation = evaluation and evaluation.expectation
-        if outcome.status != "returned":
-            if isinstance(expectation, Rejects) and verdict == PASS:
-                result.stopped = Verdict("pass", f"{where} breaks the rule {expectation.rule}, and is rightly refused")
-            else:
-                state = "unsupported" if outcome.status == "unsupported" else "inconclusive"
-                result.stopped = Verdict(state, f"{where}: {last_line(outcome.message) or outcome.status}")
-            break
-        exact = expectation.values if isinstance(expectation, Returns) else [None] * len(piece.outputs)
-        result.open_values |= bool(verdict and verdict.result == "pass" and not isinstance(expectation, Returns))
-        for name, value, known in zip(piece.outputs, outcome.value, exact, strict=True):
-            result.open_values |= isinstance(known, Inexact) and bool(np.isinf(known.slack).any())
-            result.values[name] = value if noise is None else _disturbed(value, known, noise)
-    return result
+    return walked
+
+
+def _run_node(runner: Runner, index: int, walked: Walk, noise: np.random.Generator | None) -> None:
+    node = runner.graph.nodes[index]
+    where = f"{node.op_type} node {node.name or index!r}"
+    piece = runner.graph.piece([index], walked.values)
+    if piece is None:
+        walked.stopped = Verdict("inconclusive", f"{where} reads a value that is missing, or is no tensor")
+        return
+    outcome = runner.run(piece, piece.feed, "off")
+    case = runner.graph.as_case([index], walked.values, piece.outputs)
+    evaluation = evaluation_of(case, runner.options)
+    expectation = evaluation.expectation if evaluation else None
+    verdict = Verdict("inconclusive", "no oracle")
+    if case and evaluation:
+        verdict = judge_one(case.program, evaluation, outcome, 0, 0)
+    if verdict.result == "inconclusive" and node.op_type != "Constant":
+        walked.unjudged.add(node.op_type)
+    if verdict.failure or outcome.status == "died":
+        walked.failed.append(FailedNode(index, case if evaluation else None, verdict.failure))
+    if outcome.status != "returned":
+        if isinstance(expectation, Rejects) and verdict.result == "pass":
+            walked.stopped = Verdict("pass", f"{where} breaks the rule {expectation.rule}, and is rightly refused")
+        else:
+            walked.stopped = unfinished(where, outcome)
+        return
+    if verdict.result == "pass" and not isinstance(expectation, Returns):
+        walked.open_values = True
+    expected = expectation.values if isinstance(expectation, Returns) else [None] * len(piece.outputs)
+    for name, value, known in zip(piece.outputs, outcome.value, expected, strict=True):
+        if isinstance(known, Inexact) and np.isinf(known.slack).any():
+            walked.open_values = True
+        walked.values[name] = value if noise is None else _disturbed(value, known, noise)
 
 
 def _disturbed(value: Any, known: object, noise: np.random.Generator) -> Any:

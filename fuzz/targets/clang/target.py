@@ -33,7 +33,12 @@ CLANG = System(
     distribution="ziglang>=0.14",
     variables=ORACLE_VARIABLES,
     options=(
-        Option("cc", "The clang to test, in place of the one in the ziglang wheel.", variable="FENCEPOST_CC"),
+        Option(
+            "cc",
+            "The clang to test, in place of the one in the ziglang wheel.",
+            variable="FENCEPOST_CC",
+            names="program",
+        ),
         Option("uninitialised", "A what-if for clang: an uninitialised load yields undef (default) or poison."),
         Option("lowering", f"A what-if for clang: how bit-field stores are lowered: {', '.join(LOWERINGS)}."),
     ),

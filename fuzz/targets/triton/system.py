@@ -34,7 +34,9 @@ TRITON = System(
     options=(
         DEVICE,
         Option("rewrite", "Fuzz your own Triton pass: a shell command from TTIR on stdin to TTIR on stdout."),
-        Option("setup", "A Python file to run in each Triton worker, such as one that loads your plugin."),
+        Option(
+            "setup", "A Python file to run in each Triton worker, such as one that loads your plugin.", names="file"
+        ),
     ),
     companions=_companions,
     report_fields=_report_fields,

@@ -1,0 +1,17 @@
+"""What earlier releases stored in another form. Their texts cannot change any more, so it is safe to read them."""
+
+import re
+
+from ..verdicts import Place
+
+_ACCESS = re.compile(r"at byte (-?\d+) of (\w+), which has")
+_WRONG_ELEMENT = re.compile(r"(\w+)\[(\d+):\] = ")
+
+
+def place_in_first_release(observed: str) -> Place | None:
+    """The first release gave the place of a kernel's failure only in the words of its evidence."""
+    if access := _ACCESS.search(observed):
+        return Place(access[2], byte=int(access[1]))
+    if wrong := _WRONG_ELEMENT.match(observed):
+        return Place(wrong[1], element=int(wrong[2]))
+    return None

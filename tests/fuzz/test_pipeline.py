@@ -1,0 +1,157 @@
+"""The way from a failure to its folder, in this process, on the planted toy system."""
+
+import sys
+from dataclasses import replace
+
+import pytest
+
+from fencepost.fuzz import targets
+from fencepost.fuzz.findings import finding
+from fencepost.fuzz.findings.corpus import Entry
+from fencepost.fuzz.findings.store import Store
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.triage.classifier import Classifier
+from fencepost.fuzz.triage.describing import Failing
+from fencepost.fuzz.triage.harness_errors import HarnessErrors
+from fencepost.fuzz.triage.pipeline import Pipeline
+from fencepost.fuzz.triage.rerun import replay_case
+from fencepost.fuzz.triage.shrinking import Shrinker, failures
+from fencepost.fuzz.verdicts import Place
+from helpers import TOY
+
+sys.path.append(TOY["PYTHONPATH"])
+from toy_target import Halving
+
+sys.path.remove(TOY["PYTHONPATH"])
+
+ID = "toy-halve-wrong-result"
+
+
+class Shrinking(Halving):
+    """It fails from 100 up, and shrinks there in a few steps."""
+
+    def simplify(self, case, failure):
+        return [case // 2, case - 10, case - 1]
+
+
+class Overrunning(Shrinking):
+    system = replace(Halving.system, security_contact="its vendor")
+
+    def judge(self, case, observation):
+        (verdict,) = super().judge(case, observation)
+        if verdict.failure:
+            verdict = replace(verdict, failure=replace(verdict.failure, kind="out-of-bounds", place=Place("x", byte=0)))
+        return [verdict]
+
+
+class NeedsWideVectors(Shrinking):
+    def vector_bits(self, case, signature, facts):
+        return 512
+
+
+class Unreproducible(Shrinking):
+    def reproducer(self, case, what):
+        return {"repro.py": b"raise SystemExit(0)"}
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker(Halving.system, Environment(variables=TOY | {"TOY_FAULT": "a secret"})) as started:
+        yield started
+
+
+@pytest.fixture
+def announced():
+    return []
+
+
+@pytest.fixture
+def pipeline(tmp_path, announced, monkeypatch):
+    monkeypatch.setitem(targets.every(), Halving.name, Halving())
+    return Pipeline(Store(tmp_path), Classifier(), HarnessErrors(tmp_path, pytest.fail), announced.append)
+
+
+def failing(target, worker, case):
+    return Failing(target, worker, case, failures(target, worker, case)[0])
+
+
+def entry(**changes):
+    fields = {"id": ID, "target": Halving.name, "kind": "wrong-result", "subject": [], "cause": "c", "fails": ["1.0"]}
+    return Entry(**fields | {"case": 100} | changes)
+
+
+def test_a_failure_is_shrunk_saved_and_announced_once(pipeline, worker, announced):
+    for case in (255, 180):
+        assert pipeline.from_search(failing(Shrinking(), worker, case)) is None
+    (found,) = announced
+    record = finding.load(found.path)
+    assert (found.id, found.status, found.private, pipeline.first_findings) == (ID, "new", False, 1)
+    assert (record.case, record.evidence.observed, record.evidence.stage) == (100, "51", "run")
+    assert "TOY_FAULT" in record.environment.options["env"]
+    assert not any(b"a secret" in path.read_bytes() for path in found.path.iterdir())
+
+
+def test_a_failure_that_does_not_repeat_is_no_finding(pipeline, worker, announced):
+    verdict = pipeline.from_search(replace(failing(Shrinking(), worker, 200), case=3))
+    assert verdict.result == "inconclusive" and not announced and not pipeline.store.folders()
+
+
+def test_a_failure_that_its_reproducer_does_not_show_is_no_finding_and_blocks_none(pipeline, worker, announced):
+    assert pipeline.from_search(failing(Unreproducible(), worker, 100)).result == "inconclusive"
+    assert pipeline.from_check(failing(Unreproducible(), worker, 100)).result == "inconclusive"
+    assert not announced and not list(pipeline.store.folder.iterdir())
+    pipeline.from_search(failing(Halving(), worker, 200))
+    assert finding.load(announced[0].path).case == 200
+
+
+def test_the_user_s_own_failure_is_private(pipeline, worker, announced):
+    assert pipeline.from_check(failing(Shrinking(), worker, 255)).reason == ID
+    assert announced[0].private and (announced[0].path / ".gitignore").exists()
+    assert finding.load(announced[0].path).case == 100
+
+
+@pytest.mark.parametrize(
+    ("known", "private"),
+    [
+        (None, True),
+        ({}, True),
+        ({"report": "https://example.org/1"}, False),
+        ({"passes": ["2.0"]}, False),
+        ({"fails": ["0.5"], "passes": ["0.9"]}, True),  # The fix has missed this variant.
+    ],
+)
+def test_a_memory_error_is_private_until_it_is_disclosed(pipeline, worker, announced, known, private):
+    entries = [] if known is None else [entry(id="toy-halve-out-of-bounds", **known)]
+    pipeline.classifier = Classifier(entries, blind=True)
+    pipeline.from_search(failing(Overrunning(), worker, 100))
+    (found,) = announced
+    record = finding.load(found.path)
+    assert (found.private, record.private, found.status, record.place) == (private, private, "new", Place("x", byte=0))
+
+
+def test_an_earlier_run_s_worse_finding_is_the_one_announced(pipeline, worker, announced):
+    known = entry()
+    pipeline.from_corpus(failing(Overrunning(), worker, 100), known)
+    replace(pipeline, claims=type(pipeline.claims)()).from_corpus(failing(Halving(), worker, 100), known)
+    assert [(found.kind, found.private) for found in announced] == [("out-of-bounds", True)] * 2
+
+
+def test_a_case_that_needs_another_cpu_may_fail_but_cannot_pass(pipeline, worker, announced):
+    pipeline.from_search(failing(NeedsWideVectors(), worker, 100))
+    assert finding.load(announced[0].path).vector_bits == 512
+    assert replay_case(entry(vector_bits=512), worker).failure
+    assert "not shown on this CPU" in replay_case(entry(vector_bits=512, case=3), worker).skipped
+    assert replay_case(entry(case=3), worker).verdict.result == "pass"
+
+
+def test_shrinking_ends_with_its_budget(worker):
+    class Slow(Halving):
+        shrink_runs = 5
+
+        def simplify(self, case, failure):
+            return [case - 1]
+
+    shrinker = Shrinker(Slow(), worker, 200, failures(Slow(), worker, 200)[0], lambda: False)
+    shrinker.by_structure()
+    assert shrinker.case == 195
