@@ -1,0 +1,48 @@
+# ONNX Runtime 1.32.0: wrong-result in SplitToSequence (keepdims-ignored)
+# Exit status: 1 if it shows, 0 if the result is right, 125 if something else happens.
+import os, pathlib, re, signal, subprocess, sys
+
+os.environ.update(ORT_DISABLE_TELEMETRY="1", MALLOC_PERTURB_="165")
+
+MODEL = r"""
+<ir_version: 9, opset_import: ["": 13]>
+main (float[1] input, int64 split) => (seq(float[]) out)
+{
+  out = SplitToSequence <keepdims = 0> (input, split)
+}
+"""
+
+
+def attempt():
+    import numpy as np, onnxruntime as ort
+    try:
+        import onnx.parser
+        model = onnx.parser.parse_model(MODEL).SerializeToString()
+    except ImportError:
+        model = pathlib.Path(__file__).with_name("model.onnx").read_bytes()
+    options = ort.SessionOptions()
+    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+    feed = {"input": np.array([1.0], np.float32), "split": np.array(1, np.int64)}
+    try:
+        session = ort.InferenceSession(model, options, ["CPUExecutionProvider"])
+        print(results := session.run(None, feed))
+    except Exception as error:
+        print(error)
+        return "unsupported" if re.search(r"(?i)not.implemented|official support|only support|not (?:yet )?support|unsupported|only N can|default CPU EP|Provider type for", str(error)) else "refused"
+    right = len(results[0]) == 1 and np.array_equal(results[0][0], np.array([1.0], np.float32))
+    return "right" if right else "wrong"
+
+
+if __name__ == "__main__":
+    if "--child" in sys.argv:  # A crash or a hang is watched from the parent.
+        signal.alarm(120)
+        try:
+            print("\n" + attempt(), flush=True)
+        except Exception as error:
+            print(repr(error), "\nunable", flush=True)
+        os._exit(0)
+    child = subprocess.run([sys.executable, __file__, "--child"], stdout=subprocess.PIPE)
+    print(output := child.stdout.decode(errors="replace").strip() or f"ended with status {child.returncode}")
+    seen = child.returncode or output.splitlines()[-1]
+    sys.exit(1 if seen in ["wrong"] else 0 if seen in ["right"] else 125)
