@@ -1,0 +1,16 @@
+"""The IDs of release 1, which users have in their trackers and mute tables."""
+
+from release_1.support import STORED, read_json
+
+from helpers import ROOT
+
+
+def resolvable_ids():
+    """Each ID that leads somewhere in this release."""
+    return {read_json(path)["id"] for path in (ROOT / "corpus").glob("*.json")}
+
+
+def test_each_id_still_resolves():
+    ids = set((STORED / "ids.txt").read_text().split())
+    assert len(ids) == 144
+    assert ids - resolvable_ids() == set()
