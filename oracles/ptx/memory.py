@@ -73,9 +73,8 @@ class GlobalMemory:
                 outside = (offsets < 0) | (offsets + (size if used is None else used[chosen]) > buffer.array.nbytes)
                 if outside.any():
                     place, length = int(offsets[outside][0]), buffer.array.nbytes
-                    raise Fault(
-                        "out-of-bounds", f"{verb} {size} bytes at byte {place} of {buffer.name}, which has {length}"
-                    )
+                    detail = f"{verb} {size} bytes at byte {place} of {buffer.name}, which has {length}"
+                    raise Fault("out-of-bounds", detail, buffer.name, place)
         for chosen, buffer in groups:
             offsets = (addresses[chosen] - np.uint64(buffer.address - buffer.skew)).view(np.int64)
             _check_alignment(buffer.name, offsets, size)

@@ -3,7 +3,7 @@
 What is named here needs only NumPy, so a reproducer can import it by path as `ttir`. `proofs` and `facts` need Z3.
 """
 
-from .comparison import Inputs, difference, mismatch
+from .comparison import Inputs, Mismatch, difference, first_mismatch, mismatch
 from .domain import Undefined
 from .execution import Pointer, Run, execute
 from .races import Policy, races
@@ -15,6 +15,7 @@ __all__ = [
     "Event",
     "Fault",
     "Inputs",
+    "Mismatch",
     "Module",
     "Pointer",
     "Policy",
@@ -24,6 +25,7 @@ __all__ = [
     "Unreadable",
     "difference",
     "execute",
+    "first_mismatch",
     "mismatch",
     "races",
     "read",

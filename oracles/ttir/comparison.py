@@ -74,8 +74,23 @@ def _written_as(events: Sequence[Event], buffer: str) -> str:
     return written.pop() if len(written) == 1 else "i64"
 
 
+@dataclass(frozen=True)
+class Mismatch:
+    """The first wrong element of a launch's buffers. `expected` and `observed` are for people."""
+
+    buffer: str
+    element: int
+    expected: str
+    observed: str
+
+
 def mismatch(run: Run, results: Mapping[str, np.ndarray]) -> tuple[str, str] | None:
     """What a run allows and what `results` hold, at the first element of the buffers where they disagree."""
+    found = first_mismatch(run, results)
+    return (found.expected, found.observed) if found else None
+
+
+def first_mismatch(run: Run, results: Mapping[str, np.ndarray]) -> Mismatch | None:
     for buffer in run.buffers:
         type_ = Type(_written_as(run.events, buffer.name))
         given = Buffer(buffer.name, results[buffer.name])
@@ -88,7 +103,12 @@ def mismatch(run: Run, results: Mapping[str, np.ndarray]) -> tuple[str, str] | N
         if wrong.any():
             at = int(wrong.argmax())
             allowed = f"= {low[at]}" if low[at] == high[at] else f"between {low[at]} and {high[at]}"
-            return f"{buffer.name}[{at}] {allowed}", f"{buffer.name}[{at}] = {got[at]}; {wrong.sum()} elements differ"
+            return Mismatch(
+                buffer.name,
+                at,
+                expected=f"{buffer.name}[{at}] {allowed}",
+                observed=f"{buffer.name}[{at}] = {got[at]}; {wrong.sum()} elements differ",
+            )
     return None
 
 

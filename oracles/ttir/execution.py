@@ -216,13 +216,14 @@ class _Program(Arrays, Domain):
                 number=access.number,
                 deps=access.deps,
                 mixed=mixed,
+                line=op.source_line,
             )
             self.require(op, offsets % size, "an address is misaligned")
             if not (inside := buffer.holds(offsets, size)).all():
                 self.require(op, open_ is not None, "a mask is undefined")
                 first, length = inside.argmin(), buffer.size // size
                 text = f"{event.witness(first)}, touches {event.cell(first)}, and {buffer.name} has {length} elements"
-                run.faults.setdefault(op.place, Fault("out-of-bounds", op.place, text, (self._position,)))
+                run.faults.setdefault(op.place, Fault("out-of-bounds", op.place, text, (self._position,), event.line))
                 event = replace(event, offsets=offsets[inside], lanes=(lanes := lanes[inside]))
             cells, places = buffer.cells(event.offsets, size)
             found[:, lanes] = cells[:, places]
@@ -247,7 +248,9 @@ class _Program(Arrays, Domain):
             if (certain := lost & (new[0] == new[1]) & (cells[0, places] == cells[1, places])).any():
                 first = certain.argmax()
                 text = f"{event.witness(first)}, and another of its lanes write different values to {event.cell(first)}"
-                self._run.faults.setdefault(event.place, Fault("race", event.place, text, (self._position,)))
+                self._run.faults.setdefault(
+                    event.place, Fault("race", event.place, text, (self._position,), event.line)
+                )
             cells[:, places[lost]] = [[-1], [0]]
         return changed
 

@@ -11,7 +11,7 @@ import z3
 
 from .comparison import Inputs, difference, run_on
 from .domain import Undefined
-from .refinement import Rewritten, Unpaired
+from .refinement import Claim, Rewritten, Unpaired
 from .solver import Solver
 from .symbolic import OutOfTime, Symbolic, written_names
 from .syntax import Block, Module, Unmodelled
@@ -32,6 +32,7 @@ class Proof:
     inputs: Inputs | None = None
     bound: int | None = None
     preconditions: tuple[str, ...] = ()
+    summary: str = ""  # Where `detail` names a place, the same without it, so that like answers are counted together.
 
     def __str__(self) -> str:
         if self.result == "proved":
@@ -77,7 +78,7 @@ def _decide(attempt: Callable[[int | None, float], Proof], loops: bool, seconds:
         except OutOfTime:
             proof = Proof("inconclusive", "the solver ran out of time")
         except Unmodelled as refusal:
-            proof = Proof("inconclusive", str(refusal))
+            proof = Proof("inconclusive", str(refusal), summary=f"{refusal.problem} is not modelled")
         if proof.result != "inconclusive":
             break
     return proof
@@ -87,6 +88,13 @@ def _proved(reference: Symbolic, solver: Solver) -> Proof:
     if reference.record.cuts and solver.model() is None:
         return Proof("inconclusive", f"no defined run has loops of only {reference.unroll} trips")
     return Proof("proved", bound=reference.unroll if reference.record.cuts else None)
+
+
+def _unproved(claim: Claim) -> Proof:
+    start = "no counterexample was confirmed, and no proof found that"
+    return Proof(
+        "inconclusive", f"{start} {claim.text(with_place=True)}", summary=f"{start} {claim.text(with_place=False)}"
+    )
 
 
 def prove(
@@ -114,23 +122,23 @@ def prove(
             written, reference, solver, unroll and (unroll ** min(depth, 2) if flattened else unroll) + 1
         )
 
-        def doubts() -> Iterator[tuple[str, Term]]:
+        def doubts() -> Iterator[tuple[Claim, Term]]:
             try:
                 rewritten.run(after, name, names)
             except Unpaired as unpaired:
-                yield f"the loop at {unpaired.op.place} has its like in BEFORE", unpaired.doubt
+                yield Claim("the loop", unpaired.op, "has its like in BEFORE"), unpaired.doubt
                 return
             claims = list(rewritten.claims())
-            if not solver.proves(z3.And([claim for _, claim in claims])):
-                yield from ((text, z3.Not(claim)) for text, claim in claims if not solver.proves(claim))
+            if not solver.proves(z3.And([term for _, term in claims])):
+                yield from ((claim, z3.Not(term)) for claim, term in claims if not solver.proves(term))
 
         unproved = []
-        for text, doubt in doubts():
+        for claim, doubt in doubts():
             if refuted := _refuted(solver, doubt, lambda inputs: difference(before, after, inputs, name)):
                 return refuted
-            unproved.append(text)
+            unproved.append(claim)
         if unproved:
-            return Proof("inconclusive", f"no counterexample was confirmed, and no proof found that {unproved[0]}")
+            return _unproved(unproved[0])
         return _proved(reference, solver)
 
     loops = any(op.name in ("scf.for", "scf.while") for each in (before, after) for op in each.ops())

@@ -158,4 +158,5 @@ def races(events: Sequence[Event], policy: Policy | None = None) -> Iterator[Fau
                 b.place,
                 f"{both}, both touch {a.cell(touches.index[i])} with no {needs} between",
                 (a.program, b.program),
+                b.line,
             )

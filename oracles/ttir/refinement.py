@@ -5,6 +5,7 @@ one at the same tick, and each load has one on the same lane. One that fails is 
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import z3
 
@@ -23,6 +24,18 @@ class Unpaired(Exception):
         self.op, self.doubt = op, doubt
 
 
+class Claim(NamedTuple):
+    """In words, something to prove: `subject`, the place of `op` if it has one, and `predicate`."""
+
+    subject: str
+    op: Op | None = None
+    predicate: str = ""
+
+    def text(self, *, with_place: bool) -> str:
+        place = f"at {self.op.place}" if self.op and with_place else ""
+        return " ".join(filter(None, (self.subject, place, self.predicate)))
+
+
 def _same_time(a: Clocks, b: Clocks) -> Term:
     return z3.And([a[name] == b[name] for name in a])
 
@@ -35,7 +48,7 @@ class Rewritten(Symbolic):
     def __init__(self, written: set[str], reference: Symbolic, solver: Solver, unroll: int | None) -> None:
         super().__init__(written, reference.deadline, strict=False, unroll=unroll)
         self._reference, self._solver = reference, solver
-        self._claims: list[tuple[str, Term]] = []
+        self._claims: list[tuple[Claim, Term]] = []
 
     def opaque(self, key: object, operands: list[Value], types: Sequence[Type]) -> list[Value]:
         for other in self._reference.record.opaque:
@@ -86,7 +99,7 @@ class Rewritten(Symbolic):
                 raise Unpaired(loop.op, self.at.path)
             partners = found
         claim = z3.Implies(self.at.path, z3.And(*kept, _same_time(self.at.clocks, other.clocks)))
-        self._claims.append((f"the loop at {loop.op.place} keeps in step", claim))
+        self._claims.append((Claim("the loop", loop.op, "keeps in step"), claim))
         self.record.loops.append(other)
         self.leave(other, outer)
         return [other.results[at] for at in partners]
@@ -122,7 +135,7 @@ class Rewritten(Symbolic):
         values = [refines(x, y) for x, y in ((a.value, b.value), (a.compare, b.compare)) if x and y]
         return z3.And(timely, ours.active == theirs.active, z3.Implies(ours.active, z3.And(place, *values)))
 
-    def claims(self) -> Iterator[tuple[str, Term]]:
+    def claims(self) -> Iterator[tuple[Claim, Term]]:
         """What must be proved, once the run is over."""
         for step in self.record.steps:
             kind = step.access.kind if step.access else "fence"
@@ -131,10 +144,10 @@ class Rewritten(Symbolic):
             ]
             idle = kind == "store" and z3.is_false(z3.simplify(step.active))
             needed = step.active if idle or (kind == "load" and not _is_volatile(step)) else step.at.path
-            yield f"the {kind} at {step.op.place} has its like in BEFORE", z3.Implies(needed, z3.Or(partners))
+            yield Claim(f"the {kind}", step.op, "has its like in BEFORE"), z3.Implies(needed, z3.Or(partners))
         yield from self._claims
         for op, what, holds, fatal in self.record.requirements:
             if fatal or not what.startswith("a division"):  # A GPU divides by zero without a trap.
-                yield f"it cannot be that {what} at {op.place}", holds
-        yield "no write, atomic or fence is lost", _same_time(self.at.clocks, self._reference.at.clocks)
-        yield "its loops end within the bound", z3.And(self.record.cuts)
+                yield Claim(f"it cannot be that {what}", op), holds
+        yield Claim("no write, atomic or fence is lost"), _same_time(self.at.clocks, self._reference.at.clocks)
+        yield Claim("its loops end within the bound"), z3.And(self.record.cuts)

@@ -79,6 +79,14 @@ class Op:
     def place(self) -> str:
         return f"{self.source} (TTIR line {self.line})" if self.source else f"TTIR line {self.line}"
 
+    @property
+    def source_line(self) -> int | None:
+        """Its line in the kernel's source, which is the TTIR itself if that has no locations."""
+        if not self.source:
+            return self.line
+        number = self.source.rpartition(":")[2]
+        return int(number) if number.isdecimal() else None
+
 
 @dataclass(eq=False)
 class Block:

@@ -30,6 +30,7 @@ class Event:
     number: int = 0  # among the program's accesses
     deps: int = 0
     mixed: int = 0
+    line: int | None = None  # of an access, in the kernel's source
 
     def witness(self, index: Any) -> str:
         """One of its lanes, for people."""
@@ -49,3 +50,4 @@ class Fault:
     place: str
     description: str
     programs: tuple[tuple[int, ...], ...]  # that take part
+    line: int | None = None  # of `place`, in the kernel's source
