@@ -1,4 +1,4 @@
-"""The user's own pass: a command that rewrites TTIR, or a Python file that loads a plugin."""
+"""Telling what the user's own pass has changed."""
 
 from __future__ import annotations
 
@@ -6,73 +6,69 @@ import os
 import re
 import runpy
 import socket
-import subprocess
-from typing import Any, Callable
+from typing import Any, Callable, NoReturn
 
 from . import wire
 from .answers import Refused
 from .process import die_with
 
 _LOCATION = re.compile(r'^#loc.*|\s*\bloc\((?:"[^"]*"|[^()"]|\((?:"[^"]*"|[^()"]|\([^()]*\))*\))*\)', re.MULTILINE)
+_VALUE = re.compile(r"%[\w$.-]+")
 
 
-def piped(command: str, text: str) -> str:
-    """What the command says on stderr goes to the worker's log."""
-    parent = os.getpid()
-    done = subprocess.run(
-        command, shell=True, input=text.encode(), stdout=subprocess.PIPE, preexec_fn=lambda: die_with(parent)
-    )
-    if done.returncode in (126, 127):
-        raise OSError(f"the shell cannot run --rewrite {command!r}")
-    if done.returncode:
-        raise Refused(f"rewrite: the command ends with status {done.returncode}")
-    return done.stdout.decode(errors="replace")
-
-
-def _bare(text: str) -> list[str]:
+def _bare_words(ttir: str) -> list[str]:
     names: dict[str, str] = {}
-    return re.sub(r"%[\w$.-]+", lambda m: names.setdefault(m[0], f"%{len(names)}"), _LOCATION.sub("", text)).split()
+
+    def numbered(value: re.Match[str]) -> str:
+        return names.setdefault(value[0], f"%{len(names)}")
+
+    return _VALUE.sub(numbered, _LOCATION.sub("", ttir)).split()
 
 
 def differ(before: str, after: str) -> bool:
     """Apart from locations and the names of values."""
-    return _bare(before) != _bare(after)
+    return _bare_words(before) != _bare_words(after)
 
 
 class Setup:
     """Runs the user's file once. That cannot be undone, so a process forked beforehand compiles without it."""
 
-    def __init__(self, compile_: Callable[..., dict[str, Any]]) -> None:
+    def __init__(self, compile_: Callable[[Any, Any], tuple[Any, ...]]) -> None:
         self._compile = compile_
-        self._line: socket.socket | None = None
+        self._channel: socket.socket | None = None
 
-    def without(self, program: Any, build: Any, last: str, path: str) -> dict[str, Any] | None:
-        if self._line is None:
-            self._line = self._fork()
+    def compile_without(self, path: str, program: Any, build: Any) -> list[Any] | None:
+        """The fields of that process's result, or None if it has none. Afterwards, this process has run the file."""
+        if self._channel is None:
+            self._channel = self._fork()
             try:
                 runpy.run_path(path)
             except BaseException as error:
                 raise OSError(f"--setup {path} raises {error!r}") from None
         try:
-            self._line.sendall(wire.encode([program, build, last]))
-            return wire.receive(self._line)
+            self._channel.sendall(wire.encode([program, build]))
+            return wire.receive(self._channel)
         except (EOFError, OSError):
-            raise Refused("ttir: Triton crashes on this kernel without the setup too") from None
+            raise Refused("ttir: Triton crashes on this kernel without the setup too", step="ttir") from None
 
     def _fork(self) -> socket.socket:
-        (ours, theirs), parent = socket.socketpair(), os.getpid()
-        if os.fork():
-            theirs.close()
-            return ours
+        ours, theirs = socket.socketpair()
+        parent = os.getpid()
+        if os.fork() == 0:
+            ours.close()
+            self._serve(theirs, parent)
+        theirs.close()
+        return ours
+
+    def _serve(self, channel: socket.socket, parent: int) -> NoReturn:
         try:
             die_with(parent)
-            ours.close()
             while True:
-                request = wire.receive(theirs)
+                program, build = wire.receive(channel)
                 try:
-                    compiled = self._compile(*request)
-                except Exception:
-                    compiled = None
-                theirs.sendall(wire.encode(compiled))
+                    fields = list(self._compile(program, build))
+                except Exception:  # The parent compiles next, and reports the error if it has it too.
+                    fields = None
+                channel.sendall(wire.encode(fields))
         finally:
             os._exit(0)

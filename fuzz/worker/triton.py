@@ -6,183 +6,204 @@ import contextlib
 import importlib
 import inspect
 import linecache
-import tempfile
+import os
+import subprocess
 from collections.abc import Iterator
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 import triton
 import triton.language as tl
 from triton._C import libtriton  # pyright: ignore[reportAttributeAccessIssue]
 from triton.backends.compiler import GPUTarget
-from triton.compiler import ASTSource, make_backend
 from triton.compiler.errors import CompilationError
 
 from . import cuda_driver, rewriting
 from .answers import Refused, Unsupported
+from .calls.triton import TtirSource, ast_source, parse_ttir, piped, pipeline
 from .probing import problem_of
+from .process import die_with
+from .triton_types import Artefacts, Build, GpuLaunch, GpuResults, KernelProgram, Splice, TtirProgram
 
 _FILE = "<kernel>"
-_BEFORE_3_3 = "constants" in inspect.signature(ASTSource).parameters
-_LANGUAGE = getattr(getattr(importlib.import_module("triton.backends.compiler"), "Language", None), "TRITON", None)
+_WARP = 32
+_VENDOR_PASSES = {"amd": "amd.passes.ttgpuir", "xpu": "intel.passes.ttir.add_remove_masks"}
+_UNPARSED = "rewrite: this Triton does not parse the TTIR"
+_CANNOT_RUN = (126, 127)  # the shell's statuses for a command that is not executable, or not found
+# The front end's own error, and those of its verifier, of a missing back end, and of options that are not taken.
+_FRONT_END_ERRORS = (CompilationError, RuntimeError, ValueError, AssertionError)
 
 
-def _owner(path: str) -> tuple[Any, str]:
-    """For a dotted path in libtriton: what holds it, or None if this release has no such thing, and its name."""
-    *steps, name = path.split(".")
-    owner = libtriton
-    for step in steps:
-        owner = getattr(owner, step, None)
-    return owner if hasattr(owner, name) else None, name
+class Compiled(NamedTuple):
+    """The result of a load. Calling it launches the kernel, if it was compiled for a GPU."""
+
+    artefacts: Artefacts
+    name: str
+    cubin: bytes | None
+
+    def __call__(self, launch: GpuLaunch | None) -> GpuResults | None:
+        """Without a GPU there is nothing to do here: the driver executes the PTX."""
+        if self.cubin is None or launch is None:
+            return None
+        return cuda_driver.launch(self.cubin, self.name, self.artefacts["threads"], self.artefacts["shared"], launch)
+
+
+def _look_up(path: str) -> Any:
+    """What libtriton has at a dotted path. None if this release has no such thing."""
+    found = libtriton
+    for name in path.split("."):
+        found = getattr(found, name, None)
+    return found
 
 
 def describe() -> dict[str, Any]:
-    vendors = {"amd": "amd.passes.ttgpuir", "xpu": "intel.passes.ttir.add_remove_masks"}
     with contextlib.suppress(Exception):  # Loaded once here, and not again after every crash.
         importlib.import_module("triton.compiler.code_generator")
     return {
         "release": triton.__version__,
         "numpy": np.__version__,
-        "backends": ["cuda", *(name for name, path in vendors.items() if _owner(path)[0])],
+        "backends": ["cuda", *(vendor for vendor, path in _VENDOR_PASSES.items() if _look_up(path))],
         "range_options": list(inspect.signature(tl.range.__init__).parameters),
         "no_gpu": problem_of(cuda_driver.open_device),
     }
 
 
-def _source(program: dict[str, Any]) -> ASTSource:
-    linecache.cache[_FILE] = (len(program["source"]), None, program["source"].splitlines(True), _FILE)
-    scope = {"__name__": "kernel", "triton": triton, "tl": tl}
-    exec(compile(program["source"], _FILE, "exec"), scope)
-    types, ones, aligned = program["signature"], dict.fromkeys(program["ones"], 1), program["aligned"]
-    if _BEFORE_3_3:
-        descriptor = importlib.import_module("triton.backends.compiler").AttrsDescriptor
-        hints = descriptor.from_dict(
-            {"arg_properties": {"tt.divisibility": aligned, "tt.equal_to": []}, "cls": "AttrsDescriptor"}
-        )
-        return ASTSource(scope["kernel"], {k: v for k, v in types.items() if k not in ones}, ones, hints)
-    return ASTSource(scope["kernel"], types, ones, {(position,): [["tt.divisibility", 16]] for position in aligned})
-
-
 @contextlib.contextmanager
-def _replaced(path: str | None, make: Callable[[Any], Any]) -> Iterator[None]:
-    owner, name = _owner(path) if path else (None, "")
-    if owner is None:
+def _replaced(path: str, replacement: Callable[..., None]) -> Iterator[None]:
+    """Nothing is replaced if this release has no such function."""
+    original = _look_up(path)
+    if original is None:
         yield
         return
-    original = getattr(owner, name)
-    setattr(owner, name, make(original))
+    module, _, name = path.rpartition(".")
+    setattr(_look_up(module), name, replacement)
     try:
         yield
     finally:
-        setattr(owner, name, original)
+        setattr(_look_up(module), name, original)
 
 
-def _followed_by(paths: list[str]) -> Callable[[Any], Any]:
-    def make(original: Any) -> Any:
-        return lambda manager: [
-            original(manager),
-            *(getattr(*found)(manager) for found in map(_owner, paths) if found[0]),
-        ]
+def _spliced(splice: Splice) -> Callable[[Any], None]:
+    """A function that adds the pass `after` and then the others, as far as this release has them."""
+    adders = [_look_up(path) for path in (splice["after"], *splice["passes"])]
 
-    return make
+    def add_passes(manager: Any) -> None:
+        for add in filter(None, adders):
+            add(manager)
 
-
-def _accepted(function: Callable[..., Any], **offered: Any) -> Any:
-    """Call it with those of the arguments that this release's version of it takes."""
-    return function(**{name: offered[name] for name in inspect.signature(function).parameters if name in offered})
+    return add_passes
 
 
-def _parsed(text: str, context: Any, refusal: type[Exception]) -> Any:
-    with tempfile.NamedTemporaryFile("w", suffix=".ttir", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        try:
-            module = libtriton.ir.parse_mlir_module(file.name, context)
-        except RuntimeError:
-            raise refusal("rewrite: this Triton does not parse the TTIR") from None
-    module.context = context
-    return module
+@contextlib.contextmanager
+def _passes_of(build: Build) -> Iterator[None]:
+    without = build.get("without")
+    splice = build.get("splice")
+    with contextlib.ExitStack() as stack:
+        if without:  # First, so that a spliced pass can be switched off too.
+            stack.enter_context(_replaced(without, lambda *arguments, **named: None))
+        if splice:
+            stack.enter_context(_replaced(splice["after"], _spliced(splice)))
+        yield
 
 
-def compile_stages(program: dict[str, Any], build: dict[str, Any], last: str) -> dict[str, Any]:
-    target = GPUTarget(*build["target"])
-    backend: Any = make_backend(target)
-    source = None if "ttir" in program else _source(program)
-    options = backend.parse_options(dict(build["options"]))
-    context, stages, metadata = libtriton.ir.context(), {}, {"target": target, **options.__dict__}
-    libtriton.ir.load_dialects(context)
-    backend.load_dialects(context)
-    _accepted(backend.add_stages, stages=stages, options=options, language=_LANGUAGE)
-    functions = _accepted(backend.get_codegen_implementation, options=options)
+def _source(program: KernelProgram | TtirProgram) -> Any:
+    if "ttir" in program:
+        return TtirSource(program["ttir"])  # pyright: ignore[reportGeneralTypeIssues]
+    text = program["source"]
+    linecache.cache[_FILE] = (len(text), None, text.splitlines(keepends=True), _FILE)
+    scope = {"__name__": "kernel", "triton": triton, "tl": tl}
+    exec(compile(text, _FILE, "exec"), scope)
+    return ast_source(scope["kernel"], program["signature"], dict.fromkeys(program["ones"], 1), program["aligned"])
+
+
+def _front_end_refusal(error: Exception) -> Exception:
+    """The front end wraps whatever its own code raises, and a bare `assert` there has no message."""
+    while isinstance(error.__cause__, Exception):
+        error = error.__cause__
+    if isinstance(error, MemoryError):
+        return error
+    lines = str(error).strip().splitlines() or [type(error).__name__]
+    return Unsupported(f"the front end refuses: {lines[-1][:100]}")
+
+
+def _lowered(stage: str, lower: Callable[[Any, Any], Any], module: Any, metadata: dict[str, Any]) -> Any:
     try:
-        module = (
-            _parsed(program["ttir"], context, Unsupported)
-            if source is None
-            else _accepted(
-                source.make_ir,
-                target=target,
-                options=options,
-                codegen_fns=functions,
-                module_map=backend.get_module_map(),
-                context=context,
-            )
-        )
-    except CompilationError as error:
-        while isinstance(error.__cause__, Exception):
-            error = error.__cause__
-        raise Unsupported(f"the front end refuses: {str(error).strip().splitlines()[-1][:100]}") from None
-    results, texts = {}, {"before": module.str()} if build.get("ttir") else {}
-    splice = build.get("splice") or {"after": None, "passes": []}
-    with (
-        _replaced(build.get("without"), lambda _: lambda *a, **k: None),
-        _replaced(splice["after"], _followed_by(splice["passes"])),
-    ):
+        return lower(module, metadata)
+    except MemoryError:
+        raise
+    except Exception as error:  # LLVM turns assertions and many segfaults into this.
+        raise Refused(f"{stage}: {error}", step=stage) from None
+
+
+def _rewritten(ttir: str, command: str, context: Any) -> Any:
+    """What the command says on stderr goes to the worker's log."""
+    parent = os.getpid()
+    try:
+        text = piped(command, ttir, preexec_fn=lambda: die_with(parent))
+    except subprocess.CalledProcessError as error:
+        if error.returncode in _CANNOT_RUN:
+            raise OSError(f"the shell cannot run --rewrite {command!r}") from None
+        raise Refused(f"rewrite: the command ends with status {error.returncode}", step="rewrite") from None
+    try:
+        return parse_ttir(text, context)
+    except RuntimeError:
+        raise Refused(_UNPARSED, step="rewrite") from None
+
+
+def _compile(program: KernelProgram | TtirProgram, build: Build) -> Compiled:
+    source = _source(program)
+    try:
+        # The first module owns the MLIR context, and so is kept to the end.
+        first, stages, metadata = pipeline(source, GPUTarget(*build["target"]), build["options"])
+    except _FRONT_END_ERRORS as error:
+        if isinstance(source, TtirSource) and isinstance(error, RuntimeError):
+            raise Unsupported(_UNPARSED) from None
+        raise _front_end_refusal(error) from None
+    artefacts = Artefacts(ptx="", shared=0, threads=0)
+    wants_ttir = build.get("ttir")
+    command = build.get("rewrite")
+    if wants_ttir:
+        artefacts["before"] = first.str()
+    module = first
+    with _passes_of(build):
         for stage, lower in stages.items():
-            try:
-                module = results[stage] = lower(module, metadata)
-            except MemoryError:
-                raise
-            except Exception as error:  # LLVM turns assertions and many segfaults into this.
-                raise Refused(f"{stage}: {error}") from None
-            if stage == "ttir" and texts:
-                texts["after"] = module.str()
-                if build.get("rewrite"):
-                    module = _parsed(rewriting.piped(build["rewrite"], texts["after"]), context, Refused)
-                    texts = {"before": texts["after"], "after": module.str()}
-                    texts["changed"] = rewriting.differ(texts["before"], texts["after"])
-            if stage == last:
+            module = _lowered(stage, lower, module, metadata)
+            if stage == "ttir" and command:
+                artefacts["before"] = module.str()
+                module = _rewritten(artefacts["before"], command, first.context)
+                artefacts["changed"] = rewriting.differ(artefacts["before"], module.str())
+            if stage == "ttir" and wants_ttir:
+                artefacts["after"] = module.str()
+            if stage == "ptx":
+                artefacts["ptx"] = module
+            if stage == build["last"]:
                 break
-    code = {"ptx": results.get("ptx"), "shared": metadata.get("shared", 0), "threads": 32 * metadata["num_warps"]}
-    return {**texts, **code, "name": metadata.get("name", ""), "cubin": results.get("cubin")}
+    artefacts["shared"] = metadata.get("shared", 0)
+    artefacts["threads"] = _WARP * metadata["num_warps"]
+    return Compiled(artefacts, metadata.get("name", ""), cubin=module if build["last"] == "cubin" else None)
 
 
-class _Compiled:
-    def __init__(self, compiled: dict[str, Any], gpu: bool) -> None:
-        self._cubin = compiled["cubin"] if gpu else None
-        self._name = compiled["name"]
-        self.artefacts = {key: value for key, value in compiled.items() if key != "cubin"}
-
-    def __call__(self, given: dict[str, Any]) -> Any:
-        """Without a GPU there is nothing to do here: the driver executes the PTX."""
-        return (
-            self._cubin
-            and given
-            and cuda_driver.launch(self._cubin, self._name, self.artefacts["threads"], self.artefacts["shared"], given)
-        )
+_SETUP = rewriting.Setup(_compile)
 
 
-def load(program: dict[str, Any], build: dict[str, Any]) -> _Compiled:
+def _compile_with_setup(program: KernelProgram | TtirProgram, build: Build, path: str) -> Compiled:
+    """What the user's file changes shows against a process that has not run it."""
+    fields = _SETUP.compile_without(path, program, build)
+    if fields is None:
+        return _compile(program, build)
+    plain = Compiled(*fields)
+    if build.get("without") == "setup":
+        return plain
+    compiled = _compile(program, build)
+    old, new = plain.artefacts, compiled.artefacts
+    if "after" in old and "after" in new and not build.get("rewrite"):
+        new["before"] = old["after"]
+        new["changed"] = rewriting.differ(old["after"], new["after"]) or old["ptx"] != new["ptx"]
+    return compiled
+
+
+def load(program: KernelProgram | TtirProgram, build: Build) -> Compiled:
     if build.get("gpu"):
-        build = {**build, "target": ["cuda", cuda_driver.open_device(), 32]}
-    last = "cubin" if build.get("gpu") else build["last"]
-    plain = _SETUP.without(program, build, last, build["setup"]) if build.get("setup") else None
-    if plain and build.get("without") == "setup":
-        return _Compiled(plain, bool(build.get("gpu")))
-    compiled = compile_stages(program, build, last)
-    if plain and "after" in plain and not build.get("rewrite"):
-        changed = rewriting.differ(plain["after"], compiled["after"]) or plain["ptx"] != compiled["ptx"]
-        compiled = {**compiled, "before": plain["after"], "changed": changed}
-    return _Compiled(compiled, bool(build.get("gpu")))
-
-
-_SETUP = rewriting.Setup(compile_stages)
+        build = {**build, "target": ["cuda", cuda_driver.open_device(), _WARP], "last": "cubin"}
+    setup = build.get("setup")
+    return _compile_with_setup(program, build, setup) if setup else _compile(program, build)

@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...target import Facts, Probe, Target
-from ...verdicts import Failure
+from ...verdicts import Failure, Stage
 from .. import plain
 from . import builds
+from .builds import OWN_PASSES
 from .judging import CHANGED
 
 C = TypeVar("C", bound=builds.Compilation)
 
-_OWN = ("rewrite", "setup")
+LOWERING = "lowering"  # what is blamed when no pass is
 _NOT_GIVEN = "?"  # A stored case says that it needs the user's pass. What to run only ever comes from the command line.
 
 
@@ -26,30 +27,34 @@ class CompilingTarget(Target[C]):
     signs_early = True
 
     def configure(self, case: C, options: Mapping[str, str]) -> C:
-        given = {name: options[name] for name in _OWN if name in options}
-        return _changed(case, **given | ({"setup": str(Path(given["setup"]).absolute())} if "setup" in given else {}))
+        given = {name: options[name] for name in OWN_PASSES if name in options}
+        if "setup" in given:
+            given["setup"] = str(Path(given["setup"]).absolute())
+        return _changed(case, **given)
 
     def must_count(self, options: Mapping[str, str]) -> str | None:
-        return CHANGED if any(name in options for name in _OWN) else None
+        return CHANGED if any(name in options for name in OWN_PASSES) else None
 
     def settings(self, case: C) -> Mapping[str, str]:
-        own = {
-            f"needs {name}": "given" if value != _NOT_GIVEN else "" for name in _OWN if (value := getattr(case, name))
-        }
-        return {"warps": str(case.warps), "stages": str(case.stages), **own}
+        settings = {"warps": str(case.warps), "stages": str(case.stages)}
+        for name, value in builds.own_passes(case).items():
+            settings[f"needs {name}"] = "" if value == _NOT_GIVEN else "given"
+        return settings
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
         if "setup" in settings and not Path(settings["setup"]).is_file():
             return f"--setup {settings['setup']}: no such file"
-        missing = [name for name in _OWN if settings.get(f"needs {name}") == ""]
-        return f"it was found with your own pass: give --{missing[0]} again" if missing else None
+        for name in OWN_PASSES:
+            if settings.get(f"needs {name}") == "":
+                return f"it was found with your own pass: give --{name} again"
+        return None
 
     def encode(self, case: C) -> Any:
-        return plain.encode(_changed(case, **{name: _NOT_GIVEN for name in _OWN if getattr(case, name)}))
+        return plain.encode(_changed(case, **dict.fromkeys(builds.own_passes(case), _NOT_GIVEN)))
 
     def decode(self, data: Any) -> C:
         case = plain.decode(self.case_type, data)
-        if case.without or any(getattr(case, name) not in (None, _NOT_GIVEN) for name in _OWN):
+        if case.without or any(getattr(case, name) not in (None, _NOT_GIVEN) for name in OWN_PASSES):
             raise ValueError("a stored case has all passes on, and names no command or file to run")
         return case
 
@@ -58,15 +63,15 @@ class CompilingTarget(Target[C]):
 
     def guilty(self, case: C, failure: Failure, probe: Probe[C], backend: str = "cuda") -> str:
         """The first pass whose absence cures the failure, or else the stage."""
-        in_ttir = failure.kind == "unsound-rewrite"
+        in_ttir = failure.stage is Stage.PROOF
         for suspect in builds.suspects(case, backend):
             without = _changed(case, without=suspect)
-            if (not probe.fails(without)) if in_ttir or suspect in _OWN else probe.passes(without):
+            if in_ttir or suspect in OWN_PASSES:
+                cured = not probe.fails(without)
+            else:
+                cured = probe.passes(without)
+            if cured:
                 return builds.pass_name(suspect)
-        return (
-            failure.outcome.message.partition(":")[0]
-            if failure.outcome.status == "refused"
-            else "ttir"
-            if in_ttir
-            else "lowering"
-        )
+        if failure.outcome.status == "refused":
+            return failure.outcome.step
+        return "ttir" if in_ttir else LOWERING

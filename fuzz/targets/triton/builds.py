@@ -4,42 +4,50 @@ import functools
 from typing import Any, Protocol
 
 from ....oracles.kernel import Effects, Kernel, KernelCase, Launch, Undefined, run, source
+from ...worker.triton_types import Build, GpuLaunch, KernelProgram, Splice
+
+OWN_PASSES = ("rewrite", "setup")  # the options that bring in the user's own pass, which are also fields of a case
 
 # Another vendor's passes run on the TTIR, behind a pass that every release has. NVIDIA's back end lowers the result.
 SPLICES = {
-    "amd": {"after": "passes.ttir.add_loop_unroll", "passes": ["amd.passes.ttgpuir.add_fold_true_cmpi"]},
-    "xpu": {
-        "after": "passes.common.add_inliner",
-        "passes": ["passes.ttir.add_combine", "intel.passes.ttir.add_remove_masks"],
-    },
+    "amd": Splice(after="passes.ttir.add_loop_unroll", passes=["amd.passes.ttgpuir.add_fold_true_cmpi"]),
+    "xpu": Splice(
+        after="passes.common.add_inliner", passes=["passes.ttir.add_combine", "intel.passes.ttir.add_remove_masks"]
+    ),
 }
 AMD_TARGET = ["hip", "gfx942", 64]
 
+_VENDOR_PASSES = {
+    "cuda": (),
+    "xpu": ("intel.passes.ttir.add_remove_masks",),
+    "amd": (
+        "amd.passes.ttgpuir.add_fold_true_cmpi",
+        "amd.passes.ttgpuir.add_convert_to_buffer_ops",
+        "amd.passes.ttgpuir.add_canonicalize_pointers",
+        "amd.passes.ttgpuir.add_stream_pipeline",
+        "amd.passes.ttgpuir.add_pipeline",
+        "amd.passes.ttgpuir.add_optimize_epilogue",
+        "amd.passes.ttgpuir.add_accelerate_matmul",
+    ),
+}
 # The passes that a kernel compiles without, most specific first. Coalescing is where AxisInfo first acts, and
 # switching it off cures most faults of vectorisation, so it comes late.
-OPTIONAL_PASSES = (
-    "intel.passes.ttir.add_remove_masks",
-    *(
-        f"amd.passes.ttgpuir.add_{name}"
-        for name in ("fold_true_cmpi", "convert_to_buffer_ops", "canonicalize_pointers")
-    ),
-    *(
-        f"amd.passes.ttgpuir.add_{name}"
-        for name in ("stream_pipeline", "pipeline", "optimize_epilogue", "accelerate_matmul")
-    ),
-    *(
-        f"passes.ttgpuir.add_{name}"
-        for name in ("optimize_thread_locality", "fuse_nested_loops", "prefetch", "pipeline")
-    ),
-    *(
-        f"passes.ttir.add_{name}"
-        for name in ("loop_unroll", "reorder_broadcast", "combine", "triton_licm", "loop_aware_cse")
-    ),
-    *(
-        f"passes.ttgpuir.add_{name}"
-        for name in ("optimize_dot_operands", "reorder_instructions", "combine_tensor_select_and_if")
-    ),
-    *(f"passes.ttgpuir.add_{name}" for name in ("accelerate_matmul", "coalesce", "remove_layout_conversions")),
+_COMMON_PASSES = (
+    "passes.ttgpuir.add_optimize_thread_locality",
+    "passes.ttgpuir.add_fuse_nested_loops",
+    "passes.ttgpuir.add_prefetch",
+    "passes.ttgpuir.add_pipeline",
+    "passes.ttir.add_loop_unroll",
+    "passes.ttir.add_reorder_broadcast",
+    "passes.ttir.add_combine",
+    "passes.ttir.add_triton_licm",
+    "passes.ttir.add_loop_aware_cse",
+    "passes.ttgpuir.add_optimize_dot_operands",
+    "passes.ttgpuir.add_reorder_instructions",
+    "passes.ttgpuir.add_combine_tensor_select_and_if",
+    "passes.ttgpuir.add_accelerate_matmul",
+    "passes.ttgpuir.add_coalesce",
+    "passes.ttgpuir.add_remove_layout_conversions",
     "llvm.optimize_module",
 )
 
@@ -48,17 +56,18 @@ def _type(dtype: str) -> str:
     return dtype.replace("uint", "u").replace("int", "i").replace("float", "fp")
 
 
-def program(kernel: Kernel) -> dict[str, Any]:
-    """The source, and what a real launch would tell the compiler."""
-    types = {each.name: f"*{_type(each.dtype)}" for each in kernel.buffers}
-    types |= {each.name: "constexpr" if each.known == "one" else _type(each.dtype) for each in kernel.scalars}
-    aligned = [each.aligned for each in kernel.buffers] + [each.known == "multiple-of-16" for each in kernel.scalars]
-    return {
-        "source": source.render(kernel),
-        "signature": types,
-        "ones": [each.name for each in kernel.scalars if each.known == "one"],
-        "aligned": [position for position, each in enumerate(aligned) if each],
-    }
+def program(kernel: Kernel) -> KernelProgram:
+    types = {buffer.name: f"*{_type(buffer.dtype)}" for buffer in kernel.buffers}
+    for scalar in kernel.scalars:
+        types[scalar.name] = "constexpr" if scalar.known == "one" else _type(scalar.dtype)
+    aligned = [buffer.aligned for buffer in kernel.buffers]
+    aligned += [scalar.known == "multiple-of-16" for scalar in kernel.scalars]
+    return KernelProgram(
+        source=source.render(kernel),
+        signature=types,
+        ones=[scalar.name for scalar in kernel.scalars if scalar.known == "one"],
+        aligned=[position for position, is_aligned in enumerate(aligned) if is_aligned],
+    )
 
 
 class Compilation(Protocol):
@@ -76,31 +85,46 @@ class Compilation(Protocol):
     def setup(self) -> str | None: ...
 
 
-def to_ptx(case: Compilation, *, ttir: bool = True) -> dict[str, Any]:
+def own_passes(case: Compilation) -> dict[str, str]:
+    """Those of `OWN_PASSES` that the case uses, with their values."""
+    return {name: getattr(case, name) for name in OWN_PASSES if getattr(case, name)}
+
+
+def nvidia_target(arch: int) -> list[Any]:
+    return ["cuda", arch, 32]
+
+
+def on_machine(arch: int) -> str:
+    """The "provider" setting of a case that needs no GPU."""
+    return f"sm_{arch}, executed by fencepost's PTX machine"
+
+
+def to_ptx(case: Compilation, *, ttir: bool = True) -> Build:
     """With `ttir`, the worker also returns the TTIR before and after the passes under test."""
-    return {
-        "options": {"num_warps": case.warps, "num_stages": case.stages},
-        "without": case.without,
-        "target": ["cuda", case.arch, 32],
-        "last": "ptx",
-        "ttir": ttir or bool(case.rewrite or case.setup),
-        "rewrite": None if case.without == "rewrite" else case.rewrite,
-        "setup": case.setup,
-    }
+    return Build(
+        options={"num_warps": case.warps, "num_stages": case.stages},
+        without=case.without,
+        target=nvidia_target(case.arch),
+        last="ptx",
+        ttir=ttir or bool(own_passes(case)),
+        rewrite=None if case.without == "rewrite" else case.rewrite,
+        setup=case.setup,
+    )
 
 
-def builds(case: KernelCase) -> list[dict[str, Any]]:
+def builds(case: KernelCase) -> list[Build]:
     """The first is executed. AMD's own pipeline is only compiled."""
-    executed = to_ptx(case, ttir=case.prove) | {"splice": SPLICES.get(case.backend), "gpu": case.device == "cuda"}
-    compiled = {name: executed[name] for name in ("options", "without")} | {"target": AMD_TARGET, "last": "amdgcn"}
-    return [executed] + [compiled] * (case.backend == "amd" and not case.setup)
+    executed = to_ptx(case, ttir=case.prove)
+    executed["splice"] = SPLICES.get(case.backend)
+    executed["gpu"] = case.device == "cuda"
+    if case.backend != "amd" or case.setup:
+        return [executed]
+    return [executed, Build(options=executed["options"], without=case.without, target=AMD_TARGET, last="amdgcn")]
 
 
 def suspects(case: Compilation, backend: str = "cuda") -> list[str]:
     """What to switch off, one at a time, in search of the guilty pass."""
-    vendor = {"cuda": (), "amd": ("amd.",), "xpu": ("intel.",)}[backend]
-    own = ["rewrite"] * bool(case.rewrite) + ["setup"] * bool(case.setup)
-    return own + [each for each in OPTIONAL_PASSES if each.startswith(("passes.", "llvm.", *vendor))]
+    return [*own_passes(case), *_VENDOR_PASSES[backend], *_COMMON_PASSES]
 
 
 def pass_name(suspect: str) -> str:
@@ -116,9 +140,11 @@ def effects(kernel: Kernel, launch: Launch) -> Effects | str:
         return str(reason)
 
 
-def launch_of(kernel: Kernel, launch: Launch, expected: Effects) -> dict[str, Any]:
+def launch_of(kernel: Kernel, launch: Launch, expected: Effects) -> GpuLaunch:
     """The arguments in the compiled kernel's order, with buffers that may be written to."""
     arguments: dict[str, Any] = {name: array.copy() for name, array in expected.before.items()}
-    arguments |= {s.name: value for s, value in zip(kernel.scalars, launch.arguments, strict=True) if s.known != "one"}
-    skews = {each.name: expected.before[each.name].itemsize for each in kernel.buffers if not each.aligned}
-    return {"grid": list(launch.grid), "arguments": arguments, "skews": skews}
+    for scalar, value in zip(kernel.scalars, launch.arguments, strict=True):
+        if scalar.known != "one":
+            arguments[scalar.name] = value
+    skews = {buffer.name: expected.before[buffer.name].itemsize for buffer in kernel.buffers if not buffer.aligned}
+    return GpuLaunch(grid=list(launch.grid), arguments=arguments, skews=skews)

@@ -2,43 +2,32 @@
 
 import functools
 import math
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ....oracles import ptx, ttir
-from ....oracles.kernel import Effects, KernelCase
+from ....oracles.kernel import Effects, KernelCase, Launch
 from ....oracles.kernel.operations import Array
 from ....oracles.ttir.proofs import Proof, prove
 from ...observation import Observation, Outcome
-from ...verdicts import PASS, Failure, Kind, Verdict, last_line, worst
+from ...verdicts import Place, Stage, Verdict
+from ...worker.triton_types import Artefacts, GpuResults
+from . import failures
 from .builds import effects, launch_of
 from .constructs import VAGUE, constructs
 
-COMPILES = "the kernel compiles"
 REFINES = "the rewritten TTIR reads no more than the original, and leaves the same memory, atomics and fences"
-SAFE = "every access is aligned, in bounds and ordered, and the kernel ends"
 CHANGED = "kernels changed by your rewrite"
 _PROOF_SECONDS = 2.0
-FAULT_KINDS: dict[str, Kind] = {
-    "out-of-bounds": "out-of-bounds",
-    "misaligned": "crash",
-    "trap": "crash",
-    "race": "race",
-    "divergent-barrier": "hang",
-    "runaway": "hang",
-}
-_DEVICE_ERRORS: dict[str, Kind] = {
-    "ILLEGAL_ADDRESS": "out-of-bounds",
-    "MISALIGNED_ADDRESS": "crash",
-    "ILLEGAL_INSTRUCTION": "crash",
-}
-_ASSERTION = re.compile(
-    r"Assertion [`'](.{1,120})|error: ([^\n]{1,120})|(LLVM ERROR[^\n]{0,120}|UNREACHABLE[^\n]{0,120})"
-)
+_SHOWN = 4  # elements, from the first that is wrong
+
+
+@functools.lru_cache(maxsize=1)
+def parsed_ptx(text: str) -> ptx.Kernel:
+    """The launches of a case share one parse, and the instructions that the machine decodes into it."""
+    return ptx.parse(text)
 
 
 def step_limit(instructions: int, programs: int, expected: Effects) -> int:
@@ -46,56 +35,38 @@ def step_limit(instructions: int, programs: int, expected: Effects) -> int:
     return 16 * instructions * (expected.trips + 8 * programs)
 
 
-def difference(expected: Effects, buffers: Mapping[str, Array]) -> tuple[str, str] | None:
-    """What was expected and what was found, at the first wrong element."""
+def difference(expected: Effects, buffers: Mapping[str, Array]) -> ttir.Mismatch | None:
     for name, initial in expected.before.items():
-        want, got = expected.after.get(name, initial), buffers[name]
+        want = expected.after.get(name, initial)
+        got = buffers[name]
         wrong = (want != got) & ~expected.undefined.get(name, np.False_)
         if wrong.any():
             first = int(wrong.argmax())
-            near = slice(first, first + 4)
-            return (
-                f"{name}[{first}:] = {want[near].tolist()}",
-                f"{name}[{first}:] = {got[near].tolist()}; {wrong.sum()} elements differ",
+            near = slice(first, first + _SHOWN)
+            return ttir.Mismatch(
+                name,
+                first,
+                expected=f"{name}[{first}:] = {want[near].tolist()}",
+                observed=f"{name}[{first}:] = {got[near].tolist()}; {wrong.sum()} elements differ",
             )
     return None
 
 
-def complaint(outcome: Outcome) -> str:
-    """The compiler's first word on why it failed."""
-    found = _ASSERTION.search(outcome.log)
-    return next(filter(None, found.groups())) if found else last_line(outcome.message)
-
-
-def compilation(observation: Observation, finding: Callable[..., Verdict]) -> Verdict:
-    """`finding(kind, expected, observed, outcome, **fields)` makes the target's own."""
-
-    def compiled(number: int, load: Outcome) -> Verdict:
-        match load.status:
-            case "returned":
-                return PASS
-            case "unsupported":
-                return Verdict("unsupported", load.message)
-            case "refused" | "died":
-                words = " ".join(re.findall(r"[A-Za-z]{3,}", re.sub(r"<.*>", "", complaint(load)))[:6])
-                observed = f"{last_line(load.message)}: {complaint(load)}"
-                return finding("crash", COMPILES, observed, load, build=number, detail=words or "compiler")
-            case _:
-                cause = f": {last_line(load.message)}" * (load.status == "broken")
-                return Verdict("inconclusive", f"compiling: {load.status}{cause}")
-
-    return worst(compiled(number, build.load) for number, build in enumerate(observation))
-
-
-def counted(verdict: Verdict, artefacts: Mapping[str, Any]) -> Verdict:
+def counted(verdict: Verdict, artefacts: Artefacts) -> Verdict:
     return replace(verdict, counts=frozenset({CHANGED})) if artefacts.get("changed") else verdict
 
 
-def proof_of(artefacts: Mapping[str, Any]) -> Proof:
+def ttir_texts(artefacts: Artefacts) -> tuple[str, str]:
+    """Before and after the passes under test. The build must have asked for them."""
+    assert "before" in artefacts and "after" in artefacts
+    return artefacts["before"], artefacts["after"]
+
+
+def proof_of(artefacts: Artefacts) -> Proof:
     if artefacts.get("changed") is False:
         return Proof("proved")
     try:
-        return _proof(artefacts["before"], artefacts["after"])
+        return _proof(*ttir_texts(artefacts))
     except ttir.Unreadable as refusal:
         return Proof("inconclusive", f"the TTIR reader: {refusal.problem}")
     except ValueError as error:
@@ -108,60 +79,77 @@ def _proof(before: str, after: str) -> Proof:
     return prove(ttir.read(before), ttir.read(after), seconds=_PROOF_SECONDS)
 
 
+def _judge_proof(load: Outcome) -> Verdict:
+    proof = proof_of(load.value)
+    if proof.result == "refuted":
+        return failures.finding(
+            "unsound-rewrite",
+            load,
+            stage=Stage.PROOF,
+            expected=REFINES,
+            observed=f"with {proof.inputs}: {proof.detail}",
+            witness=proof.inputs,
+        )
+    if proof.result == "inconclusive":
+        return Verdict("inconclusive", f"proof: {proof.summary or proof.detail}")
+    return Verdict("pass", counts=frozenset({"proofs by unrolling" if proof.bound else "proofs for all sizes"}))
+
+
+def _judge_on_gpu(expected: Effects, outcome: Outcome) -> Verdict | None:
+    if outcome.status != "returned":
+        return failures.device_stopped(outcome)
+    results: GpuResults = outcome.value
+    if results["damaged"]:
+        name = results["damaged"][0]
+        return failures.finding(
+            "out-of-bounds",
+            outcome,
+            stage=Stage.RUN,
+            expected=failures.SAFE,
+            observed=f"a write beside {name}",
+            place=Place(name=name),
+        )
+    mismatch = difference(expected, results["buffers"])
+    return failures.wrong_result(mismatch, outcome) if mismatch else None
+
+
+def _judge_launch(case: KernelCase, launch: Launch, artefacts: Artefacts, outcome: Outcome) -> Verdict | None:
+    """None if the launch did what it must."""
+    expected = effects(case.kernel, launch)
+    if isinstance(expected, str):
+        return Verdict("inconclusive", f"undefined input: {expected}")
+    if case.device == "cuda":
+        return _judge_on_gpu(expected, outcome)
+    given = launch_of(case.kernel, launch, expected)
+    try:
+        code = parsed_ptx(artefacts["ptx"])
+        limit = step_limit(len(code.instructions), math.prod(launch.grid), expected)
+        ptx.launch(code, **given, shared=artefacts["shared"], threads=artefacts["threads"], max_steps=limit)
+    except (ptx.Fault, ptx.Unknown) as error:
+        return failures.machine_stopped(error, outcome)
+    mismatch = difference(expected, given["arguments"])
+    return failures.wrong_result(mismatch, outcome) if mismatch else None
+
+
+def _attributed(verdict: Verdict, case: KernelCase, input_set: int = 0) -> Verdict:
+    if verdict.failure is None:
+        return verdict
+    subject = set(constructs(case.kernel, case.launches[input_set])) - VAGUE
+    return failures.with_failure(verdict, subject=tuple(sorted(subject)), input_set=input_set)
+
+
 def judge(case: KernelCase, observation: Observation) -> list[Verdict]:
-    def finding(kind: Kind, expected: str, observed: str, outcome: Outcome, **more: object) -> Verdict:
-        failure = replace(Failure(kind, (), None, frozenset(), expected, observed, outcome), **more)
-        subject = set(constructs(case.kernel, case.launches[failure.input_set])) - VAGUE
-        return Verdict("finding", kind, replace(failure, subject=tuple(sorted(subject))))
-
-    overall = compilation(observation, finding)
-    if observation[0].load.status != "returned" or overall.failure:
-        return [overall] * (len(case.launches) + case.prove)
-    artefacts, code = observation[0].load.value, None
-
-    def launched(index: int) -> Verdict:
-        nonlocal code
-        launch, outcome = case.launches[index], observation[0].runs[index]
-        expected = effects(case.kernel, launch)
-        if isinstance(expected, str):
-            return Verdict("inconclusive", f"undefined input: {expected}")
-        if case.device == "cuda":
-            if outcome.status != "returned":
-                known = [error for error in _DEVICE_ERRORS if error in outcome.message]
-                if known or outcome.status == "timed-out":
-                    return finding(
-                        _DEVICE_ERRORS[known[0]] if known else "hang", SAFE, outcome.message, outcome, input_set=index
-                    )
-                return Verdict("inconclusive", f"the device: {last_line(outcome.message) or outcome.status}")
-            if damaged := outcome.value["damaged"]:
-                return finding("out-of-bounds", SAFE, f"a write beside {damaged[0]}", outcome, input_set=index)
-            buffers = outcome.value["buffers"]
-        else:
-            given = launch_of(case.kernel, launch, expected)
-            try:
-                code = code or ptx.parse(artefacts["ptx"])
-                limit = step_limit(len(code.instructions), math.prod(launch.grid), expected)
-                ptx.launch(code, **given, shared=artefacts["shared"], threads=artefacts["threads"], max_steps=limit)
-            except ptx.Unknown as unknown:
-                return Verdict("inconclusive", f"the PTX machine does not know {unknown}")
-            except ptx.Fault as fault:
-                return finding(FAULT_KINDS[fault.kind], SAFE, str(fault), outcome, input_set=index, detail=fault.kind)
-            buffers = given["arguments"]
-        wrong = difference(expected, buffers)
-        return finding("wrong-result", *wrong, outcome, input_set=index) if wrong else overall
-
-    def proved() -> Verdict:
-        proof = proof_of(artefacts)
-        if proof.result == "refuted":
-            observed = f"with {proof.inputs}: {proof.detail}"
-            return finding("unsound-rewrite", REFINES, observed, observation[0].load, witness=proof.inputs)
-        if proof.result == "inconclusive":
-            return Verdict(
-                "inconclusive",
-                "proof: " + re.sub(r" at \S+ \(TTIR line \d+\)| at TTIR line \d+|^line \d+: ", "", proof.detail),
-            )
-        return Verdict("pass", counts=frozenset({"proofs by unrolling" if proof.bound else "proofs for all sizes"}))
-
-    verdicts = [launched(index) for index in range(len(case.launches))] + ([proved()] if case.prove else [])
+    """A launch that is right gets the verdict on compiling, which covers the builds that are not executed."""
+    compiled = _attributed(failures.compilation(observation), case)
+    executed = observation[0]
+    if executed.load.status != "returned" or compiled.failure:
+        return [compiled] * (len(case.launches) + int(case.prove))
+    artefacts: Artefacts = executed.load.value
+    verdicts = []
+    for index, launch in enumerate(case.launches):
+        verdict = _judge_launch(case, launch, artefacts, executed.runs[index]) or compiled
+        verdicts.append(_attributed(verdict, case, index))
+    if case.prove:
+        verdicts.append(_attributed(_judge_proof(executed.load), case))
     first = replace(verdicts[0], exercised=frozenset(constructs(case.kernel, case.launches[0])))
     return [counted(first, artefacts), *verdicts[1:]]

@@ -15,72 +15,139 @@ from ....oracles.ttir.comparison import weakened_in_launch
 from ....oracles.ttir.lowered import lost_ordering
 from ....strategies.synchronisation import sync_cases
 from ...identity import Signature
-from ...observation import Observation, Request
+from ...observation import Observation, Outcome, Request
 from ...reproducer import FIND_ORACLES
 from ...target import Facts, Probe, Reproduction
-from ...verdicts import PASS, Failure, Kind, Verdict
-from . import builds, judging, reproducer
+from ...verdicts import PASS, Failure, Stage, Verdict
+from ...worker.triton_types import Artefacts, KernelProgram
+from . import builds, failures, judging, scripts
 from .base import CompilingTarget
 from .system import TRITON
 
 SCHEDULES = (1, 2, 3)  # seeds of the interleavings
 _MAX_STEPS = 400_000
 _KEPT = "atomics keep their ordering and scope, and accesses stay on their side of each fence"
+_MOST_STAGES = 7
+# What shrinking resets to its default.
+_PHASE_OPTIONS = [field for field in dataclasses.fields(Phase) if field.name != "protocol"]
+_CASE_OPTIONS = [
+    field for field in dataclasses.fields(SyncCase) if field.name not in ("phases", "without", *builds.OWN_PASSES)
+]
 
-_RUN = f"""\
-code = triton.compile(source, target, options)
+_MEANING = f"""\
 {FIND_ORACLES}
 import ptx, ttir, ttir.lowered  # fencepost's PTX machine, and its TTIR interpreter
 arrays = {{arrays}}
 def meaning(text):
     module = ttir.read(text)
     return ttir.execute(module, module.kernel(), {{grid}}, [*map(ttir.Pointer, arrays), {{n}}], arrays)
-run = meaning(texts[-2])
-{{check}}
-return "right\""""
+run = meaning(before)"""
 _CHECK_TTIR = """\
-if found := ttir.comparison.weakened_in_launch(run, meaning(texts[-1])):
+if found := ttir.comparison.weakened_in_launch(run, meaning(after)):
     print(found)
-    return "unsound\""""
+    return "unsound"
+return "right\""""
 _CHECK_PTX = """\
 results, touches = {{name: array.copy() for name, array in arrays.items()}}, []
-how = {{"shared": code.metadata.shared, "seed": {seed}, "watch": touches.append}}
 try:
-    ptx.launch(code.asm["ptx"], {grid}, {{**results, "n": {n}}}, **how)
+    ptx.launch(code, {grid}, {{**results, "n": {n}}}, shared=metadata["shared"], seed={seed}, watch=touches.append)
 except ptx.Fault as fault:
     print(fault)
     return "wrong"
 if found := ttir.lowered.lost_ordering(run.events, touches) or ttir.mismatch(run, results):
     print(found)
-    return "wrong\""""
+    return "wrong"
+return "right\""""
 
 
-def _program(case: SyncCase) -> dict[str, Any]:
-    given = synchronisation.arguments(case)
-    types = {k: f"*i{8 * v.itemsize}" if isinstance(v, np.ndarray) else "i32" for k, v in given.items()}
-    return {"source": synchronisation.source(case), "signature": types, "ones": [], "aligned": [*range(len(given) - 1)]}
+def _arrays(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
 
 
-def _arrays(case: SyncCase) -> dict[str, Any]:
-    return {name: each for name, each in synchronisation.arguments(case).items() if isinstance(each, np.ndarray)}
+def _program(case: SyncCase) -> KernelProgram:
+    """The buffers come first, and all are aligned."""
+    arguments = synchronisation.arguments(case)
+    arrays = _arrays(arguments)
+    types = {name: f"*i{8 * arrays[name].itemsize}" if name in arrays else "i32" for name in arguments}
+    return KernelProgram(
+        source=synchronisation.source(case), signature=types, ones=[], aligned=list(range(len(arrays)))
+    )
 
 
 def _run(text: str, case: SyncCase, seed: int | None = None) -> ttir.Run:
-    module, given = ttir.read(text), synchronisation.arguments(case)
-    values = [ttir.Pointer(name) if isinstance(each, np.ndarray) else each for name, each in given.items()]
-    return ttir.execute(module, module.kernel(), (case.programs,), values, _arrays(case), seed=seed)
+    module = ttir.read(text)
+    arguments = synchronisation.arguments(case)
+    values = [ttir.Pointer(name) if isinstance(value, np.ndarray) else value for name, value in arguments.items()]
+    return ttir.execute(module, module.kernel(), (case.programs,), values, _arrays(arguments), seed=seed)
 
 
 @functools.lru_cache(maxsize=8)
 def _race_free(text: str, case: SyncCase) -> ttir.Run | str:
     """The kernel's meaning, or why it cannot serve as a test."""
-    runs = [_run(text, case, seed) for seed in (None, SCHEDULES[0])]
-    for run in runs:
-        if fault := next(iter(run.faults.values()), None) or next(ttir.races(run.events), None):
+    in_order = _run(text, case)
+    interleaved = _run(text, case, SCHEDULES[0])
+    for run in (in_order, interleaved):
+        fault = next(iter(run.faults.values()), None) or next(ttir.races(run.events), None)
+        if fault:
             return f"the generated kernel has a fault of its own ({fault.kind})"
-    if any((a.ends != b.ends).any() for a, b in zip(runs[0].buffers, runs[1].buffers, strict=True)):
+    if any((one.ends != other.ends).any() for one, other in zip(in_order.buffers, interleaved.buffers, strict=True)):
         return "the generated kernel's result depends on the schedule"
-    return runs[0]
+    return in_order
+
+
+def _judge_schedule(case: SyncCase, load: Outcome, meaning: ttir.Run, seed: int) -> Verdict:
+    artefacts: Artefacts = load.value
+    arguments = synchronisation.arguments(case)
+    touches: list[ptx.Touch] = []
+    try:
+        ptx.launch(
+            judging.parsed_ptx(artefacts["ptx"]),
+            (case.programs,),
+            arguments,
+            shared=artefacts["shared"],
+            threads=artefacts["threads"],
+            max_steps=_MAX_STEPS,
+            seed=seed,
+            watch=touches.append,
+        )
+    except (ptx.Fault, ptx.Unknown) as error:
+        return failures.machine_stopped(error, load)
+    if lost := lost_ordering(meaning.events, touches):
+        return failures.finding("race", load, stage=Stage.RUN, expected=_KEPT, observed=lost, detail="ordering")
+    mismatch = ttir.first_mismatch(meaning, _arrays(arguments))
+    return failures.wrong_result(mismatch, load) if mismatch else PASS
+
+
+def _for_all(verdict: Verdict) -> list[Verdict]:
+    """For each schedule, and for the check of the TTIR."""
+    return [verdict] * (len(SCHEDULES) + 1)
+
+
+def _judge_compiled(case: SyncCase, load: Outcome) -> list[Verdict]:
+    before, after = judging.ttir_texts(load.value)
+    try:
+        meaning = _race_free(before, replace(case, without=None))
+        if isinstance(meaning, str):
+            return _for_all(Verdict("inconclusive", meaning))
+        rewritten = _run(after, case)
+    except ttir.Unreadable as refusal:
+        return _for_all(Verdict("inconclusive", f"TTIR: {refusal.problem}"))
+    except ttir.Undefined as reason:
+        return _for_all(Verdict("inconclusive", f"TTIR: {reason}"))
+    verdicts = [
+        failures.with_failure(_judge_schedule(case, load, meaning, seed), input_set=index)
+        for index, seed in enumerate(SCHEDULES)
+    ]
+    if weakened := weakened_in_launch(meaning, rewritten):
+        verdicts.append(failures.finding("unsound-rewrite", load, stage=Stage.PROOF, expected=_KEPT, observed=weakened))
+    else:
+        verdicts.append(PASS)
+    return [judging.counted(verdicts[0], load.value), *verdicts[1:]]
+
+
+def _differences(value: Any, plain: Any) -> int:
+    """How many fields of a dataclass are not as in `plain`."""
+    return sum(getattr(value, field.name) != getattr(plain, field.name) for field in dataclasses.fields(value))
 
 
 class SyncTarget(CompilingTarget[SyncCase]):
@@ -100,92 +167,66 @@ class SyncTarget(CompilingTarget[SyncCase]):
 
     def decode(self, data: Any) -> SyncCase:
         case = super().decode(data)
-        sound = all(0 < each.trips <= synchronisation.MAX_TRIPS and 0 < (each.stages or 1) < 8 for each in case.phases)
-        if not sound or not 0 < len(case.phases) <= synchronisation.MAX_PHASES:
+        trips_fit = all(0 < phase.trips <= synchronisation.MAX_TRIPS for phase in case.phases)
+        stages_fit = all(0 < (phase.stages or 1) <= _MOST_STAGES for phase in case.phases)
+        if not (trips_fit and stages_fit and 0 < len(case.phases) <= synchronisation.MAX_PHASES):
             raise ValueError("too many or too few phases, trips or stages")
         return case
 
     def settings(self, case: SyncCase) -> Mapping[str, str]:
-        return {"provider": f"sm_{case.arch}, executed by fencepost's PTX machine", **super().settings(case)}
+        return {"provider": builds.on_machine(case.arch), **super().settings(case)}
 
     def judge(self, case: SyncCase, observation: Observation) -> list[Verdict]:
         load = observation[0].load
-
-        def finding(kind: Kind, expected: str, observed: str, outcome: Any = load, **more: Any) -> Verdict:
-            subject = tuple(sorted({each.protocol for each in case.phases}))
-            return Verdict(
-                "finding", kind, Failure(kind, subject, None, frozenset(), expected, observed, outcome, **more)
-            )
-
-        def scheduled(index: int, meaning: ttir.Run) -> Verdict:
-            given, touches = synchronisation.arguments(case), list[ptx.Touch]()
-            limits = {"shared": load.value["shared"], "threads": load.value["threads"], "max_steps": _MAX_STEPS}
-            try:
-                ptx.launch(code, (case.programs,), given, **limits, seed=SCHEDULES[index], watch=touches.append)
-            except ptx.Unknown as unknown:
-                return Verdict("inconclusive", f"the PTX machine does not know {unknown}")
-            except ptx.Fault as fault:
-                return finding(
-                    judging.FAULT_KINDS[fault.kind], judging.SAFE, str(fault), input_set=index, detail=fault.kind
-                )
-            if lost := lost_ordering(meaning.events, touches):
-                return finding("race", _KEPT, lost, input_set=index, detail="ordering")
-            wrong = ttir.mismatch(meaning, given)  # pyright: ignore[reportArgumentType]
-            return finding("wrong-result", *wrong, input_set=index) if wrong else PASS
-
-        def rewritten(meaning: ttir.Run) -> Verdict:
-            found = weakened_in_launch(meaning, _run(load.value["after"], case))
-            return finding("unsound-rewrite", _KEPT, found) if found else PASS
-
-        overall = judging.compilation(observation, finding)
-        try:
-            meaning = _race_free(load.value["before"], replace(case, without=None)) if overall is PASS else None
-            if isinstance(meaning, ttir.Run):
-                code = ptx.parse(load.value["ptx"])
-                first, *rest = (scheduled(index, meaning) for index in range(len(SCHEDULES)))
-                return [judging.counted(first, load.value), *rest, rewritten(meaning)]
-        except (ttir.Unreadable, ttir.Undefined) as reason:
-            meaning = f"TTIR: {getattr(reason, 'problem', reason)}"
-        return [Verdict("inconclusive", meaning) if meaning else overall] * (len(SCHEDULES) + 1)
+        compiled = failures.compilation(observation)
+        verdicts = _judge_compiled(case, load) if compiled.result == "pass" else _for_all(compiled)
+        subject = tuple(sorted({phase.protocol for phase in case.phases}))
+        return [failures.with_failure(verdict, subject=subject) for verdict in verdicts]
 
     def size(self, case: SyncCase) -> tuple[int, ...]:
-        plain, settings = [Phase(each.protocol) for each in case.phases], SyncCase(case.phases)
-        pairs = [*zip(case.phases, plain, strict=True), (case, settings)]
-        odd = sum(a != b for x, y in pairs for a, b in zip(vars(x).values(), vars(y).values(), strict=True))
-        return len(case.phases), odd, sum(each.trips for each in case.phases)
+        unusual = _differences(case, SyncCase(case.phases))
+        unusual += sum(_differences(phase, Phase(phase.protocol)) for phase in case.phases)
+        return len(case.phases), unusual, sum(phase.trips for phase in case.phases)
 
     def simplify(self, case: SyncCase, failure: Failure) -> Iterator[SyncCase]:
         phases = case.phases
-        for at in range(len(phases) if len(phases) > 1 else 0):
-            yield replace(case, phases=phases[at : at + 1])
-            yield replace(case, phases=phases[:at] + phases[at + 1 :])
-        for at, phase in enumerate(phases):
-            changes = [{each.name: each.default} for each in dataclasses.fields(Phase)[1:]] + [{"trips": 2}]
-            yield from (
-                replace(case, phases=(*phases[:at], replace(phase, **each), *phases[at + 1 :])) for each in changes
-            )
-        yield from (replace(case, **{each.name: each.default}) for each in dataclasses.fields(SyncCase)[1:7])
+        if len(phases) > 1:
+            for index, phase in enumerate(phases):
+                yield replace(case, phases=(phase,))
+                yield replace(case, phases=phases[:index] + phases[index + 1 :])
+        for index, phase in enumerate(phases):
+            plainer = [replace(phase, **{option.name: option.default}) for option in _PHASE_OPTIONS]
+            for variant in (*plainer, replace(phase, trips=2)):
+                yield replace(case, phases=(*phases[:index], variant, *phases[index + 1 :]))
+        for option in _CASE_OPTIONS:
+            yield replace(case, **{option.name: option.default})
 
     def signature(self, case: SyncCase, failure: Failure, probe: Probe[SyncCase]) -> Signature:
         guilty = self.guilty(case, failure, probe)
-        cause = f"crash {failure.detail}".lower() if failure.expected == judging.COMPILES else "synchronisation"
+        cause = failures.crash_cause(failure) if failure.stage is Stage.COMPILE else "synchronisation"
         return Signature.named(self.system.name, [guilty], cause, also=failure.subject)
 
     def reproducer(self, case: SyncCase, what: Reproduction) -> dict[str, bytes]:
-        failure, unsound = what.failure, what.failure.kind == "unsound-rewrite"
-        steps = reproducer.preamble(_program(case), builds.to_ptx(case), texts=failure.expected != judging.COMPILES)
-        if failure.expected == judging.COMPILES:
-            return reproducer.files(what, [*steps, reproducer.ONLY_COMPILE], "crash")
-        made = {name: synchronisation.initial(name, case) for name in _arrays(case)}
-        arrays = ", ".join(
-            f'"{name}": np.arange({n}, dtype="{dtype}") % {period}' for name, (n, dtype, period) in made.items()
-        )
-        fields = {"grid": (case.programs,), "n": synchronisation.arguments(case)["n"]}
-        check = _CHECK_TTIR if unsound else _CHECK_PTX.format(**fields, seed=SCHEDULES[failure.input_set])
-        steps.append(_RUN.format(**fields, arrays=f"{{{arrays}}}", check=check))
-        return reproducer.files(
-            what, steps, "unsound" if unsound else "wrong", reproducer.command_of(builds.to_ptx(case))
-        )
+        program = _program(case)
+        build = builds.to_ptx(case)
+        attempt = scripts.define_kernel(program, build)
+        attempt.add(scripts.front_end(program, build))
+        if what.failure.stage is Stage.COMPILE:
+            attempt.add(scripts.crash_check(build), 'return "right"')
+            return attempt.files(what, wrong="crash")
+        arguments = synchronisation.arguments(case)
+        arrays = []
+        for name in _arrays(arguments):
+            length, dtype, period = synchronisation.initial(name, case)
+            arrays.append(f'"{name}": np.arange({length}, dtype="{dtype}") % {period}')
+        grid = (case.programs,)
+        meaning = _MEANING.format(arrays="{" + ", ".join(arrays) + "}", grid=grid, n=arguments["n"])
+        if what.failure.stage is Stage.PROOF:
+            attempt.add(scripts.ttir_stage(build), meaning, _CHECK_TTIR)
+            return attempt.files(what, wrong="unsound") | scripts.ttir_files(what, build)
+        check = _CHECK_PTX.format(grid=grid, n=arguments["n"], seed=SCHEDULES[what.failure.input_set])
+        attempt.add(scripts.lowering(build, texts=True), meaning, check)
+        return attempt.files(what, wrong="wrong")
 
 
 SYNC_TARGET = SyncTarget()

@@ -6,36 +6,54 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from hypothesis import strategies as st
 
-from ....oracles.kernel import For, KernelCase, Launch, check
+from ....oracles import ttir
+from ....oracles.kernel import For, Kernel, KernelCase, Launch, check
 from ....oracles.kernel.language import statements
 from ....strategies.kernels import kernel_cases, mask_kernel_cases
 from ...identity import Signature
 from ...observation import Observation, Request
 from ...pictures import Picture
 from ...target import Engine, Facts, Probe, Reproduction, System
-from ...verdicts import Failure, Verdict
-from . import builds, judging, simplify
-from .base import CompilingTarget
+from ...verdicts import Failure, Place, Stage, Verdict
+from ...worker.triton_types import GpuLaunch
+from . import builds, failures, judging, simplify
+from .base import LOWERING, CompilingTarget
 from .launches.target import LAUNCH_TARGET
-from .picture import picture
+from .picture import lane_map
 from .reproducer import reproducer
 from .sync import SYNC_TARGET
 from .system import TRITON, XPU
 
 _RANGE_OPTIONS = {"stages": "num_stages", "flatten": "flatten", "unroll": "loop_unroll_factor"}
 # These take part in lowering everything, so they do not say which defect it is. The constructs must.
-_GENERAL_PASSES = ("coalesce", "remove_layout_conversions", "optimize_module", "lowering")
+_GENERAL_PASSES = ("coalesce", "remove_layout_conversions", "optimize_module", LOWERING)
 # The constructs that tell apart the defects of one pass.
 _TELLING = {
     "remove_masks": ("other-size", "other-width"),
     "fuse_nested_loops": ("loaded-inner-bound",),
     "pipeline": ("extreme-bound",),
     "loop_unroll": ("extreme-bound",),
-    **dict.fromkeys(("rewrite", "setup"), ("other-size", "other-width", "extreme-bound")),
+    **dict.fromkeys(builds.OWN_PASSES, ("other-size", "other-width", "extreme-bound")),
 }
 _MAX_PROGRAMS = 4096
+
+
+def _fits(launch: Launch, kernel: Kernel) -> bool:
+    if len(launch.grid) not in (1, 2) or min(launch.grid) < 1 or math.prod(launch.grid) > _MAX_PROGRAMS:
+        return False
+    if len(launch.arguments) != len(kernel.scalars):
+        return False
+    limits = [np.iinfo(scalar.dtype) for scalar in kernel.scalars]
+    return all(limit.min <= value <= limit.max for value, limit in zip(launch.arguments, limits, strict=True))
+
+
+def _gpu_launch(kernel: Kernel, launch: Launch) -> GpuLaunch | None:
+    """An undefined launch is left out: it could take the device down."""
+    expected = builds.effects(kernel, launch)
+    return None if isinstance(expected, str) else builds.launch_of(kernel, launch, expected)
 
 
 @dataclasses.dataclass(eq=False)
@@ -54,16 +72,15 @@ class KernelTarget(CompilingTarget[KernelCase]):
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
         cases = self.cases(
-            backends=[each for each in self.backends if each in facts["backends"]],
+            backends=[backend for backend in self.backends if backend in facts["backends"]],
             loop_options=[ours for ours, theirs in _RANGE_OPTIONS.items() if theirs in facts["range_options"]],
         )
 
         def prepared(case: KernelCase) -> KernelCase:
             # Of a loop that Triton unrolls there is only a bounded proof, which costs ten times its launches.
-            unrolled = any(isinstance(each, For) and each.unroll for each in statements(case.kernel.body))
-            return self.configure(
-                replace(case, prove=bool(self.must_count(options)) or (self.proves and not unrolled)), options
-            )
+            unrolled = any(isinstance(loop, For) and loop.unroll for loop in statements(case.kernel.body))
+            has_own_pass = self.must_count(options) is not None
+            return self.configure(replace(case, prove=has_own_pass or (self.proves and not unrolled)), options)
 
         return cases.map(prepared)
 
@@ -74,15 +91,18 @@ class KernelTarget(CompilingTarget[KernelCase]):
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
         if problem := super().lacks(facts, settings):
             return problem
-        backend, device = settings.get("backend", self.backends[0]), settings.get("device", "machine")
+        backend = settings.get("backend", self.backends[0])
+        device = settings.get("device", "machine")
         if backend not in facts["backends"]:
             return f"this Triton lacks the {backend} back end; {self.system.install}"
         if device not in ("machine", "cuda"):
             return f"--device {device}: choose machine or cuda"
-        return f"there is no CUDA device: {facts['no_gpu']}" if device == "cuda" and facts["no_gpu"] else None
+        if device == "cuda" and facts["no_gpu"]:
+            return f"there is no CUDA device: {facts['no_gpu']}"
+        return None
 
     def settings(self, case: KernelCase) -> Mapping[str, str]:
-        where = "a CUDA device" if case.device == "cuda" else f"sm_{case.arch}, executed by fencepost's PTX machine"
+        where = "a CUDA device" if case.device == "cuda" else builds.on_machine(case.arch)
         return {
             "provider": where,
             "backend": case.backend,
@@ -91,15 +111,12 @@ class KernelTarget(CompilingTarget[KernelCase]):
         }
 
     def render(self, case: KernelCase) -> Request:
-        # The buffers' contents are no part of the program, but they do make a launch another one.
-        inputs: list[Any] = [[*each.grid, *each.arguments, repr(case.kernel.buffers)] for each in case.launches]
-        if case.device == "cuda":  # An undefined launch is left out: it could take the device down.
-            expected = [builds.effects(case.kernel, each) for each in case.launches]
-            inputs = [
-                None if isinstance(e, str) else builds.launch_of(case.kernel, each, e)
-                for each, e in zip(case.launches, expected, strict=True)
-            ]
-        return Request(builds.program(case.kernel), inputs, builds.builds(case), proofs=case.prove)
+        inputs: list[Any]
+        if case.device == "cuda":
+            inputs = [_gpu_launch(case.kernel, launch) for launch in case.launches]
+        else:  # The buffers' contents are no part of the program, but they do make a launch another one.
+            inputs = [[*launch.grid, *launch.arguments, repr(case.kernel.buffers)] for launch in case.launches]
+        return Request(builds.program(case.kernel), inputs, builds.builds(case), proofs=int(case.prove))
 
     def judge(self, case: KernelCase, observation: Observation) -> list[Verdict]:
         return judging.judge(case, observation)
@@ -107,20 +124,8 @@ class KernelTarget(CompilingTarget[KernelCase]):
     def decode(self, data: Any) -> KernelCase:
         case = super().decode(data)
         check(case.kernel)
-        for launch in case.launches:
-            fits = len(launch.arguments) == len(case.kernel.scalars) and all(
-                -(2**bits) <= value < 2**bits
-                for value, bits in zip(
-                    launch.arguments, (int(s.dtype[3:]) - 1 for s in case.kernel.scalars), strict=True
-                )
-            )
-            if (
-                not fits
-                or len(launch.grid) not in (1, 2)
-                or min(launch.grid) < 1
-                or math.prod(launch.grid) > _MAX_PROGRAMS
-            ):
-                raise ValueError("a launch does not fit the kernel")
+        if not all(_fits(launch, case.kernel) for launch in case.launches):
+            raise ValueError("a launch does not fit the kernel")
         if not case.launches:
             raise ValueError("a case needs a launch")
         return case
@@ -128,70 +133,68 @@ class KernelTarget(CompilingTarget[KernelCase]):
     def reproducer(self, case: KernelCase, what: Reproduction) -> dict[str, bytes]:
         return reproducer(case, what)
 
-    def picture(self, case: KernelCase, observed: str) -> Picture | None:
-        return picture(case, observed)
+    def picture_of_place(self, case: KernelCase, place: Place) -> Picture | None:
+        return lane_map(case, place)
 
     def size(self, case: KernelCase) -> tuple[int, ...]:
         return simplify.size(case)
 
     def simplify(self, case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
-        launched = failure.expected not in (judging.COMPILES, judging.REFINES)
-        return simplify.candidates(case, failure.input_set, launched=launched, proof=failure.kind == "unsound-rewrite")
+        return simplify.candidates(case, failure.input_set, failure.stage)
 
     def suggested(self, case: KernelCase, failure: Failure) -> Iterator[KernelCase]:
-        if (inputs := failure.witness) and math.prod(inputs.grid) <= _MAX_PROGRAMS:
-            values = iter(inputs.arguments.values())
-            launch = Launch(
-                inputs.grid[:2], tuple(1 if s.known == "one" else next(values) for s in case.kernel.scalars)
-            )
-            if not isinstance(builds.effects(case.kernel, launch), str):
-                yield replace(case, launches=(launch,), prove=False)
+        """The launch of a proof's counterexample."""
+        inputs = failure.witness
+        if not isinstance(inputs, ttir.Inputs) or math.prod(inputs.grid) > _MAX_PROGRAMS:
+            return
+        values = iter(inputs.arguments.values())
+        arguments = tuple(1 if scalar.known == "one" else int(next(values)) for scalar in case.kernel.scalars)
+        launch = Launch(inputs.grid[:2], arguments)
+        if not isinstance(builds.effects(case.kernel, launch), str):
+            yield replace(case, launches=(launch,), prove=False)
 
     def neighbours(self, case: KernelCase) -> Iterator[KernelCase]:
         yield replace(case, arch=90 if case.arch == 80 else 80)
         yield replace(case, warps=1 if case.warps > 1 else 4)
 
     def signature(self, case: KernelCase, failure: Failure, probe: Probe[KernelCase]) -> Signature:
-        probed = replace(case, prove=failure.kind == "unsound-rewrite")
-        guilty, backend = self.guilty(probed, failure, probe, case.backend), case.backend * (case.backend == "amd")
-        if failure.expected == judging.COMPILES:  # The assertion says which defect it is.
-            return Signature.named(
-                self.system.name, [guilty], f"crash {failure.detail}".lower(), backend, also=failure.subject
-            )
+        probed = replace(case, prove=failure.stage is Stage.PROOF)
+        guilty = self.guilty(probed, failure, probe, case.backend)
+        system = self.system.name
+        backend = "amd" if case.backend == "amd" else ""  # Intel's is a system of its own.
+        if failure.stage is Stage.COMPILE:
+            return Signature.named(system, [guilty], failures.crash_cause(failure), backend, also=failure.subject)
         if guilty in _GENERAL_PASSES:
-            return Signature.named(
-                self.system.name,
-                failure.subject or ["plain"],
-                "lowering",
-                backend,
-                also=[guilty] * (guilty != "lowering"),
-            )
+            also = [] if guilty == LOWERING else [guilty]
+            return Signature.named(system, failure.subject or ["plain"], LOWERING, backend, also=also)
         # Whether it then reads too far or computes the wrong thing is chance. What fooled the pass is the defect.
-        cause = " ".join(each for each in _TELLING.get(guilty, ()) if each in failure.subject)
-        return Signature.named(self.system.name, [guilty], cause or "miscompile", backend, also=failure.subject)
+        cause = " ".join(construct for construct in _TELLING.get(guilty, ()) if construct in failure.subject)
+        return Signature.named(system, [guilty], cause or "miscompile", backend, also=failure.subject)
 
 
 _MOSTLY_CUDA = ("cuda",) * 11 + ("amd",)
 TARGETS = (
     KernelTarget(
-        "triton-masks",
-        "Loops over a size in masked tiles, and their near misses",
-        TRITON,
-        mask_kernel_cases,
-        _MOSTLY_CUDA,
-        0.15,
+        name="triton-masks",
+        summary="Loops over a size in masked tiles, and their near misses",
+        system=TRITON,
+        cases=mask_kernel_cases,
+        backends=_MOSTLY_CUDA,
+        share=0.15,
     ),
     KernelTarget(
-        "triton-kernels",
-        "Tile kernels: indexing, loops, reductions, dots, atomics",
-        TRITON,
-        kernel_cases,
-        _MOSTLY_CUDA,
-        2.5,
+        name="triton-kernels",
+        summary="Tile kernels: indexing, loops, reductions, dots, atomics",
+        system=TRITON,
+        cases=kernel_cases,
+        backends=_MOSTLY_CUDA,
+        share=2.5,
         proves=False,
         engine="atheris",
     ),
-    KernelTarget("xpu-masks", "Intel's RemoveMasks pass", XPU, mask_kernel_cases, ("xpu",)),
+    KernelTarget(
+        name="xpu-masks", summary="Intel's RemoveMasks pass", system=XPU, cases=mask_kernel_cases, backends=("xpu",)
+    ),
     SYNC_TARGET,
     LAUNCH_TARGET,
 )
