@@ -18,7 +18,8 @@ _REFINES = f"""\
 import ttir  # fencepost's TTIR interpreter
 before, after = ttir.read(before), ttir.read(after)
 names = [parameter.name for parameter in before.kernel().parameters if parameter.type.kind != "pointer"]
-print(found := ttir.difference(before, after, ttir.Inputs(dict(zip(names, {{values}})), {{rest}})))
+arguments = {{{{names[position]: value for position, value in enumerate({{values}})}}}}
+print(found := ttir.difference(before, after, ttir.Inputs(arguments, {{rest}})))
 return "unsound" if found else "right\""""
 _ON_MACHINE = f"""\
 {FIND_ORACLES}

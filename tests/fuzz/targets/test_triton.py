@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -10,11 +11,13 @@ import pytest
 from fencepost.fuzz import targets
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.target import Reproduction
 from fencepost.fuzz.targets.triton.builds import effects
+from fencepost.fuzz.verdicts import Place, Stage
 from fencepost.oracles.kernel import Buffer, Expr, Kernel, KernelCase, Launch, Scalar, Write
 from fencepost.oracles.kernel.language import arange, const, var
 from fencepost.strategies.kernels.builder import op
-from helpers import PLANTED, fencepost, sample
+from helpers import PLANTED, ROOT, fencepost, sample
 
 TARGET = targets.every()["triton-kernels"]
 R = arange(256)
@@ -39,6 +42,15 @@ def verdicts(worker, case):
     return TARGET.judge(case, worker.observe(TARGET.render(case)))
 
 
+def planted_failure(worker, pattern, replacement):
+    (build,) = worker.observe(TARGET.render(SUMMED))
+    assert [verdict.result for verdict in TARGET.judge(SUMMED, (build,))] == ["pass"]
+    damaged, count = re.subn(pattern, replacement, build.load.value["ptx"])
+    assert count
+    load = replace(build.load, value=build.load.value | {"ptx": damaged})
+    return TARGET.judge(SUMMED, (replace(build, load=load),))[0].failure
+
+
 @pytest.mark.parametrize(
     ("pattern", "replacement", "kind"),
     [
@@ -52,14 +64,79 @@ def verdicts(worker, case):
     ],
 )
 def test_a_fault_planted_in_real_ptx_is_caught(worker, pattern, replacement, kind):
-    (build,) = worker.observe(TARGET.render(SUMMED))
-    assert [each.result for each in TARGET.judge(SUMMED, (build,))] == ["pass"]
-    damaged, count = re.subn(pattern, replacement, build.load.value["ptx"])
-    assert count
-    load = replace(build.load, value=build.load.value | {"ptx": damaged})
-    assert TARGET.judge(SUMMED, (replace(build, load=load),))[0].failure.kind == kind
+    failure = planted_failure(worker, pattern, replacement)
+    assert (failure.kind, failure.stage) == (kind, Stage.RUN)
 
 
+def test_a_stray_load_has_a_place_and_a_lane_map(worker):
+    failure = planted_failure(worker, r"@%p\d+ ld\.global", "ld.global")
+    assert failure.place == Place("x", byte=800)
+    ((label, lanes),) = TARGET.picture_of_place(SUMMED, failure.place).rows
+    assert label == "x, access 1, from lane 192"
+    assert lanes == ("on",) * 8 + ("touched",) + ("off",) * 55
+
+
+def test_a_wrong_element_has_a_place_and_a_lane_map(worker):
+    failure = planted_failure(worker, r"redux\.sync\.add", "redux.sync.max")
+    assert failure.place == Place("o", element=0)
+    assert TARGET.picture_of_place(SUMMED, failure.place).rows == (("o, access 1", ("wrong",) + ("on",) * 63),)
+
+
+def test_a_place_that_no_lane_reaches():
+    assert "No lane" in TARGET.picture_of_place(SUMMED, Place("x", byte=-4)).note
+    assert TARGET.picture_of_place(SUMMED, Place("x")) is None
+    assert TARGET.picture_of_place(SUMMED, Place("other", element=0)) is None
+
+
+@pytest.mark.parametrize(
+    ("plant", "reason"),
+    [
+        ("triton.language.semantic.TritonSemantic.arange = raising(AssertionError())", "AssertionError"),
+        ("triton.compiler.ASTSource.make_ir = raising(RuntimeError('does not verify'))", "does not verify"),
+    ],
+    ids=["no message", "not a CompilationError"],
+)
+def test_any_refusal_by_the_front_end_is_unsupported(worker, tmp_path, plant, reason):
+    setup = tmp_path / "plant.py"
+    setup.write_text(
+        f"import triton\ndef raising(error):\n    def call(*_):\n        raise error\n    return call\n{plant}\n"
+    )
+    worker.refresh()
+    (verdict,) = verdicts(worker, replace(SUMMED, setup=str(setup)))
+    worker.refresh()
+    assert (verdict.result, verdict.reason) == ("unsupported", f"the front end refuses: {reason}")
+
+
+@pytest.mark.parametrize("command", ["false", "echo nonsense"])
+def test_a_refusal_names_its_step(worker, command):
+    (verdict,) = verdicts(worker, replace(SUMMED, rewrite=command))
+    assert (verdict.failure.stage, verdict.failure.outcome.step) == (Stage.COMPILE, "rewrite")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("command", "stage"),
+    [
+        ("false", Stage.COMPILE),
+        ("sed s/arith.addi/arith.subi/", Stage.RUN),
+        ("sed 's/cmpi slt/cmpi sle/'", Stage.RUN),
+    ],
+)
+def test_a_reproducer_runs_the_users_rewrite(worker, tmp_path, command, stage):
+    case = replace(SUMMED, rewrite=command)
+    failure = verdicts(worker, case)[-1].failure
+    assert failure.stage is stage
+    text = TARGET.reproducer(case, Reproduction("title", failure, 30, 1 << 30))["repro.py"].decode()
+    lint = [sys.executable, "-m", "ruff", "check", "--stdin-filename", "crashes/any/repro.py"]
+    assert subprocess.run(lint, input=text, text=True, cwd=ROOT).returncode == 0
+    script = tmp_path / "repro.py"
+    variables = Environment().process_variables(TARGET.system)
+    for source, status in ((text, 1), (text.replace(ascii(command), "'cat'"), 0)):
+        script.write_text(source)
+        assert subprocess.run([sys.executable, script], env=variables).returncode == status
+
+
+@pytest.mark.slow
 def test_drawn_kernels_compile_and_the_machine_knows_their_code(worker):
     cases = sample(TARGET.strategy(worker.facts, {}), 60)
     assert all(TARGET.decode(json.loads(json.dumps(TARGET.encode(case)))) == case for case in cases)
@@ -76,16 +153,19 @@ def test_a_damaged_case_is_refused(damage):
         TARGET.decode(TARGET.encode(SUMMED) | damage)
 
 
+@pytest.mark.slow
 def test_intels_pass_is_caught_in_a_blind_run(tmp_path):
     ran = fencepost(tmp_path, "run", "xpu", "--no-corpus", "--cases", 80, "--seed", 1, "--with", "triton-xpu==3.3.0b1")
     assert ran.status == 1 and any(name.startswith("xpu-remove-masks-other") for name in ran.findings)
 
 
+@pytest.mark.slow
 def test_intels_target_needs_intels_build(tmp_path):
     ran = fencepost(tmp_path, "run", "xpu-masks")
     assert ran.status == 3 and "--with triton-xpu" in ran.err
 
 
+@pytest.mark.slow
 def test_the_machine_agrees_with_a_gpu(worker):
     if worker.facts["no_gpu"]:
         pytest.skip(f"no GPU: {worker.facts['no_gpu']}")
@@ -95,6 +175,7 @@ def test_the_machine_agrees_with_a_gpu(worker):
             assert verdicts(worker, replace(case, device="cuda")) == on_machine
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "kinds"),
     [("", ["wrong-result"] * 2), ("overrun", ["out-of-bounds"] * 2), ("sticky", ["out-of-bounds", "wrong-result"])],

@@ -12,6 +12,7 @@ from fencepost.fuzz import targets
 from fencepost.fuzz.check import BadInput, HarnessError, check_script
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.targets.triton.judging import proof_of
 from fencepost.oracles.synchronisation import Phase, SyncCase
 from helpers import ROOT, fencepost, sample
 from planted.masked_loops import SOUND, UNSOUND
@@ -34,6 +35,7 @@ SYNC = targets.every()["triton-sync"]
         "permute",
     ],
 )
+@pytest.mark.slow
 def test_kernels_that_people_write_are_clean(command):
     """Each script also checks the results that it gets back."""
     name, *arguments = command.split()
@@ -50,9 +52,11 @@ def test_kernels_that_people_write_are_clean(command):
         ("split_k", "race", r"touch c\[0\]"),
     ],
 )
+@pytest.mark.slow
 def test_a_planted_fault_is_blamed_on_the_kernel(tmp_path, name, kind, witness):
     (failure, *_) = check_script(SCRIPTS / f"{name}.py", ["planted"]).failures
     assert (failure.kind, failure.blame) == (kind, "input") and re.search(witness, failure.observed)
+    assert failure.detail.startswith(f"{name}.py:{failure.place.line} ")
 
 
 def script_with(tmp_path, name, before="", after=""):
@@ -75,9 +79,11 @@ B.make_ptx = lambda *a, real=B.make_ptx: re.sub({0!r}, {1!r}, real(*a))
         ("dropout", r"setp\.gt\.f32", "setp.lt.f32"),
     ],
 )
+@pytest.mark.slow
 def test_a_small_error_planted_in_the_compiler_is_blamed_on_it(tmp_path, name, pattern, replacement):
     (failure,) = check_script(script_with(tmp_path, name, PLANT_IN_PTX.format(pattern, replacement))).failures
     assert (failure.kind, failure.blame) == ("wrong-result", "system")
+    assert failure.observed.startswith(f"{failure.place.name}[{failure.place.element}] = ")
 
 
 REAL_DEFECT = """import numpy as np, triton, triton.language as tl
@@ -94,6 +100,7 @@ beyond[(1,)](out)
 """
 
 
+@pytest.mark.slow
 def test_findings_are_stored_private_and_replay(tmp_path):
     (tmp_path / "s.py").write_text(REAL_DEFECT)
     ran = fencepost(tmp_path, "check", "s.py")
@@ -103,10 +110,14 @@ def test_findings_are_stored_private_and_replay(tmp_path):
         "triton-beyond-out-of-bounds-line-8": "input",
     }
     assert all(each["private"] for each in ran.findings.values())
+    lint = [sys.executable, "-m", "ruff", "check", "--no-cache", "--config", ROOT / "pyproject.toml"]
+    scripts = [(tmp_path / finding["path"] / "repro.py").relative_to(tmp_path) for finding in ran.findings.values()]
+    assert subprocess.run([*lint, *scripts], cwd=tmp_path).returncode == 0
     again = fencepost(tmp_path, "replay", "crashes")
     assert again.status == 1 and again.findings.keys() == blames.keys()
 
 
+@pytest.mark.slow
 def test_a_large_launch_is_sampled_at_its_edges(tmp_path):
     script = tmp_path / "large.py"
     script.write_text(
@@ -122,6 +133,7 @@ def test_a_large_launch_is_sampled_at_its_edges(tmp_path):
 @pytest.mark.parametrize(
     ("text", "error", "status"), [("raise KeyError", BadInput, 2), ("import triton", HarnessError, 3)]
 )
+@pytest.mark.slow
 def test_a_script_that_fails_or_launches_nothing(tmp_path, text, error, status):
     (script := tmp_path / "s.py").write_text(text)
     with pytest.raises(error) as raised:
@@ -140,6 +152,7 @@ def test_a_script_that_fails_or_launches_nothing(tmp_path, text, error, status):
     ],
     ids=range(5),
 )
+@pytest.mark.slow
 def test_the_prove_command(tmp_path, texts, status, words):
     (tmp_path / "before.ttir").write_text(texts[0], "utf-16", newline="\r\n")
     (tmp_path / "after.ttir").write_text(texts[1], "utf-8-sig")
@@ -147,9 +160,24 @@ def test_the_prove_command(tmp_path, texts, status, words):
     assert ran.status == status and words in ran.out + ran.err
 
 
+FROM_AN_INTEGER = """tt.func public @kernel(%address: i64, %value: i32) {
+  %pointer = tt.int_to_ptr %address : i64 -> !tt.ptr<i32>
+  tt.store %pointer, %value : !tt.ptr<i32>
+  tt.return
+}
+"""
+
+
+def test_an_inconclusive_proof_is_summarised_without_its_line():
+    proof = proof_of({"before": FROM_AN_INTEGER, "after": FROM_AN_INTEGER})
+    assert proof.result == "inconclusive" and proof.summary.endswith("is not modelled")
+    assert proof.detail == f"line 2: {proof.summary}"
+
+
 BLIND = ("run", "triton-masks", "--no-corpus", "--seed", 1, "--jobs", 1, "--cases")
 
 
+@pytest.mark.slow
 def test_a_planted_rewrite_is_caught_and_a_stored_case_runs_no_command(tmp_path):
     rewrite = "sed 's/cmpi slt/cmpi sle/'"
     ran = fencepost(tmp_path, *BLIND, 3, "--rewrite", rewrite)
@@ -161,11 +189,13 @@ def test_a_planted_rewrite_is_caught_and_a_stored_case_runs_no_command(tmp_path)
     assert fencepost(tmp_path, "replay", "crashes", "--rewrite", "cat").status == 0
 
 
+@pytest.mark.slow
 def test_a_rewrite_that_changes_nothing_fails_the_run(tmp_path):
     ran = fencepost(tmp_path, *BLIND, 2, "--rewrite", "sed 's/%r\\b/%renamed/g'")
     assert ran.status == 3 and "no kernels changed" in ran.err
 
 
+@pytest.mark.slow
 def test_a_setup_file_is_compared_with_a_worker_that_did_not_run_it(tmp_path):
     (tmp_path / "plugin.py").write_text(PLANT_IN_PTX.format(r"@%p\d+ ld\.global", "ld.global"))
     ran = fencepost(tmp_path, *BLIND, 2, "--setup", "plugin.py")
@@ -178,6 +208,7 @@ def worker():
         yield started
 
 
+@pytest.mark.slow
 def test_drawn_sync_kernels_are_race_free_and_stay_so(worker):
     cases = sample(SYNC.strategy(worker.facts, {}), 12)
     assert all(SYNC.decode(json.loads(json.dumps(SYNC.encode(case)))) == case for case in cases)
@@ -209,6 +240,7 @@ def test_planted_losses_of_ordering_are_caught(worker, protocol, artefact, patte
     }
 
 
+@pytest.mark.slow
 def test_an_unsound_rewrite_has_a_reproducer_and_both_texts(tmp_path):
     weaken = "sed 's/ release,/ relaxed,/; s/ acq_rel,/ relaxed,/'"
     ran = fencepost(

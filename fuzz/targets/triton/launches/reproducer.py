@@ -13,14 +13,15 @@ from .. import scripts
 from .examine import LaunchCase
 
 _READ = """\
-folder = os.path.dirname(os.path.abspath(__file__))
-text = open(os.path.join(folder, "kernel.ttir"), encoding="utf-8").read()"""
+folder = pathlib.Path(__file__).absolute().parent
+text = (folder / "kernel.ttir").read_text("utf-8")"""
 _MEANING = f"""\
 import numpy as np
 {FIND_ORACLES}
 import ptx, ttir  # fencepost's PTX machine, and its TTIR interpreter
 grid, programs, arguments = {{grid}}, {{programs}}, [{{arguments}}]
-buffers = dict(zip({{names}}, np.load(os.path.join(folder, "inputs.npz")).values()))
+saved = list(np.load(folder / "inputs.npz").values())
+buffers = {{{{name: saved[position] for position, name in enumerate({{names}})}}}}
 module = ttir.read(text)
 def meaning(order):
     return ttir.execute(module, module.kernel(), grid, arguments, buffers, programs=order, max_work=10**8)"""
@@ -57,7 +58,7 @@ def _meaning(case: LaunchCase) -> str:
 
 def reproducer(case: LaunchCase, build: Build, what: Reproduction) -> dict[str, bytes]:
     failure = what.failure
-    attempt = scripts.Attempt(steps=[_READ])
+    attempt = scripts.Attempt(steps=[_READ], imports={"pathlib"})
     if failure.blame == "input":
         attempt.add(_meaning(case), _OWN_FAULT.format(kind=failure.kind))
     else:
