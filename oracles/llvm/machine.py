@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import operations, words
 from .memory import Cell, Pointer, Region, Scalar, Value, cells_of, derived, frozen, poison, undef, used_again, value_of
@@ -15,22 +15,28 @@ _MAX_STEPS = 20_000
 _IGNORED = ("@llvm.lifetime.end", "@llvm.experimental.noalias", "@llvm.dbg", "@free")
 
 
+class Fault(NamedTuple):
+    """A condition under which behaviour is undefined."""
+
+    condition: Word
+    cause: str
+    out_of_bounds: Pointer | None = None  # where the access starts, if that is the cause
+
+
 @dataclass
 class Path:
-    """`faults` are the conditions under which behaviour is undefined, each with its cause."""
-
     regions: dict[str, Region]
     condition: Word = TRUE
-    faults: list[tuple[Word, str]] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
     accessed: frozenset[Pointer] = frozenset()  # by `freeze.first`
 
     def taking(self, condition: Word) -> "Path":
         regions = {name: each.copy() for name, each in self.regions.items()}
         return replace(self, regions=regions, condition=both(self.condition, condition), faults=list(self.faults))
 
-    def fault(self, condition: Word, cause: str) -> None:
+    def fault(self, condition: Word, cause: str, out_of_bounds: Pointer | None = None) -> None:
         if not condition.known or condition.value:
-            self.faults.append((condition, cause))
+            self.faults.append(Fault(condition, cause, out_of_bounds))
 
 
 class _Stop(Exception):
@@ -193,7 +199,7 @@ class Machine:
         region = path.regions[at.region]
         if not 0 <= at.offset <= len(region.cells) - size:
             span = f"bytes {at.offset} to {at.offset + size - 1} of {at.region}, which has {len(region.cells)}"
-            path.fault(TRUE, f"out of bounds: {what} touches {span}")
+            path.fault(TRUE, f"out of bounds: {what} touches {span}", out_of_bounds=at)
             raise _Stop
         if at.offset % alignment or region.alignment % alignment:
             path.fault(TRUE, f"misaligned: {what} is at byte {at.offset} of {at.region}, aligned to {region.alignment}")

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import z3
 
 from .lowerings import lowering
-from .machine import Machine, Path
-from .memory import Region, Scalar, value_of
+from .machine import Fault, Machine, Path
+from .memory import Pointer, Region, Scalar, value_of
 from .syntax import Outside, parse
 from .words import TRUE, Word, any_of, both, compare, extract
 
@@ -38,11 +38,12 @@ class Violation(NamedTuple):
     label: str
     description: str
     inputs: Mapping[str, int]
+    out_of_bounds: Pointer | None = None  # where the access starts, if that is what is undefined
 
 
 def _doubts(path: Path, outcomes: Sequence[Outcome], uninitialised: str) -> Iterator[tuple[Word, str, str, Any]]:
-    for condition, cause in path.faults:
-        yield both(path.condition, condition), "undefined", "", cause
+    for fault in path.faults:
+        yield both(path.condition, fault.condition), "undefined", "", fault
     for outcome in outcomes:
         here = both(path.condition, outcome.condition)
         for label, region, start, want in outcome.values:
@@ -92,7 +93,8 @@ def check(
         return model.eval(word.term, model_completion=True).as_long()
 
     _, kind, label, about = min((each for each in doubts if value(each[0])), key=lambda each: each[2] not in foremost)
+    inputs = {each.name(): model[each].as_long() for each in model if "!" not in each.name()}
+    if isinstance(about, Fault):
+        return Violation(kind, label, about.cause, inputs, about.out_of_bounds)
     description = about if isinstance(about, str) else f"{label} may be {value(about[0]):#x}, not {value(about[1]):#x}"
-    return Violation(
-        kind, label, description, {each.name(): model[each].as_long() for each in model if "!" not in each.name()}
-    )
+    return Violation(kind, label, description, inputs)
