@@ -12,10 +12,16 @@ T = TypeVar("T")
 
 def encode(value: Any) -> Any:
     """Without the fields that have their default, but for each `kind`, which tells the members of a union apart."""
+    if isinstance(value, tuple):
+        return [encode(item) for item in value]
     if not dataclasses.is_dataclass(value):
-        return [encode(each) for each in value] if isinstance(value, tuple) else value
-    fields = [(field.name, getattr(value, field.name), field.default) for field in dataclasses.fields(value)]
-    return {name: encode(each) for name, each, default in fields if each != default or name == "kind"}
+        return value
+    encoded = {}
+    for field in dataclasses.fields(value):
+        content = getattr(value, field.name)
+        if content != field.default or field.name == "kind":
+            encoded[field.name] = encode(content)
+    return encoded
 
 
 @functools.cache

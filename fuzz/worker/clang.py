@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import _ctypes
 import ctypes
-import importlib.util
+import functools
 import os
 import platform
 import re
@@ -13,49 +13,54 @@ import signal
 import subprocess
 import sys
 import tempfile
-from pathlib import Path
 from typing import Any
 
 from .answers import Refused, Unsupported
+from .calls import clang as calls
+from .calls.clang_messages import LINK, Compilation, NativeCall, NativeResult
 from .process import die_with
 
-_MARGIN = 512  # bytes of canary on each side of the object
-_CANARY = 0xA5
+_COMPILER, _LINKER = calls.find_tools()
+_LONGEST_LOG = 4000
 
 
-def _commands() -> tuple[list[str], list[str]]:
-    """The compiler, and a linker. `zig cc` would add a sanitizer, so it is `zig clang`."""
-    spec = None if os.environ.get("FENCEPOST_CC") else importlib.util.find_spec("ziglang")
-    if spec and spec.origin:
-        zig = str(Path(spec.origin).with_name("zig"))
-        return [zig, "clang"], [zig, "ld.lld"]
-    name = os.environ.get("FENCEPOST_CC") or "clang"
-    if not shutil.which(name):
-        sys.exit(f"there is no program {name}")
-    return [name], [name, "-nostdlib"]
+def _options() -> dict[str, Any]:
+    return {"stderr": subprocess.PIPE, "preexec_fn": functools.partial(die_with, os.getpid())}
 
 
-_COMPILER, _LINKER = _commands()
+def _answer(failed: subprocess.CalledProcessError, step: str = "") -> Exception:
+    """What a tool's failure means. Its error text is read here and nowhere else."""
+    log = failed.stderr.decode(errors="replace")
+    print(log[:_LONGEST_LOG], flush=True)
+    if "No available targets" in log or "unknown target triple" in log:
+        return Unsupported("this clang lacks the architecture")
+    if failed.returncode == -signal.SIGKILL or "out of memory" in log:
+        return MemoryError()
+    first = re.search(r"Assertion .*|UNREACHABLE.*|(?:fatal )?error: .*", log)
+    return Refused(first[0] if first else f"clang ends with status {failed.returncode}", step=step)
 
 
-def _run(command: list[str], text: str = "") -> str:
-    parent = os.getpid()
-    done = subprocess.run(
-        command, input=text, capture_output=True, text=True, errors="replace", preexec_fn=lambda: die_with(parent)
-    )
-    if done.returncode == 0:
-        return done.stdout
-    print(done.stderr[:4000], flush=True)
-    if "No available targets" in done.stderr or "unknown target triple" in done.stderr:
-        raise Unsupported("this clang lacks the architecture")
-    if done.returncode == -signal.SIGKILL or "out of memory" in done.stderr:
-        raise MemoryError
-    first = re.search(r"Assertion .*|UNREACHABLE.*|(?:fatal )?error: .*", done.stderr)
-    raise Refused(first[0] if first else f"clang ends with status {done.returncode}")
+def _compile(source: str, flags: list[str]) -> bytes:
+    try:
+        return calls.compile_c(_COMPILER, source, flags, **_options())
+    except subprocess.CalledProcessError as failed:
+        raise _answer(failed) from None
+
+
+def _load_library(object_code: bytes) -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory(prefix="fencepost-") as folder:
+        try:
+            return calls.load_library(_LINKER, object_code, folder, **_options())
+        except subprocess.CalledProcessError as failed:
+            raise _answer(failed, LINK) from None
+        except OSError as error:  # such as a symbol that only the compiler's run-time library has
+            raise Refused(str(error).replace(folder, ""), step=LINK) from None
 
 
 def describe() -> dict[str, Any]:
-    macros = dict(re.findall(r"#define (\w+) (.*)", _run([*_COMPILER, "-dM", "-E", "-x", "c", "-"])))
+    if not shutil.which(_COMPILER[0]):
+        sys.exit(f"there is no program {_COMPILER[0]}")
+    macros = dict(re.findall(r"#define (\w+) (.*)", _compile("", ["-dM", "-E"]).decode(errors="replace")))
     if "__clang_major__" not in macros:
         sys.exit(f"{_COMPILER[0]} is not a clang")
     return {
@@ -69,41 +74,24 @@ class _Text:
     def __init__(self, text: str) -> None:
         self.artefacts = text
 
-    def __call__(self, given: Any) -> None:
+    def __call__(self, call: NativeCall) -> None:
         return None
 
 
 class _Library:
-    def __init__(self, path: str) -> None:
-        self._library = ctypes.CDLL(path)
+    def __init__(self, library: ctypes.CDLL) -> None:
+        self._library = library
 
     def __del__(self) -> None:
         _ctypes.dlclose(self._library._handle)
 
-    def __call__(self, given: dict[str, Any]) -> dict[str, Any]:
-        size = len(given["p"])
-        space = (ctypes.c_ubyte * (size + 3 * _MARGIN))(*[_CANARY] * (size + 3 * _MARGIN))
-        start = _MARGIN + -ctypes.addressof(space) % 64
-        space[start : start + size] = given["p"]
-        inputs, out = (ctypes.c_uint64 * len(given["in"]))(*given["in"]), (ctypes.c_uint64 * given["outputs"])()
-        getattr(self._library, given["name"])(ctypes.byref(space, start), inputs, out)
-        data = bytes(space)
-        return {
-            "out": bytes(out),
-            "p": data[start : start + size],
-            "beside": set(data[:start] + data[start + size :]) != {_CANARY},
-        }
+    def __call__(self, call: NativeCall) -> NativeResult:
+        return calls.call(getattr(self._library, call["name"]), call["p"], call["inputs"], call["outputs"])
 
 
-def load(program: list[str], build: dict[str, Any]) -> _Text | _Library:
-    """`program` is pieces of one file."""
-    command, text = [*_COMPILER, "-x", "c", "-", *build["flags"]], "".join(dict.fromkeys(program))
-    if "-emit-llvm" in command:
-        return _Text(_run([*command, "-o", "-"], text))
-    with tempfile.TemporaryDirectory(prefix="fencepost-") as folder:
-        _run([*command, "-o", f"{folder}/a.o"], text)
-        try:
-            _run([*_LINKER, "-shared", f"{folder}/a.o", "-o", f"{folder}/a.so"])
-        except Refused as error:
-            raise OSError(f"cannot link: {error}") from None
-        return _Library(f"{folder}/a.so")
+def load(program: list[str], build: Compilation) -> _Text | _Library:
+    source = "".join(dict.fromkeys(program))  # Each program of a batch brings the same prelude.
+    output = _compile(source, build["flags"])
+    if build["emits_ir"]:
+        return _Text(output.decode(errors="replace"))
+    return _Library(_load_library(output))

@@ -1,7 +1,7 @@
 """Smaller programs."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from ....oracles.bitfield import Assign, Call, Copy, Fill, If, Member, Operand, Program, Read, Undefined, endings
 from ....oracles.bitfield.language import FLOATS, Statement, statements
@@ -9,25 +9,36 @@ from .judging import features, unknowns
 
 Body = tuple[Statement, ...]
 _ONE = Operand("constant", 1)
-_PLAIN = ("unsigned int", "unsigned long", "float")
+_PLAIN_INTEGERS = ("unsigned int", "unsigned long")
+_PLAIN_TYPES = (*_PLAIN_INTEGERS, "float")
 
 
 def size(program: Program) -> tuple[int, ...]:
-    members, steps = program.record.members, list(statements(program.body))
+    members = program.record.members
+    steps = list(statements(program.body))
+    odd_objects = sum(storage not in ("stack", "pointer") for storage in program.objects)
+    odd_types = sum(member.type not in _PLAIN_TYPES for member in members)
     return (
         program.architecture != "x86_64",
         len(features(program)),
         len(members) + len(steps) + len(program.objects),
-        sum(each not in ("stack", "pointer") for each in program.objects) + sum(m.type not in _PLAIN for m in members),
-        sum(len(each.values) + 1 for each in steps if isinstance(each, Fill))
-        + sum(
-            len(x.members) + x.integers + x.floats + (x.returned_to is not None) for x in steps if isinstance(x, Call)
-        )
-        + sum(
-            (each.operator != "=") + each.signed + (each.operand != _ONE) for each in steps if isinstance(each, Assign)
-        ),
-        sum(each.type_bits + each.bits for each in members),
+        odd_objects + odd_types,
+        sum(map(_extras, steps)),
+        sum(member.type_bits + member.bits for member in members),
     )
+
+
+def _extras(step: Statement) -> int:
+    """How far a statement is from `object.member = 1`."""
+    match step:
+        case Fill():
+            return len(step.values) + 1
+        case Call():
+            return len(step.members) + step.integers + step.floats + (step.returned_to is not None)
+        case Assign():
+            return sum([step.operator != "=", step.signed, step.operand != _ONE])
+        case _:
+            return 0
 
 
 def is_defined(program: Program) -> bool:
@@ -37,102 +48,142 @@ def is_defined(program: Program) -> bool:
         return False
 
 
-def _renumbered(
-    body: Sequence[Statement], objects: Callable[[int], int | None], members: Callable[[int], int | None]
-) -> Body:
-    """Without what names an object or a member that has gone."""
+@dataclass(frozen=True)
+class _Renumbering:
+    """The new number of each object and member that is left. What names one that has gone is dropped."""
 
-    def operand(each: Operand) -> Operand:
-        if each.source != "member":
-            return each
-        owner, member = objects(each.number), members(each.member)
-        return _ONE if owner is None or member is None else Operand("member", owner, member)
+    objects: Mapping[int, int]
+    members: Mapping[int, int]
 
-    def step(each: Statement) -> Statement | None:
-        if isinstance(each, If):
-            then, otherwise = (_renumbered(arm, objects, members) for arm in (each.body, each.otherwise))
-            return If(operand(each.operand), then, otherwise)
-        if (owner := objects(each.object)) is None:
+    def body(self, body: Body) -> Body:
+        return tuple(filter(None, map(self._statement, body)))
+
+    def _operand(self, operand: Operand) -> Operand:
+        if operand.source != "member":
+            return operand
+        if operand.number not in self.objects or operand.member not in self.members:
+            return _ONE
+        return Operand("member", self.objects[operand.number], self.members[operand.member])
+
+    def _statement(self, step: Statement) -> Statement | None:
+        if isinstance(step, If):
+            return If(self._operand(step.operand), self.body(step.body), self.body(step.otherwise))
+        if step.object not in self.objects:
             return None
-        match each:
-            case Assign(member=old) | Read(member=old) if (member := members(old)) is not None:
-                moved = replace(each, object=owner, member=member)
-                return replace(moved, operand=operand(moved.operand)) if isinstance(moved, Assign) else moved
-            case Fill(_, values) if kept := tuple((m, x) for old, x in values if (m := members(old)) is not None):
-                return Fill(owner, kept)
-            case Copy(_, old) if (source := objects(old)) is not None:
-                return Copy(owner, source)
-            case Call(_, read, returned_to=target):
-                read = tuple(member for old in read if (member := members(old)) is not None)
-                return replace(
-                    each, object=owner, members=read, returned_to=None if target is None else objects(target)
-                )
-        return None
-
-    return tuple(filter(None, map(step, body)))
-
-
-def _without(gone: int) -> Callable[[int], int | None]:
-    return lambda at: None if at == gone else at - (at > gone)
-
-
-def _bodies(body: Body) -> Iterator[Body]:
-    for at, step in reversed(list(enumerate(body))):
-        options: list[Sequence[Statement]] = [()]
+        owner = self.objects[step.object]
         match step:
-            case If(operand, then, otherwise):
-                options += [then, otherwise, *([If(operand, each, otherwise)] for each in _bodies(then))]
-                options += [[If(operand, then, each)] for each in _bodies(otherwise)]
-            case Assign(object_, member):
-                options += [[Assign(object_, member, _ONE)], [replace(step, operator="=", signed=False)]]
-            case Fill(object_, values):
-                options += [[Assign(object_, *values[0])], *([Fill(object_, (each,))] for each in values)]
-            case Call(object_, read):
-                options += [
-                    [Read(object_, each) for each in read],
-                    *([replace(step, members=(each,))] for each in read),
-                ]
-                options += [
-                    [replace(step, **change)] for change in ({"integers": 0}, {"floats": 0}, {"returned_to": None})
-                ]
-        yield from ((*body[:at], *each, *body[at + 1 :]) for each in options)
+            case Assign() if step.member in self.members:
+                operand = self._operand(step.operand)
+                return replace(step, object=owner, member=self.members[step.member], operand=operand)
+            case Read() if step.member in self.members:
+                return Read(owner, self.members[step.member])
+            case Fill():
+                kept = tuple((self.members[member], value) for member, value in step.values if member in self.members)
+                return Fill(owner, kept) if kept else None
+            case Copy() if step.source in self.objects:
+                return Copy(owner, self.objects[step.source])
+            case Call():
+                read = tuple(self.members[member] for member in step.members if member in self.members)
+                returned_to = None if step.returned_to is None else self.objects.get(step.returned_to)
+                return replace(step, object=owner, members=read, returned_to=returned_to)
+            case _:
+                return None
 
 
-def _with_member(program: Program, gone: int, new: Member | None) -> Program:
-    numbers = iter(range(len(program.record.members)))
-    kept = [[new if next(numbers) == gone else each for each in members] for members in program.record.alternatives]
-    alternatives = tuple(filter(None, (tuple(filter(None, each)) for each in kept)))
-    body = program.body if new else _renumbered(program.body, lambda at: at, _without(gone))
-    return replace(program, record=replace(program.record, alternatives=alternatives), body=body)
+def _numbering(count: int, without: int | None = None) -> dict[int, int]:
+    kept = [old for old in range(count) if old != without]
+    return {old: new for new, old in enumerate(kept)}
+
+
+def _replacements(step: Statement) -> Iterator[Body]:
+    yield ()
+    match step:
+        case If(operand, then, otherwise):
+            yield then
+            yield otherwise
+            for smaller in _smaller_bodies(then):
+                yield (If(operand, smaller, otherwise),)
+            for smaller in _smaller_bodies(otherwise):
+                yield (If(operand, then, smaller),)
+        case Assign(owner, member):
+            yield (Assign(owner, member, _ONE),)
+            yield (replace(step, operator="=", signed=False),)
+        case Fill(owner, values):
+            yield (Assign(owner, *values[0]),)
+            for value in values:
+                yield (Fill(owner, (value,)),)
+        case Call(owner, members):
+            yield tuple(Read(owner, member) for member in members)
+            for member in members:
+                yield (replace(step, members=(member,)),)
+            yield (replace(step, integers=0),)
+            yield (replace(step, floats=0),)
+            yield (replace(step, returned_to=None),)
+        case _:
+            pass
+
+
+def _smaller_bodies(body: Body) -> Iterator[Body]:
+    for position in reversed(range(len(body))):
+        for replacement in _replacements(body[position]):
+            yield body[:position] + replacement + body[position + 1 :]
+
+
+def _with_member(program: Program, number: int, new: Member | None) -> Program:
+    """Members are numbered through all the alternatives. One that is left with no member goes too."""
+    alternatives = []
+    first = 0
+    for members in program.record.alternatives:
+        replaced = [new if position == number else member for position, member in enumerate(members, first)]
+        kept = tuple(member for member in replaced if member is not None)
+        if kept:
+            alternatives.append(kept)
+        first += len(members)
+    return replace(program, record=replace(program.record, alternatives=tuple(alternatives)))
+
+
+def _without_member(program: Program, number: int) -> Program:
+    renumbering = _Renumbering(_numbering(len(program.objects)), _numbering(len(program.record.members), number))
+    return replace(_with_member(program, number, None), body=renumbering.body(program.body))
+
+
+def _simpler_objects(program: Program) -> Iterator[Program]:
+    members = _numbering(len(program.record.members))
+    for number in range(len(program.objects)):
+        before, after = program.objects[:number], program.objects[number + 1 :]
+        others = _numbering(len(program.objects), without=number)
+        yield replace(program, objects=before + after, body=_Renumbering(others, members).body(program.body))
+        if number > 0:  # The first object takes its place.
+            merged = _Renumbering({**others, number: 0}, members).body(program.body)
+            body = tuple(step for step in merged if not isinstance(step, Copy) or step.object != step.source)
+            yield replace(program, objects=before + after, body=body)
+        yield replace(program, objects=(*before, "stack", *after))
+        yield replace(program, objects=(*before, "pointer", *after))
+
+
+def _simpler_members(member: Member) -> Iterator[Member]:
+    types = ["float"] if member.type in FLOATS else [*_PLAIN_INTEGERS, f"unsigned _BitInt({member.type_bits // 2})"]
+    for type_ in types:
+        width = None if member.width is None else min(member.width, Member(type_).type_bits)
+        yield replace(member, type=type_, width=width)
+    if member.width:
+        for width in (1, member.width // 2, member.width - 1):
+            if width > 0:
+                yield replace(member, width=width)
+    yield replace(member, named=True)
 
 
 def candidates(program: Program) -> Iterator[Program]:
-    objects, record = program.objects, program.record
+    record = program.record
     yield replace(program, architecture="x86_64")
     yield replace(program, body=())
     yield replace(program, record=replace(record, packing="plain"))
-    for at in range(len(objects)):
-        rest = objects[:at] + objects[at + 1 :]
-        yield replace(program, objects=rest, body=_renumbered(program.body, _without(at), lambda member: member))
-        if at:
-            merged = _renumbered(program.body, lambda old, at=at: _without(at)(old) or 0, lambda member: member)
-            yield replace(
-                program, objects=rest, body=tuple(x for x in merged if not isinstance(x, Copy) or x.object != x.source)
-            )
-        yield from (
-            replace(program, objects=(*objects[:at], each, *objects[at + 1 :])) for each in ("stack", "pointer")
-        )
-    yield from (_with_member(program, at, None) for at in reversed(range(len(record.members))))
-    yield from (replace(program, body=each) for each in _bodies(program.body))
+    yield from _simpler_objects(program)
+    for number in reversed(range(len(record.members))):
+        yield _without_member(program, number)
+    for body in _smaller_bodies(program.body):
+        yield replace(program, body=body)
     yield replace(program, record=replace(record, alternatives=(tuple(record.members),)))
-    for at, member in enumerate(record.members):
-        types = ["float"] if member.type in FLOATS else [*_PLAIN[:2], f"unsigned _BitInt({member.type_bits // 2})"]
-        changes = [
-            replace(member, type=each, width=member.width and min(member.width, Member(each).type_bits))
-            for each in types
-        ]
-        changes += [
-            replace(member, width=each) for each in (1, member.bits // 2, member.bits - 1) if member.width and each
-        ]
-        changes.append(replace(member, named=True))
-        yield from (_with_member(program, at, each) for each in changes)
+    for number, member in enumerate(record.members):
+        for simpler in _simpler_members(member):
+            yield _with_member(program, number, simpler)

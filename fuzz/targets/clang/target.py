@@ -7,7 +7,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ....oracles.bitfield import Call, endings
+from ....oracles.bitfield import Call, Program, endings
 from ....oracles.bitfield.language import ARCHITECTURES, Architecture, statements
 from ....oracles.llvm import LOWERINGS
 from ....strategies.bitfields import bitfield_programs
@@ -16,7 +16,7 @@ from ...identity import Signature
 from ...observation import Observation, Request
 from ...reproducer import ORACLE_VARIABLES
 from ...target import Facts, Option, Probe, Reproduction, System, Target
-from ...verdicts import Failure, Verdict
+from ...verdicts import Failure, Stage, Verdict
 from .. import plain
 from . import builds, judging, simplify
 from .builds import BitfieldCase
@@ -38,8 +38,13 @@ CLANG = System(
         Option("lowering", f"A what-if for clang: how bit-field stores are lowered: {', '.join(LOWERINGS)}."),
     ),
     companions=lambda installed: ("numpy", "z3-solver") if "ziglang" in installed else (),
-    report_fields=lambda setting: {"clang": setting["release"], "Platform": setting["platform"]},
+    report_fields=lambda facts: {"clang": facts["release"], "Platform": facts["platform"]},
 )
+
+
+def _allows_calls(options: Mapping[str, str]) -> bool:
+    """Passing by value loads a struct's padding as an integer. That is poison however its stores are lowered."""
+    return options.get("uninitialised") != "poison"
 
 
 class BitfieldTarget(Target[BitfieldCase]):
@@ -51,33 +56,32 @@ class BitfieldTarget(Target[BitfieldCase]):
     shrink_runs = 150
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[BitfieldCase]:
-        host: list[Architecture] = [each for each in ARCHITECTURES if each == facts["architecture"]]
-        # Passing by value loads a struct's padding as an integer. That is poison however its stores are lowered.
-        calls = options.get("uninitialised") != "poison"
+        host: list[Architecture] = [name for name in ARCHITECTURES if name == facts["architecture"]]
         programs = bitfield_programs(
-            architectures=[*host, *ARCHITECTURES], max_bit_int=facts["max_bit_int"], calls=calls
+            architectures=[*host, *ARCHITECTURES], max_bit_int=facts["max_bit_int"], calls=_allows_calls(options)
         )
-        return programs.map(lambda each: self.configure(BitfieldCase(each, each.architecture in host), options))
+
+        def case_of(program: Program) -> BitfieldCase:
+            return self.configure(BitfieldCase(program, native=program.architecture in host), options)
+
+        return programs.map(case_of)
 
     def configure(self, case: BitfieldCase, options: Mapping[str, str]) -> BitfieldCase:
-        by_value = any(isinstance(each, Call) for each in statements(case.program.body))
-        return (
-            case
-            if by_value and options.get("uninitialised") == "poison"
-            else replace(case, **{k: options[k] for k in _CHOICES if k in options})
-        )
+        has_call = any(isinstance(step, Call) for step in statements(case.program.body))
+        if has_call and not _allows_calls(options):
+            return case
+        return replace(case, **{name: options[name] for name in _CHOICES if name in options})
 
     def settings(self, case: BitfieldCase) -> Mapping[str, str]:
-        widest = max((each.type_bits for each in case.program.record.members if each.precise), default=0)
-        found = {"architecture": case.program.architecture} | (
-            {"runs on": case.program.architecture} if case.native else {}
-        )
-        found |= {"_BitInt": str(widest)} if widest else {}
-        return found | (
-            {"what-if": f"an uninitialised load is {case.uninitialised}, lowering {case.lowering}"}
-            if case.what_if
-            else {}
-        )
+        settings: dict[str, str] = {"architecture": case.program.architecture}
+        if case.native:
+            settings["runs on"] = case.program.architecture
+        widest = max((member.type_bits for member in case.program.record.members if member.precise), default=0)
+        if widest:
+            settings["_BitInt"] = str(widest)
+        if case.what_if:
+            settings["what-if"] = f"an uninitialised load is {case.uninitialised}, lowering {case.lowering}"
+        return settings
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
         for name, choices in _CHOICES.items():
@@ -85,15 +89,14 @@ class BitfieldTarget(Target[BitfieldCase]):
                 return f"--{name} {settings[name]}: choose from {', '.join(choices)}"
         if settings.get("runs on", facts["architecture"]) != facts["architecture"]:
             return f"it runs on {settings['runs on']}"
-        return (
-            f"this clang has no _BitInt({settings['_BitInt']})"
-            if int(settings.get("_BitInt", 0)) > facts["max_bit_int"]
-            else None
-        )
+        if int(settings.get("_BitInt", 0)) > facts["max_bit_int"]:
+            return f"this clang has no _BitInt({settings['_BitInt']})"
+        return None
 
     def render(self, case: BitfieldCase) -> Request:
-        made = builds.builds(case)
-        return Request(builds.text(case), builds.calls(case), made, proofs=min(len(made), len(builds.STAGES)))
+        compilations = builds.builds(case)
+        proofs = sum(compilation["emits_ir"] for compilation in compilations)
+        return Request(builds.text(case), builds.calls(case), compilations, proofs=proofs)
 
     def judge(self, case: BitfieldCase, observation: Observation) -> list[Verdict]:
         return judging.judge(case, observation)
@@ -103,7 +106,7 @@ class BitfieldTarget(Target[BitfieldCase]):
 
     def decode(self, data: Any) -> BitfieldCase:
         case = plain.decode(BitfieldCase, data)
-        endings(case.program, *judging.unknowns(case.program))
+        endings(case.program, *judging.unknowns(case.program))  # It raises for a program that C does not define.
         return case
 
     def reproducer(self, case: BitfieldCase, what: Reproduction) -> dict[str, bytes]:
@@ -117,19 +120,22 @@ class BitfieldTarget(Target[BitfieldCase]):
 
     def simplify(self, case: BitfieldCase, failure: Failure) -> Iterator[BitfieldCase]:
         yield replace(case, native=False)  # The IR alone is several times cheaper.
-        for each in simplify.candidates(case.program):
-            if (each.architecture == case.program.architecture or not case.native) and simplify.is_defined(each):
-                yield replace(case, program=each)
+        for program in simplify.candidates(case.program):
+            if case.native and program.architecture != case.program.architecture:
+                continue
+            if simplify.is_defined(program):
+                yield replace(case, program=program)
 
     def signature(self, case: BitfieldCase, failure: Failure, probe: Probe[BitfieldCase]) -> Signature:
-        present, architecture = sorted(failure.features), case.program.architecture
+        features = sorted(failure.features)
         if case.what_if:
-            return Signature.named(
-                "clang", ["what-if", case.uninitialised, case.lowering], " ".join(present) or "stack"
-            )
-        backend = architecture * (architecture != "x86_64")
-        if failure.expected == judging.COMPILES:
-            return Signature.named("clang", ["bit-field"], f"crash {failure.detail}".lower(), backend, also=present)
-        # The calling convention has its own code for each target, whatever the struct that misleads it.
-        subject = ["by-value"] if "by-value" in present else present or ["plain"]
-        return Signature.named("clang", subject, failure.detail, backend, also=[x for x in present if x not in subject])
+            subject = ["what-if", case.uninitialised, case.lowering]
+            return Signature.named(CLANG.name, subject, " ".join(features) or "stack")
+        backend = "" if case.program.architecture == "x86_64" else case.program.architecture
+        if failure.stage is Stage.COMPILE:
+            return Signature.named(CLANG.name, ["bit-field"], f"crash {failure.detail}".lower(), backend, also=features)
+        if "by-value" in features:
+            # The calling convention has its own code for each target, whatever the struct that misleads it.
+            others = [feature for feature in features if feature != "by-value"]
+            return Signature.named(CLANG.name, ["by-value"], failure.detail, backend, also=others)
+        return Signature.named(CLANG.name, features or ["plain"], failure.detail, backend)

@@ -1,7 +1,9 @@
 """`clang-bitfields` on the real compiler, with faults planted in its IR."""
 
 import json
+import platform
 import re
+import sys
 from dataclasses import replace
 
 import pytest
@@ -9,8 +11,12 @@ import pytest
 from fencepost.fuzz import targets
 from fencepost.fuzz.runner.batching import observe_together
 from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.confirm import run_reproducer
 from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.target import Reproduction
+from fencepost.fuzz.targets.clang import builds
 from fencepost.fuzz.targets.clang.builds import BitfieldCase
+from fencepost.fuzz.verdicts import Place, Stage
 from fencepost.oracles.bitfield import Assign, Copy, Member, Operand, Program, Read, Record
 from helpers import fencepost, sample
 
@@ -24,6 +30,12 @@ PROGRAMS = (
     Program(TWO, ("pointer",), BOTH),
     Program(UNION, ("stack", "stack"), (Assign(0, 1, A), Assign(1, 0, A), Copy(0, 1), Assign(0, 1, B), Read(0, 1))),
 )
+
+
+@pytest.fixture(autouse=True)
+def patient_solver(monkeypatch):
+    """Its time limit would make a verdict depend on the machine's load."""
+    monkeypatch.setattr("fencepost.oracles.llvm.refinement._SOLVER_MS", 600_000)
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +89,70 @@ def test_a_fault_planted_in_real_ir_is_caught(worker, pattern, replacement, kind
     assert judged_with(worker, case, (pattern, replacement)).failure.kind == kind
 
 
+def test_an_access_out_of_bounds_has_its_place(worker):
+    case = BitfieldCase(Program(TWO, ("filled",), BOTH))
+    past = (
+        r"  store i8 %bf\.set, ptr (%\w+).*",
+        r"\g<0>\n  %past = getelementptr i8, ptr \1, i64 4\n  store i8 0, ptr %past",
+    )
+    failure = judged_with(worker, case, past).failure
+    assert (failure.kind, failure.stage, failure.place) == ("out-of-bounds", Stage.PROOF, Place("p", byte=4))
+
+
+NATIVE = BitfieldCase(Program(TWO, ("filled",), BOTH, platform.machine()), native=True)
+
+
+def plant_in_source(monkeypatch, statement):
+    """At the end of the function, whether the worker or a reproducer compiles it."""
+    render = builds.source.render
+    monkeypatch.setattr(
+        builds.source, "render", lambda *arguments: f"{render(*arguments).rstrip().removesuffix('}')}{statement} }}"
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("statement", "kind", "stage"),
+    [
+        ("p->m0 ^= 1;", "wrong-result", Stage.RUN),
+        ("p->m2 ^= 1;", "wrong-result", Stage.RUN),
+        ("((char *)p)[sizeof *p] = 0;", "wrong-result", Stage.RUN),
+        ("((char *)p)[-1] = 0;", "wrong-result", Stage.RUN),
+        ("__builtin_trap();", "crash", Stage.RUN),
+        ("no_such_type x;", "crash", Stage.COMPILE),
+    ],
+)
+def test_the_worker_and_the_reproducer_see_the_same_native_fault(worker, monkeypatch, tmp_path, statement, kind, stage):
+    with monkeypatch.context() as patch:
+        plant_in_source(patch, statement)
+        failure = TARGET.judge(NATIVE, worker.observe(TARGET.render(NATIVE)))[0].failure
+        assert (failure.kind, failure.stage) == (kind, stage)
+        what = Reproduction("planted", failure, worker.timeout, worker.environment.memory)
+        faulty = TARGET.reproducer(NATIVE, what)["repro.py"]
+    for script, status in ((faulty, 1), (TARGET.reproducer(NATIVE, what)["repro.py"], 0)):
+        (tmp_path / "repro.py").write_bytes(script)
+        assert run_reproducer(tmp_path, TARGET.system, worker.environment) == status
+
+
+def test_a_library_that_does_not_load_is_no_finding_and_no_fault_of_ours(worker, monkeypatch):
+    plant_in_source(monkeypatch, "void no_such_function(void); no_such_function();")
+    observation = worker.observe(TARGET.render(NATIVE))
+    assert not any(build.load.adapter_raised for build in observation)
+    verdict = TARGET.judge(NATIVE, observation)[0]
+    assert verdict.result == "inconclusive" and "no_such_function" in verdict.reason
+
+
+@pytest.mark.slow
+def test_a_clang_with_no_linker_still_has_its_ir_checked(tmp_path):
+    clang = tmp_path / "clang"
+    clang.write_text(f'#!/bin/sh\n[ "$1" = -nostdlib ] && exit 1\nexec "{sys.executable}" -m ziglang clang "$@"\n')
+    clang.chmod(0o755)
+    with Worker(TARGET.system, Environment(variables={"FENCEPOST_CC": str(clang)})) as worker:
+        observation = worker.observe(TARGET.render(NATIVE))
+    assert not any(build.load.adapter_raised for build in observation)
+    assert [verdict.result for verdict in TARGET.judge(NATIVE, observation)] == ["inconclusive"] * 4 + ["pass"] * 2
+
+
 def test_a_removed_freeze_is_caught(worker):
     case = BitfieldCase(PROGRAMS[0], uninitialised="poison")
     assert judged_with(worker, case, FREEZES).result == "pass"
@@ -84,6 +160,7 @@ def test_a_removed_freeze_is_caught(worker):
     assert judged_with(worker, case, FREEZES, removed).failure.kind == "wrong-result"
 
 
+@pytest.mark.slow
 def test_a_batch_is_judged_as_its_programs_are_alone(worker):
     cases = sample(TARGET.strategy(worker.facts, {}), 40)
     assert all(TARGET.decode(json.loads(json.dumps(TARGET.encode(case)))) == case for case in cases)
@@ -95,6 +172,7 @@ def test_a_batch_is_judged_as_its_programs_are_alone(worker):
     ]
 
 
+@pytest.mark.slow
 def test_a_blind_what_if_is_marked_as_one(tmp_path):
     how = "--uninitialised", "poison", "--lowering", "zero-slot"
     ran = fencepost(tmp_path, "run", "clang", "--no-corpus", "--cases", 20, "--seed", 1, "--jobs", 1, *how)
@@ -102,6 +180,7 @@ def test_a_blind_what_if_is_marked_as_one(tmp_path):
     assert "no defect of clang" in (tmp_path / "crashes" / next(iter(ran.findings)) / "report.md").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("option", "words"), [("--cc=/no/such/cc", "no program /no/such/cc"), ("--lowering=x", "choose from")]
 )
