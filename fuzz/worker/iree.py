@@ -8,21 +8,24 @@ import functools
 import importlib
 import importlib.util
 import tempfile
-import types
 from pathlib import Path
-from typing import Any
+from typing import Any, Callable
 
 import iree.runtime as runtime
 import numpy as np
-from iree.compiler import api, ir, passmanager, version
+from iree.compiler import api, ir, version
 
-from .answers import Refused
+from .answers import Refused, Unsupported
+from .calls import iree as calls
+from .calls.iree_messages import IMPORT, Compilation, PassCheck
 from .probing import problem_of
+
+_LONGEST_ERROR = 300
 
 
 def describe() -> dict[str, Any]:
     return {
-        "release": version.VERSION.partition("rc")[0] if ".dev" not in version.VERSION else version.VERSION,
+        "release": version.VERSION if ".dev" in version.VERSION else version.VERSION.partition("rc")[0],
         "commit": version.REVISIONS.get("IREE"),
         "numpy": np.__version__,
         "folders": [str(Path(api.__file__).parent), tempfile.gettempdir()],
@@ -40,74 +43,88 @@ def _context() -> Any:
 
 
 @functools.cache
-def _manager(name: str) -> Any:
-    return passmanager.PassManager.parse(f"builtin.module(func.func({name}))", _context())
+def _pass_manager(name: str) -> Any:
+    return calls.function_pass(name, _context())
 
 
-def _checked(given: dict[str, str]) -> str:
-    """The pass's complaint, if any. A text that does not parse is our fault, and raises."""
-    module = ir.Module.parse(given["text"], _context())
+def _check(check: PassCheck) -> str:
+    """A text that does not parse is our fault, and raises."""
+    module = ir.Module.parse(check["text"], _context())
+    return calls.diagnostics_of(_pass_manager(check["pass_name"]), module)
+
+
+def _one_line(message: object) -> str:
+    return " ".join(str(message).split())[:_LONGEST_ERROR]
+
+
+def _import(serialized: bytes) -> str:
+    """The model is valid, so the importer's errors are IREE's answer, and so is a text of its that does not parse."""
+    model = importlib.import_module("onnx").load_from_string(serialized)
     try:
-        _manager(given["pass"]).run(module.operation)
-    except ir.MLIRError as error:
-        return "\n".join(each.message for each in error.error_diagnostics) or str(error)
-    return ""
+        from iree.compiler.extras.onnx_importer import OnnxImportError
+    except (ImportError, AttributeError) as error:
+        raise Unsupported(f"IREE's importer does not load beside this onnx: {_one_line(error)}") from None
+    try:
+        text = calls.import_onnx(model, _context())
+        ir.Module.parse(text, _context())
+    except (OnnxImportError, ir.MLIRError) as error:
+        raise Refused(_one_line(error), step=IMPORT) from None
+    return text
 
 
-def _imported(model: bytes) -> str:
-    onnx, importer = (importlib.import_module(each) for each in ("onnx", "iree.compiler.extras.onnx_importer"))
-    info = importer.ModelInfo(onnx.load_from_string(model))
-    module = info.create_module(context=_context()).operation
-    importer.NodeImporter.define_function(info.main_graph, module).import_all()
-    return module.get_asm()
+def _session(flags: list[str]) -> Any:
+    flags = calls.with_hip_spelling(flags)
+    try:
+        return calls.new_session(flags)
+    except ValueError as error:  # A back end's flags are there only if the back end was built.
+        raise Unsupported(f"this IREE lacks a flag: {_one_line(error)}") from None
 
 
-def _note(errors: list[str], diagnostic: Any) -> bool:
-    if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
-        errors.append(" ".join(diagnostic.message.split())[:300])
-    return True
+def _compile(text: str, flags: list[str]) -> bytes:
+    errors: list[str] = []
 
+    def note(diagnostic: Any) -> bool:
+        if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
+            errors.append(_one_line(diagnostic.message))
+        return True
 
-class _Compiled:
-    def __init__(self, text: str, build: dict[str, Any]) -> None:
-        with tempfile.TemporaryDirectory(prefix="fencepost-") as folder:
-            session = api.Session()
-            session.context.enable_multithreading(False)
-            old = not any("rocm-target=" in each for each in session.get_flags())
-            flags = [each.replace("rocm-target", "hip-target") if old else each for each in build["flags"]]
-            session.set_flags(*flags, *[f"--iree-hal-dump-executable-intermediates-to={folder}"] * build["dump"])
-            invocation, output = session.invocation(), api.Output.open_membuffer()
-            errors: list[str] = []
-            handler = session.context.attach_diagnostic_handler(functools.partial(_note, errors))
-            parsed = invocation.parse_source(api.Source.wrap_buffer(session, text.encode()))
-            compiled = parsed and invocation.execute()
-            handler.detach()
-            if not compiled:
-                raise (Refused if parsed else ValueError)(errors[0] if errors else "it does not compile")
-            invocation.output_vm_bytecode(output)
-            self._binary, self._driver, self._main = bytes(output.map_memory()), build["driver"], None
-            self.artefacts = [each.read_text() for each in sorted(Path(folder).glob("*.codegen.ll"))]
-
-    def __call__(self, arrays: list[Any]) -> list[Any]:
+    session = _session(flags)
+    with session.context.attach_diagnostic_handler(note):
         try:
-            if self._main is None:
-                context = runtime.SystemContext(config=_config(self._driver))
-                context.add_vm_module(module := runtime.VmModule.copy_buffer(context.instance, self._binary))
-                self._main = context.modules[module.name]["main"]
-            results = self._main(*(np.array(each) for each in arrays))
-            return [np.array(each.to_host()) for each in (results if isinstance(results, (list, tuple)) else [results])]
-        except (RuntimeError, ValueError, IndexError) as error:
-            raise Refused(f"at run time: {error}") from None
+            return calls.compile_text(session, text)
+        except SyntaxError:
+            raise SyntaxError(f"the MLIR that fencepost wrote does not parse: {'; '.join(errors)}") from None
+        except ValueError as error:  # A pass has failed, or its result cannot be serialized.
+            raise Refused(errors[0] if errors else _one_line(error)) from None
 
 
 @functools.cache
-def _config(driver: str) -> Any:
-    # `to_host` would otherwise lend the device an array that is not aligned as Vulkan demands.
-    runtime.array_interop.BufferCompatibility = types.SimpleNamespace(IMPORTABLE=0)  # pyright: ignore
+def _config(driver: str | None) -> Any:
+    calls.stage_results()
     return runtime.Config(driver)
 
 
-def load(program: Any, build: dict[str, Any]) -> Any:
+class _Compiled:
+    def __init__(self, text: str, build: Compilation) -> None:
+        self._driver = build["driver"]
+        self._main = None
+        with tempfile.TemporaryDirectory(prefix="fencepost-") as folder:
+            flags = [*build["flags"], calls.dump_flag(folder)] if build["keeps_llvm_ir"] else build["flags"]
+            self._bytecode = _compile(text, flags)
+            self.artefacts = calls.dumped_llvm_ir(folder)
+
+    def __call__(self, input_set: list[Any]) -> list[Any]:
+        arrays = [np.array(array) for array in input_set]  # Those from the wire are read-only.
+        try:
+            if self._main is None:
+                self._main = calls.load_main(self._bytecode, _config(self._driver))
+            return calls.call(self._main, arrays)
+        except calls.RUN_ERRORS as error:
+            raise Refused(f"at run time: {error}", fatal=self._driver == "cuda") from None
+
+
+def load(program: str | bytes, build: Compilation) -> Callable[[Any], Any]:
     if not build:
-        return _checked
-    return _Compiled(_imported(program) if isinstance(program, bytes) else program, build)
+        return _check
+    text = _import(program) if isinstance(program, bytes) else program
+    return _Compiled(text, build)

@@ -1,132 +1,126 @@
 """`iree-alloc`: the CPU's stack check and the GPU's shared-memory check, each as one pass on a bare function."""
 
-import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 from hypothesis import strategies as st
 
-from ....oracles.allocations import CPU, GPU, SCALAR_BITS, Allocation, Element, Extent, Ruling, checked_total, rule
+from ....oracles.allocations import CPU, GPU, SCALAR_BITS, Allocation, Element, Extent, checked_total
 from ....oracles.checked import INT32, INT64, Overflow
 from ....strategies.allocations import allocation_sets
 from ...identity import Signature
-from ...observation import Observation, Request
+from ...observation import Observation, Outcome, Request
 from ...pictures import Picture
-from ...reproducer import indented, script
 from ...target import Facts, Probe, Reproduction, Target
-from ...verdicts import PASS, Failure, Kind, Verdict, last_line
+from ...verdicts import PASS, Failure, Kind, Stage, Verdict, last_line
+from ...worker.calls.iree_messages import PassCheck
 from .. import plain
+from . import diagnostics
+from .memrefs import AllocCase, mlir
+from .reproducer import alloc_reproducer
 from .system import IREE, is_at_least
 
 PASSES = {"cpu": "iree-llvmcpu-check-ir-before-llvm-conversion", "gpu": "iree-codegen-gpu-check-resource-usage"}
-_COUNT = r"(?:Got|uses) (-?\d+) bytes"
-_COMPLAINT = re.compile("exceeded|overflows|unbounded|unsupported dynamic")
-_GPU_TARGET = (
-    '#iree_gpu.target<arch = "gfx942", features = "", wgp = <compute = fp32, storage = b32, subgroup = none, '
-    "dot = none, mma = [], subgroup_size_choices = [64], max_workgroup_sizes = [1024, 1024, 1024], "
-    "max_thread_count_per_workgroup = 1024, max_workgroup_memory_bytes = {}, "
-    "max_workgroup_counts = [65535, 65535, 65535]>>"
-)
-_ATTEMPT = '''\
-from iree.compiler import ir, passmanager
-text = """
-{text}"""
-with ir.Context():
-    module = ir.Module.parse(text)
-    try:
-        passmanager.PassManager.parse("builtin.module(func.func({pass_}))").run(module.operation)
-    except ir.MLIRError as error:
-        print(error)
-        return "right" if {may_reject} and set(re.findall(r"{count}", str(error))) <= {{"{size}"}} else "wrong"
-print("accepted")
-return "{accepted}"'''
-
-
-@dataclass(frozen=True)
-class AllocCase:
-    allocations: tuple[Allocation, ...]
-    backend: Literal["cpu", "gpu"] = "cpu"
-    limit: int | None = None
-
-    @property
-    def ruling(self) -> Ruling:
-        return rule(self.allocations, CPU if self.backend == "cpu" else GPU, self.limit)
-
-
-def mlir(case: AllocCase) -> str:
-    """In the generic form, since the custom one for an alignment differs between releases."""
-    lines, on_cpu = [], case.backend == "cpu"
-    for at, each in enumerate(case.allocations):
-        sizes = []
-        for axis, extent in enumerate(each.extents):
-            name = "%n" if extent.bound == "none" else f"%d{at}_{axis}"
-            sizes += [name] * (extent.bound != "static")
-            if extent.bound == "min":
-                lines.append(f"{name} = affine.min affine_map<(d) -> (d, {extent.size})>(%n)")
-            elif extent.bound == "assume":
-                lines.append(f"{name} = util.assume.int %n<umin = 0, umax = {extent.size}> : index")
-        scalar, lanes = each.element.scalar, each.element.lanes
-        shape = [
-            *("?" if x.bound != "static" else x.size for x in each.extents),
-            f"vector<{'x'.join(map(str, (*lanes, scalar)))}>" if lanes else scalar,
-        ]
-        type_ = f"memref<{'x'.join(map(str, shape))}{'' if on_cpu else ', #gpu.address_space<workgroup>'}>"
-        aligned = f"alignment = {each.alignment} : i64, " * bool(each.alignment)
-        properties = f"{aligned}operandSegmentSizes = array<i32: {len(sizes)}, 0>"
-        operation = f'"memref.alloc{"a" * on_cpu}"({", ".join(sizes)}) <{{{properties}}}>'
-        lines.append(f"%a{at} = {operation} : ({', '.join(['index'] * len(sizes))}) -> {type_}")
-    if case.limit is None:
-        attributes = ""
-    else:  # The GPU's key was renamed.
-        keys = ("iree.gpu.target", "iree_codegen.target_info")
-        config = (
-            f"max_stack_allocation_size = {case.limit} : i64"
-            if on_cpu
-            else ", ".join(f"{key} = {_GPU_TARGET.format(case.limit)}" for key in keys)
-        )
-        target = '"llvm-cpu", "embedded-elf-x86_64"' if on_cpu else '"rocm", "rocm-hsaco-fb"'
-        attributes = f" attributes {{hal.executable.target = #hal.executable.target<{target}, {{{config}}}>}}"
-    return f"func.func @f(%n: index){attributes} {{\n" + "".join(f"  {each}\n" for each in lines) + "  return\n}\n"
+_ANSWERS = {True: "accepted", False: "rejected", None: "accepted or rejected"}
+# Each explains a wrong size by itself, whatever else shrinking has left, on either back end.
+_SUFFICIENT_CAUSES = ("past-32-bits", "sub-byte")
 
 
 def _features(case: AllocCase) -> frozenset[str]:
-    allocations, narrow = case.allocations, checked_total(case.allocations, INT32)
+    allocations = case.allocations
+    elements = [allocation.element for allocation in allocations]
     present = {
-        "index": any(each.element.scalar == "index" for each in allocations),
-        "complex": any("complex" in each.element.scalar for each in allocations),
-        "sub-byte": any(each.bits % 8 for each in allocations),
-        "nested": any(each.element.lanes for each in allocations),
-        "dynamic": any(x.bound != "static" for each in allocations for x in each.extents),
-        "aligned": any(each.alignment for each in allocations),
+        "index": any(element.scalar == "index" for element in elements),
+        "complex": any("complex" in element.scalar for element in elements),
+        "sub-byte": any(allocation.bits % 8 for allocation in allocations),
+        "nested": any(element.lanes for element in elements),
+        "dynamic": any(extent.bound != "static" for allocation in allocations for extent in allocation.extents),
+        "aligned": any(allocation.alignment for allocation in allocations),
         "several": len(allocations) > 1,
-        "empty": any(each.bits == 0 for each in allocations),
+        "empty": any(allocation.bits == 0 for allocation in allocations),
         "own-limit": case.limit is not None,
-        "past-32-bits": isinstance(narrow, Overflow),
+        "past-32-bits": isinstance(checked_total(allocations, INT32), Overflow),
     }
     return frozenset(name for name, holds in present.items() if holds)
 
 
+def _judge(case: AllocCase, outcome: Outcome) -> Verdict:
+    ruling = case.ruling
+
+    def finding(kind: Kind, observed: str) -> Verdict:
+        failure = Failure(
+            kind=kind,
+            subject=("size-check",),
+            # An overflow has many symptoms and one cause. A crash has a cause of its own.
+            rule=f"{ruling.overflow.step} overflow" if ruling.overflow and kind != "crash" else None,
+            features=_features(case),
+            expected=f"{_ANSWERS[ruling.accepted]}: {ruling.reason}",
+            observed=observed,
+            outcome=outcome,
+            stage=Stage.COMPILE,
+        )
+        return Verdict.of(failure)
+
+    if outcome.status == "died":
+        return finding("crash", f"the process died: {outcome.message}")
+    if outcome.status != "returned":
+        return Verdict("inconclusive", last_line(outcome.message) or outcome.status)
+    complaint: str = outcome.value
+    if not complaint:
+        return finding("accepted-invalid", "no diagnostic") if ruling.accepted is False else PASS
+    if not diagnostics.is_from_size_check(complaint):
+        return Verdict("inconclusive", f"another complaint: {last_line(complaint)}")
+    if ruling.accepted:
+        return finding("rejected-valid", complaint)
+    reported = diagnostics.byte_count(complaint)
+    if reported is not None and ruling.size is not None and reported != ruling.size:
+        return finding("wrong-result", complaint)
+    return PASS
+
+
+def _smaller_extents(extents: tuple[Extent, ...]) -> Iterator[tuple[Extent, ...]]:
+    for axis, extent in enumerate(extents):
+        before, after = extents[:axis], extents[axis + 1 :]
+        yield before + after
+        yield (*before, Extent(extent.size), *after)
+        power_of_two = 1 << max(0, extent.size.bit_length() - 1)
+        for size in (1, 2, extent.size // 2, power_of_two):
+            yield (*before, replace(extent, size=size), *after)
+
+
+def _fewer_lanes(lanes: tuple[int, ...]) -> Iterator[tuple[int, ...]]:
+    for axis, size in enumerate(lanes):
+        before, after = lanes[:axis], lanes[axis + 1 :]
+        yield before + after
+        yield (*before, max(1, size // 2), *after)
+
+
 def _smaller(allocation: Allocation) -> Iterator[Allocation]:
-    extents, element = allocation.extents, allocation.element
+    element = allocation.element
     yield replace(allocation, alignment=None)
-    yield Allocation((Extent(min(INT64.max, -(-allocation.bits // 8))),), Element(), allocation.alignment)
-    yield replace(allocation, extents=(*extents, *map(Extent, element.lanes)), element=Element(element.scalar))
-    yield from (
-        replace(allocation, element=replace(element, scalar=each))
-        for each in ("i8", "f32", "i1")
-        if each != element.scalar
+    whole_bytes = (allocation.bits + 7) // 8
+    yield Allocation((Extent(min(INT64.max, whole_bytes)),), Element(), allocation.alignment)
+    yield replace(
+        allocation, extents=(*allocation.extents, *map(Extent, element.lanes)), element=Element(element.scalar)
     )
-    for at, extent in enumerate(extents):
-        sizes = 1, 2, extent.size // 2, 1 << max(0, extent.size.bit_length() - 1)
-        changes = [(), (Extent(extent.size),), *((replace(extent, size=each),) for each in sizes)]
-        yield from (replace(allocation, extents=(*extents[:at], *each, *extents[at + 1 :])) for each in changes)
-    for at, size in enumerate(element.lanes):
-        for change in ((), (max(1, size // 2),)):
-            yield replace(
-                allocation, element=replace(element, lanes=(*element.lanes[:at], *change, *element.lanes[at + 1 :]))
-            )
-    yield replace(allocation, alignment=allocation.alignment and max(1, allocation.alignment // 2))
+    for scalar in ("i8", "f32", "i1"):
+        if scalar != element.scalar:
+            yield replace(allocation, element=replace(element, scalar=scalar))
+    for extents in _smaller_extents(allocation.extents):
+        yield replace(allocation, extents=extents)
+    for lanes in _fewer_lanes(element.lanes):
+        yield replace(allocation, element=replace(element, lanes=lanes))
+    halved = None if allocation.alignment is None else max(1, allocation.alignment // 2)
+    yield replace(allocation, alignment=halved)
+
+
+def _is_well_formed(allocation: Allocation) -> bool:
+    return (
+        allocation.element.scalar in SCALAR_BITS
+        and all(0 <= extent.size <= INT64.max for extent in allocation.extents)
+        and all(0 <= size - 1 <= INT64.max for size in allocation.element.lanes)
+    )
 
 
 class AllocTarget(Target[AllocCase]):
@@ -139,68 +133,54 @@ class AllocTarget(Target[AllocCase]):
     signs_early = True
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[AllocCase]:
-        on_cpu = allocation_sets(CPU, limits=is_at_least(facts, "3.3")).map(
-            lambda s: AllocCase(s.allocations, "cpu", s.limit)
-        )
-        return on_cpu | allocation_sets(GPU).map(lambda s: AllocCase(s.allocations, "gpu", s.limit))
+        for_cpu = allocation_sets(CPU, limits=is_at_least(facts, "3.3"))
+        on_cpu = for_cpu.map(lambda drawn: AllocCase(drawn.allocations, "cpu", drawn.limit))
+        on_gpu = allocation_sets(GPU).map(lambda drawn: AllocCase(drawn.allocations, "gpu", drawn.limit))
+        return on_cpu | on_gpu
 
     def settings(self, case: AllocCase) -> Mapping[str, str]:
-        return {"provider": case.backend} | ({} if case.limit is None else {f"{case.backend} limit": str(case.limit)})
+        settings = {"provider": case.backend}
+        if case.limit is not None:
+            settings[f"{case.backend} limit"] = str(case.limit)
+        return settings
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
-        return (
-            "the stack limit is fixed before 3.3" if "cpu limit" in settings and not is_at_least(facts, "3.3") else None
-        )
+        if "cpu limit" in settings and not is_at_least(facts, "3.3"):
+            return "the stack limit is fixed before 3.3"
+        return None
 
     def render(self, case: AllocCase) -> Request:
-        return Request([], [{"text": mlir(case), "pass": PASSES[case.backend]}])
+        return Request([], [PassCheck(text=mlir(case), pass_name=PASSES[case.backend])])
 
     def judge(self, case: AllocCase, observation: Observation) -> list[Verdict]:
-        outcome, ruling = observation[0].runs[0], case.ruling
-
-        def finding(kind: Kind, observed: str) -> list[Verdict]:
-            expected = {True: "accepted", False: "rejected", None: "accepted or rejected"}[ruling.accepted]
-            # An overflow has many symptoms and one cause. A crash has a cause of its own.
-            broken = f"{ruling.overflow.step} overflow" if ruling.overflow and kind != "crash" else None
-            about = kind, ("size-check",), broken, _features(case), f"{expected}: {ruling.reason}", observed, outcome
-            return [Verdict("finding", kind, Failure(*about))]
-
-        if outcome.status == "died":
-            return finding("crash", f"the process died: {outcome.message}")
-        if outcome.status != "returned":
-            return [Verdict("inconclusive", last_line(outcome.message) or outcome.status)]
-        complaint, count = outcome.value, re.search(_COUNT, outcome.value)
-        if complaint and not _COMPLAINT.search(complaint):
-            return [Verdict("inconclusive", f"another complaint: {last_line(complaint)}")]
-        if ruling.accepted == bool(complaint):
-            return finding("rejected-valid", complaint) if complaint else finding("accepted-invalid", "no diagnostic")
-        return finding("wrong-result", complaint) if count and ruling.size not in (None, int(count[1])) else [PASS]
+        return [_judge(case, observation[0].runs[0])]
 
     def encode(self, case: AllocCase) -> Any:
         return plain.encode(case)
 
     def decode(self, data: Any) -> AllocCase:
         case = plain.decode(AllocCase, data)
-        for each in case.allocations:
-            sizes = [*(x.size for x in each.extents), *(size - 1 for size in each.element.lanes), case.limit or 0]
-            if each.element.scalar not in SCALAR_BITS or not all(0 <= size <= INT64.max for size in sizes):
+        for allocation in case.allocations:
+            if not _is_well_formed(allocation) or not 0 <= (case.limit or 0) <= INT64.max:
                 raise ValueError("an unknown element type, or a size out of range")
-            if each.alignment is not None and (each.alignment < 1 or each.alignment.bit_count() != 1):
+            alignment = allocation.alignment
+            if alignment is not None and (alignment < 1 or alignment.bit_count() != 1):
                 raise ValueError("an alignment is not a power of two")
         return case
 
     def picture(self, case: AllocCase, observed: str) -> Picture | None:
-        return total if isinstance(total := checked_total(case.allocations), Overflow) else None
+        total = checked_total(case.allocations)
+        return total if isinstance(total, Overflow) else None
 
     def size(self, case: AllocCase) -> tuple[int, ...]:
-        numbers = [
-            x
-            for each in case.allocations
-            for x in (*(e.size for e in each.extents), *each.element.lanes, each.alignment or 0)
-        ]
-        plainness = sum(list(SCALAR_BITS).index(each.element.scalar) for each in case.allocations)
-        bits = sum(each.bit_length() + each.bit_count() for each in numbers)
-        return case.backend != "cpu", len(_features(case)), len(case.allocations), len(numbers), plainness, bits
+        numbers: list[int] = []
+        for allocation in case.allocations:
+            numbers += [extent.size for extent in allocation.extents]
+            numbers += allocation.element.lanes
+            numbers.append(allocation.alignment or 0)
+        scalar_ranks = sum(list(SCALAR_BITS).index(allocation.element.scalar) for allocation in case.allocations)
+        bits = sum(number.bit_length() + number.bit_count() for number in numbers)
+        return case.backend != "cpu", len(_features(case)), len(case.allocations), len(numbers), scalar_ranks, bits
 
     def is_tiny(self, case: AllocCase) -> bool:
         return True
@@ -210,30 +190,26 @@ class AllocTarget(Target[AllocCase]):
         yield replace(case, backend="cpu")
         yield replace(case, limit=None)
         yield replace(case, backend="cpu", limit=GPU.limit if case.limit is None else case.limit)
-        for at, each in enumerate(allocations):
+        for position, allocation in enumerate(allocations):
             if len(allocations) > 1:
-                yield replace(case, allocations=(each,))
-                yield replace(case, allocations=allocations[:at] + allocations[at + 1 :])
-            if each not in allocations[:at]:
-                yield from (
-                    replace(case, allocations=tuple(new if x == each else x for x in allocations))
-                    for new in _smaller(each)
-                )
+                yield replace(case, allocations=(allocation,))
+                yield replace(case, allocations=allocations[:position] + allocations[position + 1 :])
+            if allocation in allocations[:position]:  # Equal allocations shrink together.
+                continue
+            for smaller in _smaller(allocation):
+                yield replace(case, allocations=tuple(smaller if old == allocation else old for old in allocations))
 
     def signature(self, case: AllocCase, failure: Failure, probe: Probe[AllocCase]) -> Signature:
-        # These two explain a wrong size by themselves, whatever else shrinking has left, on either back end.
-        known = [each for each in ("past-32-bits", "sub-byte") if each in failure.features and failure.kind != "crash"]
-        if known and not failure.rule:
-            return Signature.named(IREE.name, failure.subject, known[0])
-        telling = failure.features - {"own-limit"}
-        cause = failure.rule or " ".join([*["crash"] * (failure.kind == "crash"), *sorted(telling)]) or failure.kind
-        return Signature.named(IREE.name, failure.subject, cause, "gpu" * (case.backend == "gpu"))
+        backend = "gpu" if case.backend == "gpu" else ""
+        if failure.rule:
+            return Signature.named(IREE.name, failure.subject, failure.rule, backend)
+        causes = sorted(failure.features - {"own-limit"})
+        if failure.kind == "crash":
+            return Signature.named(IREE.name, failure.subject, " ".join(["crash", *causes]), backend)
+        for cause in _SUFFICIENT_CAUSES:
+            if cause in causes:
+                return Signature.named(IREE.name, failure.subject, cause)
+        return Signature.named(IREE.name, failure.subject, " ".join(causes) or failure.kind, backend)
 
     def reproducer(self, case: AllocCase, what: Reproduction) -> dict[str, bytes]:
-        ruling, text, pass_ = case.ruling, mlir(case), PASSES[case.backend]
-        fields = {"may_reject": not ruling.accepted, "accepted": "wrong" if ruling.accepted is False else "right"}
-        body = indented(_ATTEMPT.format(text=text, pass_=pass_, count=_COUNT, size=ruling.size, **fields))
-        command = f'iree-opt --pass-pipeline="builtin.module(func.func({pass_}))" %s'
-        run = f"// RUN: {'not ' * (ruling.accepted is False)}{command}\n"
-        made = script(what, f"def attempt():\n{body}", wrong="wrong", right=["right"], imports={"re"}, variables={})
-        return {"repro.py": made, "repro.mlir": (run + text).encode()}
+        return alloc_reproducer(mlir(case), PASSES[case.backend], case.ruling, what)

@@ -1,385 +1,370 @@
-"""A tensor program as MLIR's tensor, linalg and arith dialects, with its dynamic dimensions bounded."""
+"""A tensor program as MLIR's tensor, linalg and arith dialects, with its dynamic dimensions bounded.
+
+A program that is valid ONNX is either written, or refused with `Inexpressible`. Shrinking tries forms that no strategy
+draws, so each operator checks the form of its operands and attributes before it uses them.
+"""
 
 import itertools
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ....oracles.tensor import Case, Node
+from ....oracles.tensor import Case, Input, Node
 from ....oracles.tensor.case import Array
 from ....oracles.tensor.onnx.text import value_types
+from .builder import Builder, Index, Inexpressible, Value, dynamic, listed, literal, loops, names_and_types, require
 
-Index = int | str  # a number, or the name of a value
-_TYPES = {"float32": "f32", "int64": "i64", "int32": "i32", "int8": "i8"}
-_BINARY = {"Add": ("addi", "addf"), "Sub": ("subi", "subf"), "Mul": ("muli", "mulf"), "Div": ("divsi", "divf")}
-_BINARY |= {"Max": ("maxsi", "maximumf"), "Min": ("minsi", "minimumf")}
-_FOLDS: dict[str, Callable[[int, int], int]] = {
-    **{"addi": int.__add__, "subi": int.__sub__, "muli": int.__mul__, "divsi": int.__floordiv__},
-    **{"maxsi": max, "minsi": min},
+_ELEMENTS = {"float32": "f32", "int64": "i64", "int32": "i32", "int8": "i8"}
+_PAST_ANY_EXTENT = 1 << 31
+
+
+class _Arith(NamedTuple):
+    integer: str
+    floating: str
+
+    def on(self, element: str) -> str:
+        return self.floating if element == "f32" else self.integer
+
+
+BINARY = {
+    "Add": _Arith("addi", "addf"),
+    "Sub": _Arith("subi", "subf"),
+    "Mul": _Arith("muli", "mulf"),
+    "Div": _Arith("divsi", "divf"),
+    "Max": _Arith("maxsi", "maximumf"),
+    "Min": _Arith("minsi", "minimumf"),
 }
 
 
-class Inexpressible(ValueError):
-    """The program is not one that can be written here."""
+def _bits(element: str) -> int:
+    return int(element[1:])
 
 
-class Value(NamedTuple):
-    name: str
-    element: str
-    dims: tuple[Index, ...]
-
-    @property
-    def type(self) -> str:
-        extents = "".join(f"{each}x" if isinstance(each, int) else "?x" for each in self.dims)
-        return f"tensor<{extents}{self.element}>"
+def _lowest(element: str) -> float:
+    if element == "f32":
+        return float(np.finfo(np.float32).min)
+    return -(2 ** (_bits(element) - 1))
 
 
-def _require(condition: object, what: str) -> None:
-    if not condition:
-        raise Inexpressible(what)
+def _conversion(source: str, result: str) -> str:
+    if result == "f32":
+        return "sitofp"
+    if source == "f32":
+        return "fptosi"
+    return "extsi" if _bits(result) > _bits(source) else "trunci"
 
 
-def _listed(items: Sequence[object]) -> str:
-    return ", ".join(map(str, items))
+def _most_static(dims: Iterable[Index]) -> Index:
+    """Of extents that are equal at run time, the first static one, or else the first. Of none, 1."""
+    return min(dims, key=lambda dim: isinstance(dim, str), default=1)
 
 
-def _literal(value: float, element: str) -> str:
-    _require(math.isfinite(value), "a constant that is not finite")
-    return f"{float(value):.9e}" if element == "f32" else str(int(value))
+def _broadcast_dims(operands: Sequence[Value]) -> list[Index]:
+    from_last = itertools.zip_longest(*(reversed(operand.dims) for operand in operands), fillvalue=1)
+    return [_most_static(dim for dim in dims if dim != 1) for dims in from_last][::-1]
+
+
+def _broadcast_map(operand: Value, result_dims: Sequence[Index]) -> list[Index]:
+    first_axis = len(result_dims) - operand.rank
+    return [
+        0 if dim == 1 and result_dims[axis] != 1 else f"d{axis}" for axis, dim in enumerate(operand.dims, first_axis)
+    ]
+
+
+def _natural(node: Node, name: str, default: int) -> int:
+    value = node.attributes.get(name, default)
+    if not isinstance(value, int) or value < 0:
+        raise Inexpressible(f"a negative {name}")
+    return value
+
+
+def _one_for_each_axis(node: Node, name: str, default: tuple[int, ...]) -> tuple[int, ...]:
+    value = node.attributes.get(name, default)
+    if not isinstance(value, tuple) or len(value) != len(default):
+        raise Inexpressible(f"{name} of another length")
+    return value
 
 
 class Writer:
     """`values` has every tensor. Arithmetic on dimensions stays in scalars, of the type that option `dims` names."""
 
     def __init__(self, case: Case) -> None:
-        self._program, self._options, self._types = case.program, case.options, value_types(case.program)
-        _require(set(self._types.values()) <= set(_TYPES), "an element type")
-        self._lines, self._names, self._scalars = list[str](), itertools.count(), dict[str, str]()
-        self._indices: dict[int, str] = {}
+        self._program = case.program
+        self._options = case.options
+        self._scalar_type = case.options.get("dims", "i64")
+        self._dtypes = value_types(case.program)
+        self._builder = Builder()
+        self._scalars: dict[str, str] = {}
         self.values: dict[str, Value] = {}
-        parameters = [self._input(each.name, each.dims) for each in case.program.inputs]
-        nodes = list(case.program.nodes)
-        while nodes:  # Neighbours that combine the same tensors become one operation with several results.
-            first = nodes[0].inputs
-            twins = list(itertools.takewhile(lambda x, first=first: x.op in _BINARY and x.inputs == first, nodes))
-            if twins and not all(map(self._is_scalar, nodes[0].inputs)):
-                self._elementwise(twins)
-            else:
-                self._node(nodes[0])
-                twins = []
-            nodes = nodes[len(twins) or 1 :]
-        results = [self.tensor(each) for each in case.program.outputs]
-        types = _listed([each.type for each in results])
-        self._lines.append(f"return {_listed([each.name for each in results])} : {types}")
-        self.text = (
-            f"func.func @main({_listed(parameters)}) -> ({types}) {{\n"
-            + "".join(f"  {x}\n" for x in self._lines)
-            + "}\n"
-        )
 
-    def _emit(self, text: str, results: int = 1) -> str:
-        name = f"%{next(self._names)}"
-        self._lines += f"{name}{f':{results}' * (results > 1)} = {text}".split("\n")
-        return name
+        require(set(self._dtypes.values()) <= set(_ELEMENTS), "an element type")
+        parameters = [self._parameter(declared) for declared in case.program.inputs]
+        for _, group in itertools.groupby(case.program.nodes, lambda node: (node.op in BINARY, node.inputs)):
+            self._nodes(list(group))
+        results = [self.tensor(name) for name in case.program.outputs]
+        self.text = self._builder.function(parameters, results)
 
-    def _index(self, x: Index) -> str:
-        if isinstance(x, int) and x not in self._indices:
-            self._indices[x] = self._emit(f"arith.constant {x} : index")
-        return self._indices[x] if isinstance(x, int) else x
+    def tensor(self, name: str) -> Value:
+        """A scalar or a constant becomes a tensor when it is first needed as one."""
+        if name not in self.values:
+            self.values[name] = self._from_scalar(name) if name in self._scalars else self._from_constant(name)
+        require(0 not in self.values[name].dims, "a tensor that is always empty")
+        return self.values[name]
 
-    def _arith(self, op: str, a: Index, b: Index) -> Index:
-        if isinstance(a, int) and isinstance(b, int):
-            return _FOLDS[op](a, b)
-        neutral = b == {"addi": 0, "subi": 0, "muli": 1, "divsi": 1}.get(op)
-        return a if neutral else self._emit(f"arith.{op} {self._index(a)}, {self._index(b)} : index")
+    def _element(self, name: str) -> str:
+        return _ELEMENTS[self._dtypes[name]]
 
-    def _input(self, name: str, declared: Sequence[int | str | None] | None) -> str:
-        _require(declared is not None, "an input of unknown rank")
-        given = Value(
-            f"%{name}",
-            _TYPES[self._types[name]],
-            tuple(each if isinstance(each, int) else "?" for each in declared or ()),
-        )
-        dims, bound = list(given.dims), self._options.get("bound")
-        for axis in (axis for axis, each in enumerate(given.dims) if each == "?"):
-            dims[axis] = self._emit(f"tensor.dim {given.name}, {self._index(axis)} : {given.type}")
-            if bound:
-                dims[axis] = self._emit(
-                    f"util.assume.int {dims[axis]}<umin = {self._options.get('least', 0)}, umax = {bound}> : index"
-                )
-        dynamic = [each for each in dims if isinstance(each, str)]
-        tied = (
-            self._emit(f"flow.tensor.tie_shape {given.name} : {given.type}{{{_listed(dynamic)}}}")
-            if bound and dynamic
-            else given.name
-        )
-        self.values[name] = Value(tied, given.element, tuple(dims))
-        return f"{given.name}: {given.type}"
+    def _parameter(self, declared: Input) -> Value:
+        if declared.dims is None:
+            raise Inexpressible("an input of unknown rank")
+        unnamed = tuple(dim if isinstance(dim, int) else "?" for dim in declared.dims)
+        parameter = Value(f"%{declared.name}", self._element(declared.name), unnamed)
+        dims = tuple(self._extent(parameter, axis) for axis in range(parameter.rank))
+        name = parameter.name
+        if self._options.get("bound") and dynamic(dims):
+            name = self._builder.emit(f"flow.tensor.tie_shape {name} : {parameter.type}{{{listed(dynamic(dims))}}}")
+        self.values[declared.name] = Value(name, parameter.element, dims)
+        return parameter
+
+    def _extent(self, parameter: Value, axis: int) -> Index:
+        if isinstance(parameter.dims[axis], int):
+            return parameter.dims[axis]
+        extent = self._builder.emit(f"tensor.dim {parameter.name}, {self._builder.index(axis)} : {parameter.type}")
+        bound = self._options.get("bound")
+        if not bound:
+            return extent
+        least = self._options.get("least", "0")
+        return self._builder.emit(f"util.assume.int {extent}<umin = {least}, umax = {bound}> : index")
 
     def _constant(self, name: str) -> Array:
-        _require(name in self._program.constants, "an operand that must be a constant")
+        require(name in self._program.constants, "an operand that must be a constant")
         return self._program.constants[name].array
+
+    def _from_constant(self, name: str) -> Value:
+        array = self._constant(name)
+        element = self._element(name)
+        literals = np.vectorize(lambda number: literal(number, element), [object])(array)
+        nested = str(literals.tolist()).replace("'", "")
+        return self._builder.emit_tensor(f"arith.constant dense<{nested}> :", element, array.shape)
+
+    def _from_scalar(self, name: str) -> Value:
+        scalar = self._scalars[name]
+        if self._scalar_type == "index":
+            scalar = self._builder.emit(f"arith.index_cast {scalar} : index to i64")
+        return self._builder.emit_tensor(f"tensor.from_elements {scalar} :", "i64", (1,))
 
     def _is_scalar(self, name: str) -> bool:
         constant = self._program.constants.get(name)
-        return name in self._scalars or (constant is not None and (constant.dtype, constant.shape) == ("int64", (1,)))
+        if constant is None:
+            return name in self._scalars
+        return constant.dtype == "int64" and constant.shape == (1,)
 
-    def tensor(self, name: str) -> Value:
-        if name not in self.values and name in self._scalars:
-            scalar = self._scalars[name]
-            scalar = (
-                self._emit(f"arith.index_cast {scalar} : index to i64")
-                if self._options.get("dims") == "index"
-                else scalar
-            )
-            self.values[name] = Value(self._emit(f"tensor.from_elements {scalar} : tensor<1xi64>"), "i64", (1,))
-        elif name not in self.values:
-            array = self._constant(name)
-            made = Value("", _TYPES[self._types[name]], array.shape)
-            text = str(np.vectorize(lambda x: _literal(x, made.element), [object])(array).tolist()).replace("'", "")
-            self.values[name] = made._replace(name=self._emit(f"arith.constant dense<{text}> : {made.type}"))
-        _require(0 not in self.values[name].dims, "a tensor that is always empty")
-        return self.values[name]
+    def _scalar(self, name: str) -> str:
+        if name in self._scalars:
+            return self._scalars[name]
+        return self._builder.scalar(self._constant(name).item(), self._scalar_type)
 
-    def _empty(self, element: str, dims: Sequence[Index], fill: float | None = None) -> Value:
-        made = Value("", element, tuple(dims))
-        name = self._emit(f"tensor.empty({_listed([each for each in dims if isinstance(each, str)])}) : {made.type}")
-        if fill is not None:
-            value = self._emit(f"arith.constant {_literal(fill, element)} : {element}")
-            name = self._emit(f"linalg.fill ins({value} : {element}) outs({name} : {made.type}) -> {made.type}")
-        return made._replace(name=name)
-
-    def _generic(
-        self,
-        ins: Sequence[tuple[Value, Sequence[object]]],
-        outs: Sequence[Value],
-        body: Sequence[str],
-        reduced: int | None = None,
-    ) -> list[Value]:
-        """Each input comes with its indexing map. The body makes `%r0`, ... from `%a0`, ... and `%o0`, ..."""
-        rank = len(outs[0].dims) + (reduced is not None)
-        loops = [f"d{axis}" for axis in range(rank)]
-        maps = [*(each for _, each in ins), *[[x for axis, x in enumerate(loops) if axis != reduced]] * len(outs)]
-        spelled = _listed([f"affine_map<({_listed(loops)}) -> ({_listed(each)})>" for each in maps])
-        kinds = _listed(['"reduction"' if axis == reduced else '"parallel"' for axis in range(rank)])
-        groups = ("ins", [each for each, _ in ins]), ("outs", outs)
-        operands = " ".join(
-            f"{word}({_listed([x.name for x in xs])} : {_listed([x.type for x in xs])})" for word, xs in groups
-        )
-        arguments = _listed(
-            [f"%{word[0].replace('i', 'a')}{at}: {x.element}" for word, xs in groups for at, x in enumerate(xs)]
-        )
-        end = f"linalg.yield {_listed([f'%r{at}' for at in range(len(outs))])} : {_listed([x.element for x in outs])}"
-        inner = "".join(f"  {each}\n" for each in (*body, end)) if body else f"  {end.replace('%r', '%a')}\n"
-        head = f"linalg.generic {{indexing_maps = [{spelled}], iterator_types = [{kinds}]}}\n    {operands}"
-        name = self._emit(f"{head} {{\n^bb0({arguments}):\n{inner}}} -> ({_listed([x.type for x in outs])})", len(outs))
-        return [each._replace(name=name + f"#{at}" * (len(outs) > 1)) for at, each in enumerate(outs)]
-
-    def _mapped(self, x: Value, element: str, *body: str) -> Value:
-        return self._generic([(x, [f"d{axis}" for axis in range(len(x.dims))])], [self._empty(element, x.dims)], body)[
-            0
-        ]
+    def _nodes(self, nodes: Sequence[Node]) -> None:
+        """Neighbours with the same operands. Elementwise ones become one operation with several results."""
+        first = nodes[0]
+        if first.op in BINARY:
+            require(len(first.inputs) == 2, "other than two operands")
+            if not all(map(self._is_scalar, first.inputs)):
+                self._elementwise(nodes)
+                return
+        for node in nodes:
+            if node.op in BINARY:
+                self._scalars[node.outputs[0]] = self._scalar_arithmetic(node)
+            elif node.op == "Shape":
+                self._scalars[node.outputs[0]] = self._shape(node)
+            else:
+                require(node.op in _WRITERS, f"the operator {node.op}")
+                self.values[node.outputs[0]] = _WRITERS[node.op](self, node, self.tensor(node.inputs[0]))
 
     def _elementwise(self, nodes: Sequence[Node]) -> None:
-        _require(len(nodes[0].inputs) == 2, "other than two operands")
-        operands = [self.tensor(each) for each in nodes[0].inputs]
-        rank, element = max(len(each.dims) for each in operands), operands[0].element
-        columns = itertools.zip_longest(*(each.dims[::-1] for each in operands), fillvalue=1)
-        dims = [min((x for x in each if x != 1), key=lambda x: isinstance(x, str), default=1) for each in columns][::-1]
-        maps = [
-            [0 if x == 1 != dims[at] else f"d{at}" for at, x in enumerate(each.dims, rank - len(each.dims))]
-            for each in operands
-        ]
-        body = [f"%r{at} = arith.{_BINARY[x.op][element == 'f32']} %a0, %a1 : {element}" for at, x in enumerate(nodes)]
-        made = self._generic(list(zip(operands, maps, strict=True)), [self._empty(element, dims)] * len(nodes), body)
-        self.values |= {node.outputs[0]: each for node, each in zip(nodes, made, strict=True)}
-
-    def _node(self, node: Node) -> None:
-        type_ = self._options.get("dims", "i64")
-        if node.op in _BINARY:
-            a, b = (
-                self._scalars.get(x) or self._emit(f"arith.constant {self._constant(x)[0]} : {type_}")
-                for x in node.inputs
-            )
-            self._scalars[node.outputs[0]] = self._emit(f"arith.{_BINARY[node.op][0]} {a}, {b} : {type_}")
-        elif node.op == "Shape":
-            chosen = self.tensor(node.inputs[0]).dims[self._number(node, "start", 0) : self._number(node, "end", 99)]
-            _require(len(chosen) == 1, "more than one dimension")
-            size = self._index(chosen[0])
-            self._scalars[node.outputs[0]] = (
-                size if type_ == "index" else self._emit(f"arith.index_cast {size} : index to i64")
-            )
-        else:
-            _require(node.op in _WRITERS, f"the operator {node.op}")
-            self.values[node.outputs[0]] = _WRITERS[node.op](self, node, self.tensor(node.inputs[0]))
-
-    def _number(self, node: Node, name: str, default: int) -> int:
-        value = node.attributes.get(name, default)
-        _require(isinstance(value, int) and value >= 0, f"a negative {name}")
-        return int(value)  # pyright: ignore[reportArgumentType]
-
-    def _extract(self, x: Value, axis: int, start: Index, size: Index, step: int, *, dropped: bool = False) -> Value:
-        triple: list[tuple[Index, ...]] = [
-            (start, size, step) if at == axis else (0, each, 1) for at, each in enumerate(x.dims)
-        ]
-        made = Value("", x.element, (*x.dims[:axis], *[size] * (not dropped), *x.dims[axis + 1 :]))
-        lists = " ".join(f"[{_listed(each)}]" for each in zip(*triple, strict=True))
-        return made._replace(name=self._emit(f"tensor.extract_slice {x.name}{lists} : {x.type} to {made.type}"))
-
-    def _write_slice(self, node: Node, x: Value) -> Value:
-        lists = [self._constant(each).reshape(-1).tolist() for each in node.inputs[1:]]
-        _require([len(each) for each in lists] == [1] * 4 and lists[2][0] >= 0, "a slice of other than one axis")
-        (start,), (end,), (axis,), (step,) = lists
-        extent, back = x.dims[axis], step < 0
-        top = self._arith("subi", extent, int(back))
-
-        def clamped(at: int, lowest: int) -> Index:
-            if abs(at) >= 1 << 31:
-                return top if at > 0 else lowest
-            return (
-                self._arith("maxsi", self._arith("addi", extent, at), lowest)
-                if at < 0
-                else at and self._arith("minsi", top, at)
-            )
-
-        first, last = clamped(start, 0), clamped(end, -back)
-        span = self._arith("maxsi", self._arith("subi", *((first, last) if back else (last, first))), 0)
-        size = self._arith("divsi", self._arith("addi", span, abs(step) - 1), abs(step))
-        return self._extract(x, axis, first, self._arith("minsi", size, extent) if back else size, step)
-
-    def _write_gather(self, node: Node, x: Value) -> Value:
-        axis, constant = self._number(node, "axis", 0), self._program.constants.get(node.inputs[1])
-        if constant is not None and constant.shape == ():
-            return self._extract(x, axis, int(constant.array), 1, 1, dropped=True)
-        at = self.tensor(node.inputs[1])
-        _require(len(at.dims) == 1, "indices of another rank")
+        operands = [self.tensor(name) for name in nodes[0].inputs]
+        element = operands[0].element
+        dims = _broadcast_dims(operands)
+        maps = [_broadcast_map(operand, dims) for operand in operands]
         body = [
-            f"%i{k} = arith.index_cast %a0 : {at.element} to index"
-            if k == axis
-            else f"%i{k} = linalg.index {k} : index"
-            for k in range(len(x.dims))
+            f"%r{number} = arith.{BINARY[node.op].on(element)} %a0, %a1 : {element}"
+            for number, node in enumerate(nodes)
         ]
-        body.append(f"%r0 = tensor.extract {x.name}[{_listed([f'%i{k}' for k in range(len(x.dims))])}] : {x.type}")
-        return self._generic(
-            [(at, [f"d{axis}"])], [self._empty(x.element, (*x.dims[:axis], *at.dims, *x.dims[axis + 1 :]))], body
-        )[0]
+        empty = self._builder.empty(element, dims)
+        results = self._builder.generic(operands, maps, [empty] * len(nodes), body)
+        for node, result in zip(nodes, results, strict=True):
+            self.values[node.outputs[0]] = result
 
-    def _write_pad(self, node: Node, x: Value) -> Value:
-        amounts, rank = self._constant(node.inputs[1]).tolist(), len(x.dims)
-        _require(len(node.inputs) < 4 and not node.attributes and min(amounts, default=-1) >= 0, "another kind of pad")
-        fill = next((self._constant(each).item() for each in node.inputs[2:]), 0)
-        value = self._emit(f"arith.constant {_literal(fill, x.element)} : {x.element}")
-        made = Value(
-            "",
-            x.element,
-            tuple(self._arith("addi", each, amounts[at] + amounts[at + rank]) for at, each in enumerate(x.dims)),
-        )
-        region = (
-            f"{{\n^bb0({_listed([f'%i{at}: index' for at in range(rank)])}):\n  tensor.yield {value} : {x.element}\n}}"
-        )
-        return made._replace(
-            name=self._emit(
-                f"tensor.pad {x.name} low{amounts[:rank]} high{amounts[rank:]} {region} : {x.type} to {made.type}"
-            )
-        )
+    def _scalar_arithmetic(self, node: Node) -> str:
+        left, right = map(self._scalar, node.inputs)
+        return self._builder.emit(f"arith.{BINARY[node.op].integer} {left}, {right} : {self._scalar_type}")
 
-    def _write_concat(self, node: Node, x: Value) -> Value:
-        axis, parts = self._number(node, "axis", 0), [self.tensor(each) for each in node.inputs]
-        dims = [
-            min(each, key=lambda dim: isinstance(dim, str)) for each in zip(*(part.dims for part in parts), strict=True)
-        ]
-        dims[axis] = x.dims[axis]
+    def _shape(self, node: Node) -> str:
+        source = self.tensor(node.inputs[0])
+        chosen = source.dims[_natural(node, "start", 0) : _natural(node, "end", source.rank)]
+        require(len(chosen) == 1, "more than one dimension")
+        extent = self._builder.index(chosen[0])
+        if self._scalar_type == "index":
+            return extent
+        return self._builder.emit(f"arith.index_cast {extent} : index to i64")
+
+    def _slice(self, node: Node, source: Value) -> Value:
+        operands = [self._constant(name) for name in node.inputs[1:]]
+        require([operand.size for operand in operands] == [1, 1, 1, 1], "a slice of other than one axis")
+        start, end, axis, step = (operand.item() for operand in operands)
+        require(axis >= 0, "a slice of other than one axis")
+        arith = self._builder.arith
+        extent = source.dims[axis]
+        if step > 0:
+            first = self._clamped(start, extent, 0, extent)
+            stop = self._clamped(end, extent, 0, extent)
+            size = self._steps(arith("subi", stop, first), step)
+        else:
+            last = arith("subi", extent, 1)
+            first = self._clamped(start, extent, 0, last)
+            stop = self._clamped(end, extent, -1, last)
+            size = arith("minsi", self._steps(arith("subi", first, stop), -step), extent)
+        return self._builder.extract_slice(source, axis, first, size, step)
+
+    def _clamped(self, position: int, extent: Index, lowest: int, highest: Index) -> Index:
+        """One end of a slice. A negative position counts from the end of the axis."""
+        arith = self._builder.arith
+        if position >= _PAST_ANY_EXTENT:
+            return highest
+        if position <= -_PAST_ANY_EXTENT:
+            return lowest
+        if position < 0:
+            return arith("maxsi", arith("addi", extent, position), lowest)
+        if position == 0:
+            return 0
+        return arith("minsi", highest, position)
+
+    def _steps(self, distance: Index, step: int) -> Index:
+        """How many steps start within a distance, which may be negative."""
+        arith = self._builder.arith
+        return arith("divsi", arith("addi", arith("maxsi", distance, 0), step - 1), step)
+
+    def _gather(self, node: Node, source: Value) -> Value:
+        axis = _natural(node, "axis", 0)
+        constant = self._program.constants.get(node.inputs[1])
+        if constant is not None and constant.shape == ():
+            return self._builder.extract_slice(source, axis, int(constant.array), 1, 1, drop_axis=True)
+        indices = self.tensor(node.inputs[1])
+        require(indices.rank == 1, "indices of another rank")
+        body = [f"%i{loop} = linalg.index {loop} : index" for loop in range(source.rank)]
+        body[axis] = f"%i{axis} = arith.index_cast %a0 : {indices.element} to index"
+        position = listed(f"%i{loop}" for loop in range(source.rank))
+        body.append(f"%r0 = tensor.extract {source.name}[{position}] : {source.type}")
+        empty = self._builder.empty(source.element, (*source.dims[:axis], *indices.dims, *source.dims[axis + 1 :]))
+        return self._builder.generic([indices], [[f"d{axis}"]], [empty], body)[0]
+
+    def _pad(self, node: Node, source: Value) -> Value:
+        require(len(node.inputs) in (2, 3) and not node.attributes, "another kind of pad")
+        amounts = self._constant(node.inputs[1])
+        require(source.rank > 0 and amounts.shape == (2 * source.rank,) and amounts.min() >= 0, "another kind of pad")
+        low, high = amounts.reshape(2, source.rank).tolist()
+        given = self._constant(node.inputs[2]) if len(node.inputs) == 3 else np.zeros(())
+        require(given.size == 1, "another kind of pad")
+        fill = self._builder.scalar(given.item(), source.element)
+        dims = [self._builder.arith("addi", dim, low[axis] + high[axis]) for axis, dim in enumerate(source.dims)]
+        arguments = listed(f"%i{axis}: index" for axis in range(source.rank))
+        region = f"{{\n^bb0({arguments}):\n  tensor.yield {fill} : {source.element}\n}}"
+        operation = f"tensor.pad {source.name} low{low} high{high} {region} : {source.type} to"
+        return self._builder.emit_tensor(operation, source.element, dims)
+
+    def _concat(self, node: Node, source: Value) -> Value:
+        axis = _natural(node, "axis", 0)
+        parts = [self.tensor(name) for name in node.inputs]
+        dims = [_most_static(extents) for extents in zip(*(part.dims for part in parts), strict=True)]
+        dims[axis] = source.dims[axis]
         for part in parts[1:]:
-            dims[axis] = self._arith("addi", dims[axis], part.dims[axis])
-        made, types = Value("", x.element, tuple(dims)), _listed([each.type for each in parts])
-        return made._replace(
-            name=self._emit(
-                f"tensor.concat dim({axis}) {_listed([each.name for each in parts])} : ({types}) -> {made.type}"
-            )
-        )
+            dims[axis] = self._builder.arith("addi", dims[axis], part.dims[axis])
+        names = listed(part.name for part in parts)
+        types = listed(part.type for part in parts)
+        return self._builder.emit_tensor(f"tensor.concat dim({axis}) {names} : ({types}) ->", source.element, dims)
 
-    def _write_transpose(self, node: Node, x: Value) -> Value:
-        order = node.attributes.get("perm", tuple(range(len(x.dims))[::-1]))
-        assert isinstance(order, tuple)
-        return self._generic(
-            [(x, [f"d{order.index(axis)}" for axis in range(len(order))])],
-            [self._empty(x.element, [x.dims[at] for at in order])],
-            (),
-        )[0]
+    def _transpose(self, node: Node, source: Value) -> Value:
+        order = _one_for_each_axis(node, "perm", tuple(reversed(range(source.rank))))
+        require(sorted(order) == list(range(source.rank)), "a negative perm")
+        indexing = [f"d{order.index(axis)}" for axis in range(source.rank)]
+        empty = self._builder.empty(source.element, [source.dims[axis] for axis in order])
+        return self._builder.generic([source], [indexing], [empty], [])[0]
 
-    def _write_flatten(self, node: Node, x: Value) -> Value:
-        axis, dims = self._number(node, "axis", 1), list[Index]((1, 1))
-        _require(0 < axis < len(x.dims), "a flattening that adds an axis")
-        for at, each in enumerate(x.dims):
-            dims[at >= axis] = self._arith("muli", each, dims[at >= axis])
-        made, groups = Value("", x.element, tuple(dims)), [[*range(axis)], [*range(axis, len(x.dims))]]
-        return made._replace(name=self._emit(f"tensor.collapse_shape {x.name} {groups} : {x.type} into {made.type}"))
+    def _flatten(self, node: Node, source: Value) -> Value:
+        split = _natural(node, "axis", 1)
+        require(0 < split < source.rank, "a flattening that adds an axis")
+        dims = [self._product(source.dims[:split]), self._product(source.dims[split:])]
+        groups = [list(range(split)), list(range(split, source.rank))]
+        operation = f"tensor.collapse_shape {source.name} {groups} : {source.type} into"
+        return self._builder.emit_tensor(operation, source.element, dims)
 
-    def _write_reduce(self, node: Node, x: Value) -> Value:
-        axes = self._constant(node.inputs[1]).tolist() if node.inputs[1:] else []
-        _require(len(axes) == 1 and axes[0] >= 0 and node.attributes == {"keepdims": 0}, "another kind of reduction")
-        lowest = float(np.finfo(np.float32).min) if x.element == "f32" else -(1 << int(x.element[1:]) - 1)
-        start = self._empty(
-            x.element, x.dims[: axes[0]] + x.dims[axes[0] + 1 :], 0 if node.op == "ReduceSum" else lowest
-        )
-        combine = _BINARY["Add" if node.op == "ReduceSum" else "Max"][x.element == "f32"]
-        body = f"%r0 = arith.{combine} %a0, %o0 : {x.element}"
-        return self._generic([(x, [f"d{at}" for at in range(len(x.dims))])], [start], [body], axes[0])[0]
+    def _product(self, dims: Sequence[Index]) -> Index:
+        product: Index = 1
+        for dim in dims:
+            product = self._builder.arith("muli", dim, product)
+        return product
 
-    def _write_cast(self, node: Node, x: Value) -> Value:
-        to = _TYPES[self._types[node.outputs[0]]]
-        _require(to != x.element, "a cast to the same type")
-        op = (
-            "sitofp"
-            if to == "f32"
-            else "fptosi"
-            if x.element == "f32"
-            else "extsi"
-            if int(to[1:]) > int(x.element[1:])
-            else "trunci"
-        )
-        return self._mapped(x, to, f"%r0 = arith.{op} %a0 : {x.element} to {to}")
+    def _reduce(self, node: Node, source: Value) -> Value:
+        require(len(node.inputs) == 2 and node.attributes == {"keepdims": 0}, "another kind of reduction")
+        axes = self._constant(node.inputs[1])
+        require(axes.shape == (1,) and axes.item() >= 0, "another kind of reduction")
+        axis = axes.item()
+        element = source.element
+        if node.op == "ReduceSum":
+            combine, identity = BINARY["Add"], 0
+        else:
+            combine, identity = BINARY["Max"], _lowest(element)
+        start = self._builder.filled(element, source.dims[:axis] + source.dims[axis + 1 :], identity)
+        body = [f"%r0 = arith.{combine.on(element)} %a0, %o0 : {element}"]
+        return self._builder.generic([source], [loops(source.rank)], [start], body, reduced_axis=axis)[0]
 
-    def _write_dequantizelinear(self, node: Node, x: Value) -> Value:
-        given = [self._constant(each) for each in node.inputs[1:]] + [np.zeros(())]
-        _require(x.element == "i8" and not any(each.shape for each in given), "another kind of dequantization")
-        scale, zero = (self._emit(f"arith.constant {_literal(each.item(), 'f32')} : f32") for each in given[:2])
-        steps = (
+    def _cast(self, node: Node, source: Value) -> Value:
+        element = self._element(node.outputs[0])
+        require(element != source.element, "a cast to the same type")
+        body = [f"%r0 = arith.{_conversion(source.element, element)} %a0 : {source.element} to {element}"]
+        return self._builder.mapped(source, element, body)
+
+    def _dequantize(self, node: Node, source: Value) -> Value:
+        given_scale = self._constant(node.inputs[1])
+        given_zero = self._constant(node.inputs[2]) if len(node.inputs) == 3 else np.zeros(())
+        is_per_tensor = given_scale.shape == given_zero.shape == ()
+        require(source.element == "i8" and is_per_tensor, "another kind of dequantization")
+        scale = self._builder.scalar(given_scale.item(), "f32")
+        zero = self._builder.scalar(given_zero.item(), "f32")
+        body = [
             "%f = arith.sitofp %a0 : i8 to f32",
             f"%s = arith.subf %f, {zero} : f32",
             f"%r0 = arith.mulf %s, {scale} : f32",
-        )
-        return self._mapped(x, "f32", *steps)
-
-    def _write_conv(self, node: Node, x: Value) -> Value:
-        weights, strides = self.tensor(node.inputs[1]), node.attributes.get("strides", (1, 1))
-        plain = (
-            len(x.dims) == 4 and len(node.inputs) == 2 and set(node.attributes) <= {"strides"} and x.element == "f32"
-        )
-        _require(plain, "another kind of convolution")
-        assert isinstance(strides, tuple)
-        spans = (self._arith("subi", x.dims[at], weights.dims[at]) for at in (2, 3))
-        sides = [
-            self._arith("addi", self._arith("divsi", span, step), 1) for span, step in zip(spans, strides, strict=True)
         ]
-        out = self._empty("f32", (x.dims[0], weights.dims[0], *sides), 0)
+        return self._builder.mapped(source, "f32", body)
+
+    def _conv(self, node: Node, source: Value) -> Value:
+        weights = self.tensor(node.inputs[1])
+        is_plain = len(node.inputs) == 2 and set(node.attributes) <= {"strides"}
+        require(is_plain and source.rank == 4 and source.element == "f32", "another kind of convolution")
+        strides = _one_for_each_axis(node, "strides", (1, 1))
+        arith = self._builder.arith
+        dims = [source.dims[0], weights.dims[0]]
+        for axis, stride in enumerate(strides, 2):
+            span = arith("subi", source.dims[axis], weights.dims[axis])
+            dims.append(arith("addi", arith("divsi", span, stride), 1))
+        start = self._builder.filled("f32", dims, 0)
         attributes = f"{{strides = dense<{list(strides)}> : tensor<2xi64>, dilations = dense<1> : tensor<2xi64>}}"
-        operands = f"ins({x.name}, {weights.name} : {x.type}, {weights.type}) outs({out.name} : {out.type})"
-        return out._replace(name=self._emit(f"linalg.conv_2d_nchw_fchw {attributes}\n    {operands} -> {out.type}"))
+        operands = f"ins({names_and_types([source, weights])}) outs({names_and_types([start])})"
+        return self._builder.emit_tensor(f"linalg.conv_2d_nchw_fchw {attributes}\n    {operands} ->", "f32", dims)
 
 
 _WRITERS = {
-    "Slice": Writer._write_slice,
-    "Gather": Writer._write_gather,
-    "Pad": Writer._write_pad,
-    "Concat": Writer._write_concat,
-    "Transpose": Writer._write_transpose,
-    "Flatten": Writer._write_flatten,
-    "ReduceSum": Writer._write_reduce,
-    "ReduceMax": Writer._write_reduce,
-    "Cast": Writer._write_cast,
-    "DequantizeLinear": Writer._write_dequantizelinear,
-    "Conv": Writer._write_conv,
+    "Slice": Writer._slice,
+    "Gather": Writer._gather,
+    "Pad": Writer._pad,
+    "Concat": Writer._concat,
+    "Transpose": Writer._transpose,
+    "Flatten": Writer._flatten,
+    "ReduceSum": Writer._reduce,
+    "ReduceMax": Writer._reduce,
+    "Cast": Writer._cast,
+    "DequantizeLinear": Writer._dequantize,
+    "Conv": Writer._conv,
 }

@@ -1,6 +1,6 @@
 """What a case of `iree-bounds` is compiled from and for, and whether it is one that IREE must accept."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,13 @@ import onnx
 import onnx.parser
 
 from ....oracles.expectation import Returns
-from ....oracles.tensor import Case, evaluate
+from ....oracles.tensor import Case, Evaluation, Node, evaluate
 from ....oracles.tensor.onnx import ONNX, text
 from ....oracles.tensor.onnx.schema import program_fault
+from ...worker.calls.iree_messages import Compilation
 from ..tensor.options import Choices
-from .mlir import Inexpressible, Writer
+from .builder import Inexpressible
+from .mlir import BINARY, Writer
 
 CHOICES = Choices(
     {
@@ -29,85 +31,109 @@ _FLAGS = {
     "cuda": ["--iree-hal-target-backends=cuda", "--iree-cuda-target=sm_80"],
     "hip": ["--iree-hal-target-backends=rocm", "--iree-rocm-target=gfx942"],
 }
+_VULKAN_DTYPES = {"float32", "int32"}  # Its default profile has 32-bit elements only.
 
 
 def is_dynamic(case: Case) -> bool:
-    return any(not isinstance(dim, int) for each in case.program.inputs for dim in each.dims or ())
+    return any(not isinstance(dim, int) for declared in case.program.inputs for dim in declared.dims or ())
 
 
-def build(case: Case) -> dict[str, Any]:
-    """With no driver, it is only compiled."""
+def _driver(case: Case) -> str | None:
+    match option(case, "backend"):
+        case "llvm-cpu":
+            return "local-sync"
+        case "vulkan":
+            return "vulkan"
+        case "cuda" if option(case, "device") == "cuda":
+            return "cuda"
+        case _:
+            return None
+
+
+def build(case: Case) -> Compilation:
     backend = option(case, "backend")
-    driver = {"llvm-cpu": "local-sync", "vulkan": "vulkan", option(case, "device"): "cuda"}.get(backend)
-    return {
-        "flags": _FLAGS[backend],
-        "driver": driver,
-        "gpu": driver in ("vulkan", "cuda"),
-        "dump": backend == "llvm-cpu" and is_dynamic(case),
-    }
+    driver = _driver(case)
+    return Compilation(
+        flags=_FLAGS[backend],
+        driver=driver,
+        gpu=driver in ("vulkan", "cuda"),
+        keeps_llvm_ir=backend == "llvm-cpu" and is_dynamic(case),
+    )
+
+
+def _computed(case: Case) -> list[str]:
+    return [name for node in case.program.nodes for name in node.outputs]
 
 
 def model(case: Case) -> onnx.ModelProto:
     """The importer needs the rank of every value."""
-    made, writer = onnx.parser.parse_model(text.render(case.program)), Writer(case)
-    outputs = {each.name: each for each in made.graph.output}
-    for name in (name for node in case.program.nodes for name in node.outputs):
-        code = text.TYPE_CODES[text.value_types(case.program)[name]]
-        info = onnx.helper.make_tensor_value_info(
-            name, code, [x if isinstance(x, int) else None for x in writer.tensor(name).dims]
-        )
-        (outputs[name] if name in outputs else made.graph.value_info.add()).CopyFrom(info)
-    return made
-
-
-def _misfit(case: Case, writer: Writer, values: Mapping[str, Any]) -> str | None:
-    """What ONNX allows on these values, and the MLIR form does not."""
-    for node in case.program.nodes:
-        arrays = [values[each] for each in node.inputs if each]
-        if node.op == "Gather" and np.any(arrays[1] < 0):
-            return "a negative index"
-        if node.op == "ReduceMax" and arrays[0].size == 0:
-            return "a maximum of nothing"
-        if node.op in ("Add", "Sub", "Mul", "Div", "Max", "Min") and all(each in writer.values for each in node.inputs):
-            for name, array in zip(node.inputs, arrays, strict=True):
-                sizes = zip(
-                    writer.values[name].dims[::-1], array.shape[::-1], values[node.outputs[0]].shape[::-1], strict=False
-                )
-                if any(dim != 1 and own != whole for dim, own, whole in sizes):
-                    return "a dynamic dimension is broadcast"
-    return None
+    parsed = onnx.parser.parse_model(text.render(case.program))
+    writer = Writer(case)
+    dtypes = text.value_types(case.program)
+    outputs = {output.name: output for output in parsed.graph.output}
+    for name in _computed(case):
+        shape = [dim if isinstance(dim, int) else None for dim in writer.tensor(name).dims]
+        declaration = outputs[name] if name in outputs else parsed.graph.value_info.add()
+        declaration.CopyFrom(onnx.helper.make_tensor_value_info(name, text.TYPE_CODES[dtypes[name]], shape))
+    return parsed
 
 
 def fault(case: Case) -> str | None:
     """Why this is not a valid case, if it is not."""
     if problem := program_fault(case.program):
         return problem
-    numbers = [case.options.get(name, "0") for name in ("least", "bound")]
-    if CHOICES.fault(case) or not all(map(str.isdecimal, numbers)):
+    least = case.options.get("least", "0")
+    bound = case.options.get("bound", "0")
+    if CHOICES.fault(case) or not least.isdecimal() or not bound.isdecimal():
         return "an option has no such value"
     evaluations = [evaluate(case.program, feed, ONNX) for feed in case.feeds]
-    if not all(isinstance(x.expectation, Returns) and not x.expectation.may_refuse for x in evaluations):
+    if not all(map(_is_plainly_valid, evaluations)):
         return "an input set is not plainly valid"
-    if any(not isinstance(value, np.ndarray) for each in evaluations for value in each.values.values()):
+    if not all(isinstance(value, np.ndarray) for evaluation in evaluations for value in evaluation.values.values()):
         return "a result is not exact"
-    sizes = [
-        size
-        for feed in case.feeds
-        for x in case.program.inputs
-        for dim, size in zip(x.dims or (), feed[x.name].shape, strict=False)
-        if not isinstance(dim, int)
-    ]
-    if "bound" in case.options and not all(int(numbers[0]) <= size <= int(numbers[1]) for size in sizes):
+    if "bound" in case.options and not all(int(least) <= size <= int(bound) for size in _dynamic_sizes(case)):
         return "a size is outside its bounds"
-    # Vulkan's default profile has 32-bit elements only.
-    if option(case, "backend") == "vulkan" and not {
-        np.asarray(x).dtype.name for k, x in evaluations[0].values.items() if k not in case.program.constants
-    } <= {"float32", "int32"}:
+    if option(case, "backend") == "vulkan" and not _run_time_dtypes(case) <= _VULKAN_DTYPES:
         return "an element type that Vulkan need not have"
     try:
         writer = Writer(case)
-        for name in (name for node in case.program.nodes for name in node.outputs):
+        for name in _computed(case):
             writer.tensor(name)
     except Inexpressible as error:
         return f"it has {error}"
-    return next(filter(None, (_misfit(case, writer, each.values) for each in evaluations)), None)
+    for evaluation in evaluations:
+        for node in case.program.nodes:
+            if problem := _misfit(node, writer, evaluation.values):
+                return problem
+    return None
+
+
+def _is_plainly_valid(evaluation: Evaluation) -> bool:
+    return isinstance(evaluation.expectation, Returns) and not evaluation.expectation.may_refuse
+
+
+def _dynamic_sizes(case: Case) -> Iterator[int]:
+    for feed in case.feeds:
+        for declared in case.program.inputs:
+            for dim, size in zip(declared.dims or (), feed[declared.name].shape, strict=False):
+                if not isinstance(dim, int):
+                    yield size
+
+
+def _run_time_dtypes(case: Case) -> set[str]:
+    return {dtype for name, dtype in text.value_types(case.program).items() if name not in case.program.constants}
+
+
+def _misfit(node: Node, writer: Writer, values: Mapping[str, Any]) -> str | None:
+    """What ONNX allows on these values, and the MLIR form does not."""
+    if node.op == "Gather" and np.any(values[node.inputs[1]] < 0):
+        return "a negative index"
+    if node.op == "ReduceMax" and values[node.inputs[0]].size == 0:
+        return "a maximum of nothing"
+    if node.op in BINARY and all(name in writer.values for name in node.inputs):
+        result_shape = values[node.outputs[0]].shape
+        for name in node.inputs:
+            from_last = zip(writer.values[name].dims[::-1], values[name].shape[::-1], result_shape[::-1], strict=False)
+            if any(dim != 1 and size != result_size for dim, size, result_size in from_last):
+                return "a dynamic dimension is broadcast"
+    return None

@@ -1,95 +1,152 @@
-"""`repro.py` for a program that IREE compiles."""
+"""`repro.py` for IREE, and the input that its own tools take."""
+
+import json
 
 import onnx.printer
 
+from ....oracles.allocations import Ruling
 from ....oracles.tensor import Case, evaluate
 from ....oracles.tensor.onnx import ONNX
 from ...reproducer import FIND_ORACLES, indented, script
 from ...target import Reproduction
+from ...verdicts import Failure, Stage
+from ...worker.calls.iree_messages import IMPORT
+from ..excerpts import excerpt
 from ..tensor.literals import WORDS, ending, literal
 from . import programs
+from .diagnostics import BYTE_COUNT
 from .mlir import Writer
 
-POISON = "poison"
-_HEAD = '''\
-import numpy as np, iree.compiler, iree.runtime
-text = """
-{text}"""
-folder = tempfile.mkdtemp()'''
-_IMPORT = """\
-import onnx.parser
-from iree.compiler.extras import onnx_importer
-info = onnx_importer.ModelInfo(onnx.parser.parse_model(text))
-module = info.create_module(context=iree.compiler.ir.Context()).operation
-onnx_importer.NodeImporter.define_function(info.main_graph, module).import_all()
-text = module.get_asm()"""
+_CHECK_SIZE = """\
+context = ir.Context()
+diagnostics = diagnostics_of(function_pass("{pass_name}", context), ir.Module.parse(text, context))
+print(diagnostics or "accepted")
+if not diagnostics:
+    return "{if_accepted}\""""
+_CHECK_COUNT = 'return "right" if set(re.findall(r"{pattern}", diagnostics)) <= {{"{size}"}} else "wrong"'
+_REFUSED_IMPORT = """\
+from iree.compiler.extras.onnx_importer import OnnxImportError
+try:
+    ir.Module.parse(import_onnx(onnx.parser.parse_model(text), ir.Context()), ir.Context())
+except (OnnxImportError, ir.MLIRError) as error:
+    print(error)
+    return "refused\""""
 _COMPILE = """\
+session = new_session({flags})
 try:
-    binary = iree.compiler.compile_str(text, extra_args={flags})
-except iree.compiler.CompilerToolError as error:
-    print(str(error)[:2000])
-    return "crash" if "Stack dump" in str(error) or "Error code: -" in str(error) else "refused\""""
+    bytecode = compile_text(session, text)
+except ValueError:
+    return "refused\""""
 _RUN = """\
-context = iree.runtime.SystemContext(config=iree.runtime.Config("{driver}"))
-context.add_vm_module(module := iree.runtime.VmModule.copy_buffer(context.instance, binary))
+config = iree.runtime.Config("{driver}")
 try:
-    results = context.modules[module.name].main({arguments})
-    results = [np.array(each.to_host()) for each in {results}]
-except (RuntimeError, ValueError, IndexError) as error:
+    results = call(load_main(bytecode, config), [{arrays}])
+except RUN_ERRORS as error:
     print(error)
     return "refused"
 print(results)"""
-_STAGE = "iree.runtime.array_interop.BufferCompatibility = type('', (), dict(IMPORTABLE=0))  # Copy results by staging."
-_HIP_FLAG = """\
-old = not any("rocm-target=" in each for each in iree.compiler.api.Session().get_flags())
-gpu = f"--iree-{'hip' if old else 'rocm'}-target=gfx942\""""
-_POISON = f"""\
+_FIND_POISON = f"""\
 {FIND_ORACLES}
 from llvm.poison import poisoned  # fencepost's reader of LLVM IR, which needs z3-solver
-texts = [open(f"{{folder}}/{{name}}").read() for name in os.listdir(folder) if "codegen.ll" in name]
-print(found := [each for text in texts for each in poisoned(text)])
-return "wrong" if found else "right\""""
+uses = [use for llvm_ir in dumped_llvm_ir(folder) for use in poisoned(llvm_ir)]
+print(uses)
+return "wrong" if uses else "right\""""
 
 
-def reproducer(case: Case, what: Reproduction, *, at_load: bool) -> dict[str, bytes]:
-    """The compiler runs as a process of its own here, so its death is a word and no signal."""
-    failure, build, imported = what.failure, programs.build(case), programs.option(case, "entry") == "onnx"
-    text = onnx.printer.to_text(programs.model(case)) + "\n" if imported else Writer(case).text
-    poison, right, wrong = failure.detail == POISON, ["right"], WORDS.get(failure.kind, "wrong")
-    flags = (
-        str(build["flags"]).replace("'", '"') + ' + [f"--iree-hal-dump-executable-intermediates-to={folder}"]' * poison
-    )
-    head = _HEAD.format(text=text).replace(
-        "iree.compiler,", "iree.compiler, iree.compiler.ir," if imported else "iree.compiler,"
-    )
-    steps = [head if poison else head.rpartition("\n")[0], *[_IMPORT] * imported]
-    if programs.option(case, "backend") == "hip":
-        steps, flags = [*steps, "import iree.compiler.api", _HIP_FLAG], flags.replace(f'"{build["flags"][-1]}"', "gpu")
-    steps += [_COMPILE.format(flags=flags), *[_STAGE] * (build["gpu"] and not at_load)]
-    if poison:  # To refuse is another defect, and no longer this one.
-        steps, right = [*steps, _POISON], ["right", "refused"]
-    elif at_load:
-        steps, wrong = [*steps, 'return "right"'], "refused" if failure.kind == "rejected-valid" else "crash"
+class _Attempt:
+    """The body of `attempt()`: the program's text, and steps on it."""
+
+    def __init__(self, text: str) -> None:
+        self.imports: set[str] = set()
+        self._calls: list[str] = []
+        self._steps = [f'text = """\n{text}"""']
+
+    def add(self, *steps: str, uses: tuple[str, ...] = ()) -> None:
+        """`uses` are the names that they need from `worker/calls/iree.py`."""
+        self._steps += steps
+        self._calls += uses
+
+    def script(self, what: Reproduction, *, wrong: str, right: list[str]) -> bytes:
+        body = indented("\n".join([excerpt("iree", *self._calls), *self._steps]))
+        return script(what, f"def attempt():\n{body}", wrong=wrong, right=right, imports=self.imports, variables={})
+
+
+def alloc_reproducer(text: str, pass_name: str, ruling: Ruling, what: Reproduction) -> dict[str, bytes]:
+    must_reject = ruling.accepted is False
+    attempt = _Attempt(text)
+    check = _CHECK_SIZE.format(pass_name=pass_name, if_accepted="wrong" if must_reject else "right")
+    attempt.add(check, uses=("function_pass", "diagnostics_of"))
+    if ruling.accepted:
+        attempt.add('return "wrong"')
+    elif ruling.size is None:
+        attempt.add('return "right"')
     else:
-        feed, single = case.feeds[failure.input_set], len(case.program.outputs) == 1
-        arguments = ", ".join(literal(feed[each.name].array) for each in case.program.inputs)
-        lines, right = ending(evaluate(case.program, feed, ONNX).expectation)
-        steps += [
-            _RUN.format(driver=build["driver"], arguments=arguments, results="[results]" if single else "results"),
-            *lines,
-        ]
-    body = "def attempt():\n" + indented("\n".join(steps))
-    files = {
-        "repro.py": script(
-            what,
-            body,
-            wrong=wrong,
-            right=right,
-            imports={"tempfile"} if poison else set(),
-            variables={},
-            by_word=at_load,
-        )
+        attempt.imports.add("re")
+        attempt.add(_CHECK_COUNT.format(pattern=BYTE_COUNT, size=ruling.size))
+    command = f'iree-opt --pass-pipeline="builtin.module(func.func({pass_name}))" %s'
+    if must_reject:
+        command = f"not {command}"
+    return {
+        "repro.py": attempt.script(what, wrong="wrong", right=["right"]),
+        "repro.mlir": f"// RUN: {command}\n{text}".encode(),
     }
-    if imported:
-        return files | {"model.onnx": programs.model(case).SerializeToString()}
-    return files | {"repro.mlir": f"// RUN: iree-compile {' '.join(build['flags'])} %s -o %t\n{text}".encode()}
+
+
+def bounds_reproducer(case: Case, what: Reproduction) -> dict[str, bytes]:
+    failure = what.failure
+    if programs.option(case, "entry") == "onnx":
+        model = programs.model(case)
+        files = {"model.onnx": model.SerializeToString()}
+        attempt = _Attempt(onnx.printer.to_text(model) + "\n")
+        _add_import(attempt, failure)
+    else:
+        text = Writer(case).text
+        command = f"iree-compile {' '.join(programs.build(case)['flags'])} %s -o %t"
+        files = {"repro.mlir": f"// RUN: {command}\n{text}".encode()}
+        attempt = _Attempt(text)
+
+    right = ["right"]
+    if failure.outcome.step != IMPORT:
+        _add_compilation(attempt, case, failure)
+    match failure.stage:
+        case Stage.RUN:
+            right = _add_run(attempt, case, failure)
+        case Stage.PROOF:
+            attempt.add(_FIND_POISON, uses=("dumped_llvm_ir",))
+            right.append("refused")  # To refuse is another defect, and no longer this one.
+        case _:
+            attempt.add('return "right"')
+    return {"repro.py": attempt.script(what, wrong=WORDS.get(failure.kind, "wrong"), right=right), **files}
+
+
+def _add_import(attempt: _Attempt, failure: Failure) -> None:
+    attempt.add("import onnx.parser", uses=("import_onnx", "ir"))
+    if failure.outcome.step == IMPORT:
+        attempt.add(_REFUSED_IMPORT)
+    else:
+        attempt.add("text = import_onnx(onnx.parser.parse_model(text), ir.Context())")
+
+
+def _add_compilation(attempt: _Attempt, case: Case, failure: Failure) -> None:
+    flags = json.dumps(programs.build(case)["flags"])
+    if programs.option(case, "backend") == "hip":
+        flags = f"with_hip_spelling({flags})"
+        attempt.add(uses=("with_hip_spelling",))
+    if failure.stage is Stage.PROOF:
+        attempt.imports.add("tempfile")
+        attempt.add(f"flags = {flags}", "folder = tempfile.mkdtemp()", uses=("dump_flag",))
+        flags = "[*flags, dump_flag(folder)]"
+    attempt.add(_COMPILE.format(flags=flags), uses=("new_session", "compile_text"))
+
+
+def _add_run(attempt: _Attempt, case: Case, failure: Failure) -> list[str]:
+    """Returns the words that mean that IREE was right."""
+    build = programs.build(case)
+    feed = case.feeds[failure.input_set]
+    if build["gpu"]:
+        attempt.add("stage_results()", uses=("stage_results",))
+    arrays = ", ".join(literal(feed[declared.name].array) for declared in case.program.inputs)
+    attempt.add(_RUN.format(driver=build["driver"], arrays=arrays), uses=("RUN_ERRORS", "load_main", "call"))
+    check, right = ending(evaluate(case.program, feed, ONNX).expectation)
+    attempt.add(*check)
+    return right

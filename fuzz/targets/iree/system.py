@@ -14,9 +14,11 @@ def _companions(installed: Mapping[str, str]) -> Iterable[str]:
     """The runtime of the compiler's minor release. Z3 is for the reproducers that read LLVM IR."""
     if "iree-base-compiler" not in installed:
         return ()
+    libraries = ("numpy", "onnx", "z3-solver")
+    if "iree-base-runtime" in installed:
+        return libraries
     version = Version(installed["iree-base-compiler"])
-    runtime = [] if "iree-base-runtime" in installed else [f"iree-base-runtime=={version.major}.{version.minor}.*"]
-    return (*runtime, "numpy", "onnx", "z3-solver")
+    return (f"iree-base-runtime=={version.major}.{version.minor}.*", *libraries)
 
 
 def is_at_least(facts: Facts, release: str) -> bool:
@@ -34,5 +36,5 @@ IREE = System(
     variables=ORACLE_VARIABLES,
     options=(DEVICE,),
     companions=_companions,
-    report_fields=lambda setting: {"Version information": f"{setting['release']} ({setting['commit']})"},
+    report_fields=lambda facts: {"Version information": f"{facts['release']} ({facts['commit']})"},
 )

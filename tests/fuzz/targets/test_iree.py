@@ -5,13 +5,18 @@ import shutil
 import subprocess
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from fencepost.fuzz import targets
+from fencepost.fuzz.observation import Build, Outcome
 from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.confirm import run_reproducer
 from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.target import Reproduction
 from fencepost.fuzz.targets.iree import programs
-from fencepost.oracles.tensor import Input
+from fencepost.fuzz.verdicts import Stage
+from fencepost.oracles.tensor import Case, Input, Node, Program, Tensor
 from helpers import ROOT, fencepost, floats, one_node, sample
 
 BOUNDS = targets.every()["iree-bounds"]
@@ -35,6 +40,7 @@ def worker():
         yield started
 
 
+@pytest.mark.slow
 def test_the_size_checks_of_an_old_release_fail_in_five_ways(tmp_path):
     ran = fencepost(
         tmp_path,
@@ -51,12 +57,11 @@ def test_the_size_checks_of_an_old_release_fail_in_five_ways(tmp_path):
     assert ran.findings.keys() >= FIVE
 
 
+@pytest.mark.slow
 def test_the_fixed_checks_agree_with_the_oracle(tmp_path):
     ran = fencepost(tmp_path, "run", "iree-alloc", "--no-corpus", "--cases", 600, "--seed", 1)
-    assert (
-        ran.findings.keys() <= {"iree-size-check-crash-index"}
-        and not ran.json["targets"][0]["verdicts"]["inconclusive"]
-    )
+    assert ran.findings.keys() <= {"iree-size-check-crash-index"}
+    assert not ran.json["targets"][0]["verdicts"]["inconclusive"]
 
 
 @pytest.mark.parametrize(
@@ -75,11 +80,12 @@ def test_planted_poison_and_a_planted_value_are_caught(worker):
     wrong = replace(build.runs[0], value=[build.runs[0].value[0][::-1]])
     assert BOUNDS.judge(DYNAMIC, (replace(build, runs=(wrong,)),))[0].failure.kind == "wrong-result"
     text = "define void @f() {\n  %a = alloca float, i64 poison\n  ret void\n}"
-    assert (
-        "poison" in BOUNDS.judge(DYNAMIC, (replace(build, load=replace(build.load, value=[text])),))[0].failure.observed
-    )
+    failure = BOUNDS.judge(DYNAMIC, (replace(build, load=replace(build.load, value=[text])),))[0].failure
+    assert failure.stage is Stage.PROOF
+    assert BOUNDS.signature(DYNAMIC, failure, None).id == "iree-impossible-allocation-accepted"
 
 
+@pytest.mark.slow
 def test_drawn_programs_are_valid_mlir(worker, tmp_path):
     cases = sample(BOUNDS.strategy(worker.facts, {}), 120)
     assert len(cases) > 100 and all(BOUNDS.decode(json.loads(json.dumps(BOUNDS.encode(x)))) == x for x in cases[:30])
@@ -96,7 +102,99 @@ def test_a_case_that_iree_need_not_accept_is_no_case(options):
     assert programs.fault(DYNAMIC) is None and programs.fault(replace(DYNAMIC, options=options))
 
 
+@pytest.mark.slow
 def test_a_path_that_iree_cannot_link_in_is_no_finding(tmp_path):
     (folder := tmp_path / "a space").mkdir()
     ran = fencepost(tmp_path, "run", "iree-bounds", "--cases=2", f"--env=TMPDIR={folder}")
     assert ran.status == 3 and "IREE cannot link" in ran.err and not ran.findings
+
+
+@pytest.mark.parametrize("operands", [("n",), ("n", "n", "n")])
+def test_a_maximum_of_other_than_two_dimensions_is_no_case(operands):
+    nodes = Node("Shape", ("x",), ("n",), {}), Node("Max", operands, ("y",), {})
+    program = Program(18, (Input("x", "float32", ("n",)),), {}, nodes, ("y",))
+    assert programs.fault(Case(program, ({"x": Tensor(floats(3))},))) == "it has other than two operands"
+
+
+def odd_forms(case):
+    """With one node given fewer or more operands, or with one attribute or constant of another form."""
+    program = case.program
+    for position, node in enumerate(program.nodes):
+        changed = [replace(node, inputs=node.inputs[:-1]), replace(node, inputs=node.inputs + node.inputs[-1:])]
+        changed += [
+            replace(node, attributes={**node.attributes, name: ()}) for name in {"perm", "strides"} & {*node.attributes}
+        ]
+        for odd in changed:
+            if odd.inputs:
+                yield replace(program, nodes=(*program.nodes[:position], odd, *program.nodes[position + 1 :]))
+    for name, constant in program.constants.items():
+        flat = constant.array.reshape(-1)
+        for array in (flat[:0], flat[0], flat[None], np.tile(flat, 2)):
+            yield replace(program, constants={**program.constants, name: Tensor(np.asarray(array))})
+
+
+@pytest.mark.slow
+def test_an_odd_form_is_written_or_is_no_case():
+    facts = {"missing": {"vulkan": "none"}, "onnx": False}
+    written = refused = 0
+    for case in sample(BOUNDS.strategy(facts, {}), 150):
+        for program in odd_forms(case):
+            odd = replace(case, program=program, feeds=case.feeds[-1:])
+            problem = programs.fault(odd)
+            if problem is None:
+                written += "func.func" in BOUNDS.render(odd).program
+            else:
+                refused += problem.startswith("it has")
+    assert written and refused
+
+
+@pytest.mark.parametrize(
+    ("load", "identity"),
+    [
+        (Outcome("died", message="SIGSEGV", exit_code=-11), "iree-concat-crash"),
+        (Outcome("refused", message="exceeded stack allocation limit"), "iree-impossible-allocation-formed"),
+        (Outcome("refused", message="poison"), "iree-refusal-poison"),
+    ],
+)
+def test_a_failure_to_compile_is_named_by_its_cause(load, identity):
+    failure = BOUNDS.judge(DYNAMIC, (Build(load, (load,)),))[0].failure
+    assert failure.stage is Stage.COMPILE
+    assert BOUNDS.signature(DYNAMIC, failure, None).id == identity
+
+
+def test_mlir_that_does_not_parse_is_our_fault(worker):
+    (build,) = worker.observe(replace(BOUNDS.render(DYNAMIC), program="func.func @main( {"))
+    assert build.load.adapter_raised
+    assert "does not parse: expected" in build.load.message
+
+
+def test_a_back_end_that_was_not_built_is_unsupported(worker):
+    request = BOUNDS.render(DYNAMIC)
+    lacking = {**request.builds[0], "flags": ["--iree-absent-target=1"]}
+    assert BOUNDS.judge(DYNAMIC, worker.observe(replace(request, builds=[lacking])))[0].result == "unsupported"
+
+
+@pytest.mark.slow
+def test_a_refusal_by_the_importer_is_irees_answer(worker, monkeypatch, tmp_path):
+    case = replace(STATIC, options={"entry": "onnx"})
+    model = programs.model(case)
+    model.graph.node[0].input[0] = "nowhere"
+    with monkeypatch.context() as patch:
+        patch.setattr(programs, "model", lambda case: model)
+        failure = BOUNDS.judge(case, worker.observe(BOUNDS.render(case)))[0].failure
+        assert (failure.kind, failure.stage) == ("rejected-valid", Stage.COMPILE)
+        what = Reproduction("planted", failure, worker.timeout, worker.environment.memory)
+        refused = BOUNDS.reproducer(case, what)["repro.py"]
+    for script, status in ((refused, 1), (BOUNDS.reproducer(case, what)["repro.py"], 0)):
+        (tmp_path / "repro.py").write_bytes(script)
+        assert run_reproducer(tmp_path, BOUNDS.system, worker.environment) == status
+
+
+@pytest.mark.slow
+def test_a_reproducer_finds_the_flag_for_hip(worker, tmp_path):
+    case = replace(STATIC, options={"backend": "hip"})
+    load = Outcome("refused", message="planted")
+    failure = BOUNDS.judge(case, (Build(load, ()),))[0].failure
+    what = Reproduction("planted", failure, worker.timeout, worker.environment.memory)
+    (tmp_path / "repro.py").write_bytes(BOUNDS.reproducer(case, what)["repro.py"])
+    assert run_reproducer(tmp_path, BOUNDS.system, worker.environment) == 0
