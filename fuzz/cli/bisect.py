@@ -16,7 +16,7 @@ from ..findings.corpus import Entry, release_order
 from ..findings.finding import Finding, Releases
 from ..findings.store import Store
 from ..report.terminal import Terminal
-from ..runner.environment import published
+from ..runner.installing import published
 from ..target import System
 from ..triage.rerun import decoded
 from .common import PATH, conclude, corpus_option, settings_of, system_options

@@ -16,6 +16,7 @@ from ..runner.client import Unavailable, Workers
 from ..target import Engine
 from ..triage.rerun import decoded
 from .bisect import bisect
+from .cache import cache
 from .check import check
 from .common import (
     PATH,
@@ -36,7 +37,7 @@ from .run import DEFAULT_TIME, launch
 
 
 @click.group(
-    commands=[bisect, check, prove, report],
+    commands=[bisect, cache, check, prove, report],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(package_name="fencepost")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from .. import targets
 from ..errors import BadInput
-from ..runner.environment import DEFAULT_MEMORY, Environment, built_python, given_python
+from ..runner.environment import DEFAULT_MEMORY, Environment, given_python
+from ..runner.installing import built_python
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _NUMBER = r"(\d+(?:\.\d+)?|\.\d+)"

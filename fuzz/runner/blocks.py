@@ -12,7 +12,7 @@ import numpy as np
 
 from ..errors import explain
 from ..worker.breakpoints import WRAPPED
-from .environment import cache_folder
+from .cache import cache_folder
 
 _TABLE_ENCODING = b"\x01\x1b\x03\x3b"  # .eh_frame_hdr as every linker writes it: signed 32-bit offsets.
 _PF_X = 1

@@ -21,7 +21,8 @@ from ..worker import messages, wire
 from ..worker.messages import M
 from ..worker.server import COVERAGE, CoverageSettings
 from .blocks import NoCoverage, scanned
-from .environment import Environment, cache_folder
+from .cache import cache_folder
+from .environment import Environment
 from .processes import Group, how_it_ended
 
 WORKER_MAIN = Path(wire.__file__).with_name("__main__.py")
