@@ -1,12 +1,16 @@
-"""The main job, outside the checkout, in a project that has its own `fuzz` and `strategies`."""
+"""What installing fencepost brings: the declared requirements, the command outside the checkout, and the plugin."""
 
+import os
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 import uv
+from packaging.requirements import Requirement
 
+from fencepost.fuzz.pytest_plugin import OLDEST_PYTEST
 from helpers import ROOT, fencepost
 
 
@@ -28,8 +32,64 @@ def source(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def declared():
+    """What a user may install, by name."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    texts = list(project["dependencies"])
+    for extra, requirements in project["optional-dependencies"].items():
+        if extra not in ("all", "dev"):
+            texts += requirements
+    return {requirement.name: requirement.specifier for requirement in map(Requirement, texts)}
+
+
+def test_each_requirement_has_the_bounds_that_it_needs(declared):
+    for name, specifier in declared.items():
+        assert ">=" in {clause.operator for clause in specifier}, f"scripts/lower-bounds cannot try {name}"
+    for name in ("hypothesis", "atheris"):
+        assert "<" in {clause.operator for clause in declared[name]}, f"{name} is used through private names"
+    assert declared["pytest"] == ">={}.{}".format(*OLDEST_PYTEST)
+
+
+def test_each_requirement_is_pinned_within_its_bounds(declared):
+    lines = [line.partition("#")[0].strip() for line in (ROOT / "constraints.txt").read_text().splitlines()]
+    pins = dict(line.split("==") for line in lines if line)
+    for name in declared.keys() - {"torch"}:  # Tests install it apart.
+        assert pins[name] in declared[name], name
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["6.2.5", "7.4.4"])
+def test_an_old_pytest_works_until_it_is_asked_for_a_corpus(release, source, tmp_path):
+    python = tmp_path / "env" / "bin" / "python"
+    install = (uv.find_uv_bin(), "--quiet", "pip", "install", "--python", python)
+    call(uv.find_uv_bin(), "--quiet", "venv", "--python", sys.executable, tmp_path / "env")
+    call(*install, f"pytest=={release}", "pluggy==1.0.0")
+    call(*install, "--no-deps", source)
+    (tmp_path / "conftest.py").write_text("def pytest_addoption(parser): parser.addoption('--timeout')")
+    (tmp_path / "test_mine.py").write_text("def test_mine(): pass")
+
+    def run(*arguments):
+        command = [python, "-m", "pytest", *arguments]
+        return subprocess.run(command, cwd=tmp_path, env={"PATH": os.defpath}, capture_output=True, text=True)
+
+    for arguments in ([], ["-o", "fencepost_corpus=mine", "test_mine.py"]):
+        ran = run(*arguments)
+        assert ran.returncode == 0 and "1 passed" in ran.stdout and "plugins: fencepost" in ran.stdout, ran.stderr
+    for arguments in (
+        ["--fencepost-shipped"],
+        ["--fencepost-corpus=mine", "--env=A=1"],
+        ["-o", "fencepost_corpus=mine"],
+    ):
+        ran = run(*arguments)
+        assert ran.returncode == pytest.ExitCode.USAGE_ERROR
+        assert f"needs pytest 8.4 or later, and this is {release}" in ran.stderr
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_an_installed_copy(route, source, tmp_path):
+    """The main job, in a project that has its own `fuzz` and `strategies`."""
     installer, python = (uv.find_uv_bin(), "--quiet"), tmp_path / "env" / "bin" / "python"
     package = f"git+{source.as_uri()}"
     if route == "wheel":

@@ -1,13 +1,21 @@
-"""The pytest plugin: each corpus file is one test. Until a corpus is named, it only registers options."""
+"""The pytest plugin: each corpus file is one test. Until a corpus is named, it only registers options.
 
-import argparse
-import contextlib
-from collections.abc import Generator
+pytest loads this file wherever fencepost is installed, so it must work with any pytest and pluggy that run on our
+Pythons: from pytest 6.2 on. Only `corpus_tests` may need a later one.
+"""
+
+from __future__ import annotations
+
 from pathlib import Path
 
 import pytest
 
 from ..config.flags import WHICH_SYSTEM
+
+OLDEST_PYTEST = (8, 4)  # that can replay a corpus
+
+_THIS_PYTEST = tuple(int(part) for part in pytest.__version__.split(".")[:2] if part.isdigit())
+_IS_TOO_OLD = _THIS_PYTEST < OLDEST_PYTEST
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -15,38 +23,61 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--fencepost-corpus", action="append", metavar="DIR", help="Replay each file of this corpus.")
     group.addoption("--fencepost-shipped", action="store_true", help="Replay the corpus that comes with fencepost.")
     group.addoption("--fencepost-option", action="append", metavar="NAME=VALUE", help="Such as provider=CUDA.")
-    parser.addini("fencepost_corpus", "Corpus folders to replay when pytest is given no paths.", type="paths")
-    _add_system_options(parser, "--fencepost-")
-
-
-def _add_system_options(parser: pytest.Parser, prefix: str) -> None:
+    ini_type = "args" if _IS_TOO_OLD else "paths"  # pytest 6 lacks the latter.
+    parser.addini("fencepost_corpus", "Corpus folders to replay when pytest is given no paths.", type=ini_type)
     for flag, keyword, metavar, repeatable, text in WHICH_SYSTEM:
-        with contextlib.suppress(ValueError, argparse.ArgumentError):  # Another plugin has the name.
-            parser.getgroup("fencepost").addoption(
-                prefix + flag,
-                dest=f"fencepost_{keyword}",
-                action="append" if repeatable else "store",
-                metavar=metavar,
-                help=text,
-            )
+        _add_option(parser, f"--fencepost-{flag}", keyword, metavar, repeatable, text)
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser) -> Generator[None]:
+def _add_option(parser: pytest.Parser, name: str, keyword: str, metavar: str, repeatable: bool, text: str) -> None:
+    action = "append" if repeatable else "store"
+    parser.getgroup("fencepost").addoption(name, dest=f"fencepost_{keyword}", action=action, metavar=metavar, help=text)
+
+
+def _is_free(parser: pytest.Parser, name: str) -> bool:
+    """Adding the option is no test: pytest 8 notices a clash only later, and then ends the run."""
+    try:
+        _, unknown = parser.parse_known_and_unknown_args([name])
+    except pytest.UsageError:  # It is known, and wants a value.
+        return False
+    return name in unknown
+
+
+@pytest.hookimpl(trylast=True)  # After pytest's own, which loads the project's conftest.py and so its options.
+def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser) -> None:
     """Names like `--env` are popular, so they are ours only in a run that asks for a corpus, and only if still free."""
-    result = yield
     asked = early_config.known_args_namespace
     if asked.fencepost_corpus or asked.fencepost_shipped or early_config.getini("fencepost_corpus"):
-        _add_system_options(parser, "--")
-    return result
+        for flag, keyword, metavar, repeatable, text in WHICH_SYSTEM:
+            if _is_free(parser, f"--{flag}"):
+                _add_option(parser, f"--{flag}", keyword, metavar, repeatable, text)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if _IS_TOO_OLD and _wants_corpus(session.config):
+        major, minor = OLDEST_PYTEST
+        raise pytest.UsageError(
+            f"fencepost: replaying a corpus needs pytest {major}.{minor} or later, and this is {pytest.__version__};"
+            " upgrade pytest, or use `fencepost replay`"
+        )
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(session: pytest.Session, config: pytest.Config, items: list[pytest.Item]) -> None:
-    folders = [Path(each) for each in config.option.fencepost_corpus or ()]
-    if not folders and config.args_source != pytest.Config.ArgsSource.ARGS:
-        folders = config.getini("fencepost_corpus")
-    if folders or config.option.fencepost_shipped:
+    if _wants_corpus(config):
         from .corpus_tests import collect
 
-        items += collect(session, folders, shipped=config.option.fencepost_shipped)
+        items += collect(session, _corpus_folders(config), shipped=config.option.fencepost_shipped)
+
+
+def _wants_corpus(config: pytest.Config) -> bool:
+    return config.option.fencepost_shipped or bool(_corpus_folders(config))
+
+
+def _corpus_folders(config: pytest.Config) -> list[Path]:
+    if config.option.fencepost_corpus:
+        return [Path(folder) for folder in config.option.fencepost_corpus]
+    if config.option.file_or_dir:
+        return []
+    return config.getini("fencepost_corpus")
