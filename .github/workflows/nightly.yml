@@ -24,19 +24,28 @@ jobs:
           - { targets: torch, requirement: torch }
           - { targets: clang, requirement: ziglang }
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: pip install "$FENCEPOST"
       # A cache cannot be changed, so each run saves one of its own and restores the latest.
-      - uses: actions/cache/restore@v4
+      # Anyone who can open a pull request can read it, so it holds the exported findings and never build/crashes.
+      - uses: actions/cache/restore@v5
         with:
-          path: build/search
+          path: |
+            build/public
+            build/search
           key: fencepost-${{ matrix.targets }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: fencepost-${{ matrix.targets }}-
+      - name: Start from last night's findings
+        # Moved, so that tonight's export starts empty and drops a finding that has become private since.
+        run: |
+          if [ -d build/public ]; then
+            mv build/public build/crashes
+          fi
       - name: Fuzz
         env:
           TARGETS: ${{ matrix.targets }}
@@ -46,17 +55,20 @@ jobs:
           fencepost run "$TARGETS" --with "$REQUIREMENT" --time "$TIME" \
             --out build/crashes --search build/search > /dev/null
       - name: Report
+        id: report
         if: ${{ !cancelled() }}
         run: |
           fencepost report build/crashes --export build/public \
             --html build/public/report.html --junit build/public/junit.xml --markdown build/summary.md
           cat build/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/cache/save@v4
-        if: ${{ !cancelled() && hashFiles('build/search/*.json') != '' }}
+      - uses: actions/cache/save@v5
+        if: ${{ !cancelled() && steps.report.outcome == 'success' }}
         with:
-          path: build/search
+          path: |
+            build/public
+            build/search
           key: fencepost-${{ matrix.targets }}-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: fencepost-${{ matrix.targets }}
