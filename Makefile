@@ -2,13 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: fuzz test lint setup
+# One uv cache for .venv and for the releases that the tests install, so that what both hold is stored once.
+export FENCEPOST_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fencepost
+export UV_CACHE_DIR ?= $(FENCEPOST_CACHE)/uv-downloads
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4
+
+.PHONY: fuzz quick test lint lower-bounds setup
 
 fuzz: setup
 	$(BIN)/fencepost run --time 1m --exit-zero --out build/crashes
 
+quick: setup
+	$(PYTEST) --dist loadfile -m 'not slow' tests
+
 test: setup
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) --dist loadfile
+
+lower-bounds: setup
+	scripts/lower-bounds
 
 lint: setup
 	$(BIN)/ruff check .

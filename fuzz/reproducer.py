@@ -75,7 +75,7 @@ def script(
         title=ascii(" ".join(what.title.split()))[1:-1][:_TITLE_WIDTH],
         imports=", ".join(sorted(imports | {"os", "signal", "subprocess", "sys"})),
         head=head,
-        seconds=seconds if what.failure.kind == "hang" else max(seconds, _LEAST_SECONDS),
+        seconds=seconds if what.failure.kind == "hang" and not by_word else max(seconds, _LEAST_SECONDS),
         symptom=_symptom(what.failure, wrong, by_word),
         right=json.dumps(right),
     ).encode()
@@ -84,7 +84,7 @@ def script(
 def _symptom(failure: Failure, word: str, by_word: bool) -> str:
     """As Python source: the child's exit statuses, or its last word, that mean that the failure has shown."""
     exit_code = failure.outcome.exit_code
-    if failure.kind == "hang":
+    if failure.kind == "hang" and not by_word:
         return "-signal.SIGALRM"
     if exit_code is None or by_word:
         return json.dumps(word)

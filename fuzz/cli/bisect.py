@@ -17,7 +17,7 @@ from ..findings.corpus import Entry
 from ..findings.finding import Finding, Releases
 from ..findings.store import Store
 from ..report.terminal import Terminal
-from ..runner.environment import published
+from ..runner.installing import published
 from ..target import System, release_order
 from ..triage.rerun import decoded
 from .ending import conclude

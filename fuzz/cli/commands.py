@@ -4,6 +4,7 @@ import click
 
 from ..reproducer import ORACLES
 from .bisect import bisect
+from .cache import cache
 from .check import check
 from .promote import promote
 from .prove import prove
@@ -14,7 +15,7 @@ from .targets import list_targets
 
 
 @click.group(
-    commands=[bisect, check, list_targets, promote, prove, replay, report, run],
+    commands=[bisect, cache, check, list_targets, promote, prove, replay, report, run],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(package_name="fencepost")

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from .. import targets
 from ..errors import BadInput
-from ..runner.environment import DEFAULT_MEMORY, Environment, built_python, given_python
+from ..runner.environment import DEFAULT_MEMORY, Environment, given_python
+from ..runner.installing import built_python
 from .units import byte_size, duration
 
 

@@ -9,8 +9,11 @@ from fencepost.fuzz import targets
 from fencepost.fuzz.findings import finding
 from fencepost.fuzz.findings.corpus import Entry
 from fencepost.fuzz.findings.store import Store
+from fencepost.fuzz.reproducer import script
 from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.confirm import run_reproducer
 from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.target import Reproduction
 from fencepost.fuzz.triage.classifier import Classifier
 from fencepost.fuzz.triage.describing import Failing
 from fencepost.fuzz.triage.harness_errors import HarnessErrors
@@ -155,3 +158,13 @@ def test_shrinking_ends_with_its_budget(worker):
     shrinker = Shrinker(Slow(), worker, 200, failures(Slow(), worker, 200)[0], lambda: False)
     shrinker.by_structure()
     assert shrinker.case == 195
+
+
+def test_a_hang_that_a_machine_has_seen_is_confirmed_by_its_word(tmp_path, worker):
+    failure = replace(failures(Halving(), worker, 100)[0], kind="hang")
+    body = "def attempt():\n    return 'runaway'"
+    what = Reproduction("a title", failure, 1.0, 1 << 30)
+    for by_word, status in ((True, 1), (False, 125)):
+        text = script(what, body, wrong="runaway", right=["right"], imports=set(), variables={}, by_word=by_word)
+        (tmp_path / "repro.py").write_bytes(text)
+        assert run_reproducer(tmp_path, Halving.system, worker.environment) == status

@@ -28,7 +28,7 @@ CLANG = System(
     name="clang",
     title="clang",
     adapter=Path(worker.__file__).with_name("clang.py"),
-    install="install fencepost[clang], or pass --with ziglang or --cc PATH",
+    install="pip install ziglang, or pass --with ziglang or --cc PATH",
     timeout=60.0,
     distribution="ziglang>=0.14",
     variables=ORACLE_VARIABLES,

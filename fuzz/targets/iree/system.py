@@ -29,7 +29,7 @@ IREE = System(
     name="iree",
     title="IREE",
     adapter=Path(worker.__file__).with_name("iree.py"),
-    install="install fencepost[iree], or pass --with iree-base-compiler",
+    install="pip install iree-base-compiler iree-base-runtime, or pass --with iree-base-compiler",
     timeout=30.0,
     distribution="iree-base-compiler>=3.0",
     library="libIREECompiler",

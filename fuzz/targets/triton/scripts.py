@@ -32,7 +32,12 @@ class Attempt:
         parts = [self.head, excerpt("triton", *sorted(self.calls)), *self.steps]
         body = "def attempt():\n" + indented("\n".join(filter(None, parts)))
         variables = VARIABLES | {"TRITON_ALWAYS_COMPILE": "1"}
-        return {"repro.py": script(what, body, wrong=wrong, right=["right"], imports=self.imports, variables=variables)}
+        # The PTX machine sees that a kernel would never end, and says so.
+        by_word = what.failure.kind == "hang" and what.failure.outcome.status != "timed-out"
+        text = script(
+            what, body, wrong=wrong, right=["right"], imports=self.imports, variables=variables, by_word=by_word
+        )
+        return {"repro.py": text}
 
 
 def _splicing(splice: Splice) -> list[str]:

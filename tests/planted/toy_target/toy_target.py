@@ -4,8 +4,8 @@ from pathlib import Path
 
 from hypothesis import strategies as st
 
-from fencepost.fuzz.findings.script import script
 from fencepost.fuzz.observation import Request
+from fencepost.fuzz.reproducer import script
 from fencepost.fuzz.target import System, Target
 from fencepost.fuzz.verdicts import Failure, judge_outcome
 from fencepost.oracles.expectation import Returns
