@@ -15,7 +15,7 @@ class KeptCase(files.Stored):
     target: str
     traceback: list[str]
     case: Any = None  # None if it could not be drawn or encoded
-    description: str = ""  # of a case that could not be encoded
+    description: str = ""  # of the work that was being done, or of a case that could not be encoded
     choices: list[int] = []  # that drew it, if it was drawn
 
 

@@ -51,7 +51,7 @@ class HarnessErrors:
     def guard(
         self, target: Target[Any], case: Any = None, source: ChoiceSource | None = None, description: str = ""
     ) -> "Guard":
-        """`source` has the choices that drew the case. `description` is for work that has no Case."""
+        """`source` has the choices that drew the case. `description` says what the work is, if it is not running it."""
         return Guard(self, target, case, source, description)
 
     def check_adapter(self, target: Target[Any], case: Any, traceback_text: str | None) -> None:
@@ -104,6 +104,8 @@ class Guard:
         self.tripped = True
         frame = traceback.extract_tb(frames)[-1]
         where = f"{type(error).__name__} {frame.filename}:{frame.lineno}"
+        if self.case is not None:  # A case that only leads to the error must not keep out one that raises it.
+            where += self.description
         self.errors.keep(self, where, internal_error(error), "".join(traceback.format_exception(error)))
         return True
 
@@ -115,5 +117,5 @@ def _stored_form(guard: Guard) -> tuple[Any, str]:
     with contextlib.suppress(Exception):
         encoded = guard.target.encode(guard.case)
         files.to_json(encoded)
-        return encoded, ""
+        return encoded, guard.description
     return None, repr(guard.case)[:_LONGEST_DESCRIPTION]

@@ -31,6 +31,8 @@ from .describing import Failing, describe, reproduction
 from .harness_errors import HarnessErrors
 from .shrinking import Shrinker
 
+_WHILE_SHRINKING = "The error came while this case was being shrunk."
+
 
 class Drawn(NamedTuple):
     """How a case came about, so that Hypothesis can shrink it."""
@@ -62,7 +64,7 @@ class Pipeline:
         if not shrinker.fails(failing.case):
             return Verdict("inconclusive", f"{kind} that a fresh worker did not repeat")
         # A failure is not dropped because shrinking it has raised: it goes on as far as it was shrunk.
-        with self.errors.guard(failing.target, failing.case):
+        with self.errors.guard(failing.target, failing.case, description=_WHILE_SHRINKING):
             if not self._shrink_unless_repeat(failing, shrinker, drawn):
                 return None
         self.claims.add_core(core_of(failing.failure, shrinker.failure))
@@ -73,7 +75,7 @@ class Pipeline:
     def from_check(self, failing: Failing[Any]) -> Verdict:
         """A failure of the user's own model or script. If it holds up, the verdict's reason is its ID."""
         shrinker = self._shrinker(failing)
-        with self.errors.guard(failing.target, failing.case):
+        with self.errors.guard(failing.target, failing.case, description=_WHILE_SHRINKING):
             shrinker.by_structure()
         signature = shrinker.signature()
         is_repeat = self.claims.is_claimed(signature.id, shrinker.failure.kind)
@@ -99,7 +101,9 @@ class Pipeline:
             self._announce(self.store.adopt(contents), found)
 
     def _shrinker(self, failing: Failing[Any]) -> Shrinker[Any]:
-        return Shrinker(failing.target, failing.worker, failing.case, failing.failure, self.shrinking_is_over)
+        return Shrinker(
+            failing.target, failing.worker, failing.case, failing.failure, self.shrinking_is_over, self.errors
+        )
 
     def _shrink_unless_repeat(self, failing: Failing[Any], shrinker: Shrinker[Any], drawn: Drawn | None) -> bool:
         """False as soon as it proves to be a defect that the run already has."""

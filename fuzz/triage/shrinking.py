@@ -13,6 +13,7 @@ from ..runner.client import Abandoned, Worker
 from ..search import draws
 from ..target import Target
 from ..verdicts import Failure, Verdict
+from .harness_errors import UNJUDGED, HarnessErrors
 
 C = TypeVar("C")
 
@@ -29,10 +30,19 @@ def failures(target: Target[C], worker: Worker, case: C) -> list[Failure]:
 class Shrinker(Generic[C]):
     """Holds the simplest case seen so far that fails as the original did. No case is run twice.
 
-    It is also the `Probe` with which a target looks for the guilty pass.
+    It is also the `Probe` with which a target looks for the guilty pass. With `errors`, a candidate on which our own
+    code raises is kept there, and passed over.
     """
 
-    def __init__(self, target: Target[C], worker: Worker, case: C, failure: Failure, hurry: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        target: Target[C],
+        worker: Worker,
+        case: C,
+        failure: Failure,
+        hurry: Callable[[], bool],
+        errors: HarnessErrors | None = None,
+    ) -> None:
         self.case = case
         self.failure = failure
         self.size = target.size(case)
@@ -41,6 +51,7 @@ class Shrinker(Generic[C]):
         self._original_case = case
         self._original = failure
         self._hurry = hurry
+        self._errors = errors
         self._verdicts_by_digest: dict[bytes, list[Verdict]] = {}
 
     def signature(self) -> Signature:
@@ -120,6 +131,11 @@ class Shrinker(Generic[C]):
         return None
 
     def _verdicts(self, case: C) -> list[Verdict]:
+        with self._errors.guard(self._target, case) if self._errors else contextlib.nullcontext():
+            return self._run_once(case)
+        return [UNJUDGED]
+
+    def _run_once(self, case: C) -> list[Verdict]:
         request = self._target.render(case)
         digest = request.digest
         if digest not in self._verdicts_by_digest:

@@ -21,16 +21,17 @@ def run(folder, step):
     (target,) = ran.json["targets"]
     assert ran.status == 3 and f"planted in {step.split()[0]}" in target["error"] and target["error"] in ran.err
     assert target["cases"] == CASES and target["verdicts"]["pass"] > 10
-    (path,) = folder.glob("crashes/.errors/*.json")
-    assert path.name in ran.err and (path.parent / ".gitignore").exists()
-    return ran, path, json.loads(path.read_text())
+    kept = {path: json.loads(path.read_text()) for path in folder.glob("crashes/.errors/*.json")}
+    assert all(path.name in ran.out for path in kept) and (folder / "crashes" / ".errors" / ".gitignore").exists()
+    (path,) = [path for path in kept if ("being shrunk" in kept[path]["description"]) == (step == "simplify")]
+    return ran, path, kept[path]
 
 
 @pytest.mark.parametrize("step", ["render", "judge", "adapter"])
 def test_the_case_is_kept_and_replays_the_error(tmp_path, step):
     ran, path, kept = run(tmp_path, step)
     assert kept["case"] % 7 == 0 and f"planted in {step}" in kept["traceback"][-1]
-    assert ID in ran.findings and ran.json["targets"][0]["verdicts"]["inconclusive"] > 1
+    assert ran.record(ID)["case"] == 100 and ran.json["targets"][0]["verdicts"]["inconclusive"] > 1
     again = brittle(tmp_path, step, "replay", path, f"crashes/{ID}")
     assert again.status == 3 and f"planted in {step}" in again.err and ID in again.findings
     assert brittle(tmp_path, "", "replay", path).status == (1 if kept["case"] >= 100 else 0)
