@@ -1,41 +1,28 @@
-"""Arrays that touch an inaccessible page, so that reading one element too far faults at once."""
+"""Guarded arrays for a worker, which makes thousands of them a second."""
 
 from __future__ import annotations
 
-import ctypes
-import mmap
+import functools
 from typing import Any
 
 import numpy as np
 
-_LIBC = ctypes.CDLL(None, use_errno=True)
-_PAGE = mmap.PAGESIZE
-_GUARD = 1 << 20  # Wide enough that an access some rows away still lands in it.
+from .calls.guard import guarded, guarded_pages
 
 
 class GuardedBuffers:
     """One reusable map for each slot: making a map costs several times more than filling one."""
 
     def __init__(self) -> None:
-        self._maps: dict[object, mmap.mmap] = {}
+        self._pages: dict[object, np.ndarray[Any, Any]] = {}
 
     def place(self, slot: object, array: np.ndarray[Any, Any], side: str) -> np.ndarray[Any, Any]:
         """A copy of `array` whose `side`, "start" or "end", touches the guard. Valid until the slot is used again."""
         if array.dtype.kind == "U":  # Systems copy strings out of the array, so a guard would see nothing.
             return array.astype(object)
-        memory = self._maps.get(slot)
-        if memory is None or len(memory) - 2 * _GUARD < array.nbytes:
-            memory = self._maps[slot] = _guarded_map((array.nbytes // _PAGE + 1) * _PAGE)
-        offset = _GUARD if side == "start" else len(memory) - _GUARD - array.nbytes
-        placed = np.ndarray(array.shape, array.dtype, memory, offset)
-        placed[...] = array
-        return placed
+        return guarded(array, side, functools.partial(self._pages_of, slot))
 
-
-def _guarded_map(size: int) -> mmap.mmap:
-    memory = mmap.mmap(-1, size + 2 * _GUARD, flags=mmap.MAP_PRIVATE)
-    base = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-    for start in (base, base + _GUARD + size):
-        if _LIBC.mprotect(ctypes.c_void_p(start), ctypes.c_size_t(_GUARD), 0):
-            raise OSError(ctypes.get_errno(), "mprotect failed")
-    return memory
+    def _pages_of(self, slot: object, nbytes: int) -> np.ndarray[Any, Any]:
+        if slot not in self._pages or self._pages[slot].size < nbytes:
+            self._pages[slot] = guarded_pages(nbytes)
+        return self._pages[slot]

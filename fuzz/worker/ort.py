@@ -6,6 +6,8 @@ import functools
 import importlib.util
 import os
 import re
+import tempfile
+from pathlib import Path
 from typing import Any, Callable
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
@@ -13,105 +15,121 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
 import numpy as np
 import onnxruntime as ort
 
-from .answers import Refused, Unsupported
+from .answers import Unsupported
+from .calls.ort import device_options, open_session, plugin_options
+from .calls.ort_types import PLUGINS, Feed, OrtBuild, OrtFacts, OrtProgram, ShapeOnly
 from .guard import GuardedBuffers
-from .ort_errors import lacking
+from .ort_errors import answer_for
 from .probing import problem_of
 
 _BUFFERS = GuardedBuffers()
 _MAX_RESULT_BYTES = 1 << 28
 _SUFFIX = "ExecutionProvider"
-_PLUGINS = {"WebGpu": "onnxruntime_ep_webgpu"}
-# y = Add(x, x) on one float, at opset 13. Workers have no onnx to build it with.
+_FATAL_ONLY = 4  # a log severity
+
+# Workers have no onnx to build models with. Both of these are at opset 13.
+# y = Add(x, x) on one float.
 _TRIVIAL_MODEL = bytes.fromhex(
     "08093a370a100a01780a017812017922034164643a001201675a0f0a0178120a0a08080112040a02"
     "0801620f0a0179120a0a08080112040a02080142040a00100d"
 )
+# y = MaxPool<kernel_shape = [1, 1]>(x) on float[1, channels, 1, 1].
+_POOL_MODEL = (
+    "08093a530a260a017812017922074d6178506f6f6c2a150a0c6b65726e656c5f736861706540014001a001071201675a1b0a0178"
+    "12160a14080112100a0208010a0208{channels:02x}0a0208010a02080162090a017912040a02080142040a00100d"
+)
 
 
-def describe() -> dict[str, Any]:
+def describe() -> OrtFacts:
     commit = re.search(r"git-commit-id=(\w+)", ort.get_build_info())
     return {
         "release": ort.__version__,
-        "commit": commit and commit[1],
+        "commit": commit[1] if commit else None,
         "numpy": np.__version__,
-        "providers": {name: _probe(name) for name in _providers()},
+        "providers": {name: _provider_problem(name) for name in _providers()},
+        "vector_bits": _vector_bits(),
     }
 
 
 def _providers() -> list[str]:
     names = [name.removesuffix(_SUFFIX) for name in ort.get_available_providers()]
-    plugins = [name for name, module in _PLUGINS.items() if importlib.util.find_spec(module)]
+    plugins = [name for name in PLUGINS if _is_plugin(name)]
     return [name for name in dict.fromkeys(names + plugins) if name != "Azure"]  # That one calls a web service.
 
 
-def _probe(provider: str) -> str | None:
+def _is_plugin(provider: str) -> bool:
+    return provider in PLUGINS and importlib.util.find_spec(PLUGINS[provider]) is not None
+
+
+def _provider_problem(provider: str) -> str | None:
     """Why the provider cannot run a trivial model, if so."""
-    build = {"level": "ORT_DISABLE_ALL", "provider": provider}
-    return (
-        None
-        if provider == "CPU"
-        else problem_of(lambda: _session(_TRIVIAL_MODEL, build).run(None, {"x": np.ones(1, "f")}))
-    )
+    if provider == "CPU":
+        return None
+
+    def run_trivial_model() -> None:
+        options, providers = _options_and_providers(provider)
+        open_session(_TRIVIAL_MODEL, options, "ORT_DISABLE_ALL", providers).run(None, {"x": np.ones(1, "f")})
+
+    return problem_of(run_trivial_model)
 
 
-@functools.cache
-def _plugin_devices(provider: str) -> list[Any]:
-    plugin = importlib.import_module(_PLUGINS[provider])
-    ort.register_execution_provider_library(provider, plugin.get_library_path())
-    devices = [device for device in ort.get_ep_devices() if device.ep_name == plugin.get_ep_name()]
-    if not devices:
-        raise RuntimeError("it finds no device")
-    return devices[:1]
+def _vector_bits() -> int | None:
+    """No API gives the size of an NCHWc block, but a pool gets that layout only if its channels fill whole blocks."""
+    for channels in (4, 8, 16):
+        if problem_of(functools.partial(_require_blocked_pool, channels)) is None:
+            return 32 * channels
+    return None
 
 
-def _session(model: bytes | str, build: dict[str, Any]) -> ort.InferenceSession:
-    options, provider = ort.SessionOptions(), build.get("provider", "CPU")
-    options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, build["level"])
-    options.intra_op_num_threads = 1
-    options.enable_cpu_mem_arena = False  # An arena hides overruns from the allocator and from sanitizers.
-    options.log_severity_level = 4
+def _require_blocked_pool(channels: int) -> None:
+    options, providers = _options_and_providers("CPU")
+    with tempfile.TemporaryDirectory() as folder:
+        optimized = Path(folder) / "optimized.onnx"
+        options.optimized_model_filepath = str(optimized)
+        open_session(bytes.fromhex(_POOL_MODEL.format(channels=channels)), options, "ORT_ENABLE_ALL", providers)
+        if b"ReorderOutput" not in optimized.read_bytes():
+            raise LookupError("the pool has kept its layout")
+
+
+def _options_and_providers(provider: str) -> tuple[Any, list[str] | None]:
     providers: list[str] | None = [provider + _SUFFIX]
-    if provider != "CPU":  # Or the CPU quietly does the work.
-        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    if provider in _PLUGINS and importlib.util.find_spec(_PLUGINS[provider]):
-        options.add_provider_for_devices(_plugin_devices(provider), {})
+    if provider == "CPU":
+        options = ort.SessionOptions()
+    elif _is_plugin(provider):
+        options = plugin_options(provider, PLUGINS[provider])
         providers = None
-    return ort.InferenceSession(
-        model, options, providers, disabled_optimizers=build.get("without"), enable_fallback=False
-    )
+    else:
+        options = device_options()
+    options.log_severity_level = _FATAL_ONLY
+    return options, providers
 
 
-def load(program: dict[str, Any], build: dict[str, Any]) -> Callable[[dict[str, Any]], list[Any]]:
-    """`program["model"]` is a model's bytes or its path."""
+def load(program: OrtProgram, build: OrtBuild) -> Callable[[Feed], list[Any]]:
+    model, level, without = program["model"], build["level"], build["without"]
+    options, providers = _options_and_providers(build["provider"])
     try:
-        session = _session(program["model"], build)
+        session = open_session(model, options, level, providers, disabled_optimizers=without)
     except Exception as error:
-        raise _answer(error) from None
+        raise answer_for(error) from None
 
-    def run(feed: dict[str, Any]) -> list[Any]:
+    def run(feed: Feed) -> list[Any]:
         guarded = {
             name: value if isinstance(value, list) else _BUFFERS.place(slot, value, program["guard"])
             for slot, (name, value) in enumerate(feed.items())
         }
         try:
-            return [_portable(output) for output in session.run(None, guarded)]
+            outputs = session.run(None, guarded)
         except Exception as error:
-            raise _answer(error) from None
+            raise answer_for(error) from None
+        return [_sendable(output) for output in outputs]
 
     return run
 
 
-def _portable(output: Any) -> Any:
-    if isinstance(output, np.ndarray) and output.nbytes > _MAX_RESULT_BYTES:
-        return {"shape": output.shape}
-    return output
-
-
-def _answer(error: Exception) -> Exception:
-    text = str(error)
-    if reason := lacking(text):
-        return Unsupported(reason)
-    if isinstance(error, MemoryError) or re.search(r"bad_alloc|Failed to allocate memory", text):
-        return MemoryError(text)
-    return Refused(text)
+def _sendable(output: Any) -> Any:
+    """Beside tensors, a model may give sequences, maps and absent optionals."""
+    if isinstance(output, np.ndarray):
+        return ShapeOnly(shape=list(output.shape)) if output.nbytes > _MAX_RESULT_BYTES else output
+    if output is None or isinstance(output, (list, dict)):
+        return output
+    raise Unsupported(f"an output is a {type(output).__name__}")

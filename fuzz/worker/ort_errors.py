@@ -1,6 +1,8 @@
-"""How ONNX Runtime says that it lacks a feature. Reproducers use the same pattern."""
+"""The one place that reads ONNX Runtime's error messages."""
 
 import re
+
+from .answers import Refused, Unsupported
 
 _REASONS = {
     "not.implemented": "not implemented",
@@ -10,10 +12,17 @@ _REASONS = {
     "default CPU EP|Provider type for": "no kernel in this provider",
 }
 LACKS_FEATURE = "(?i)" + "|".join(_REASONS)
+"""How it says that it lacks a feature. Reproducers use this pattern."""
 
 
-def lacking(error: str) -> str:
-    """The feature that the error says is missing, or nothing."""
-    kernel = re.search(r"Could not find an implementation for (\w+)", error)
-    reasons = (reason for pattern, reason in _REASONS.items() if re.search(pattern, error, re.IGNORECASE))
-    return f"no kernel for {kernel[1]}" if kernel else next(reasons, "")
+def answer_for(error: Exception) -> Exception:
+    """What the adapter raises for an error of ONNX Runtime's."""
+    text = str(error)
+    if kernel := re.search(r"Could not find an implementation for (\w+)", text):
+        return Unsupported(f"no kernel for {kernel[1]}")
+    for pattern, reason in _REASONS.items():
+        if re.search(pattern, text, re.IGNORECASE):
+            return Unsupported(reason)
+    if isinstance(error, MemoryError) or re.search(r"bad_alloc|Failed to allocate memory", text):
+        return MemoryError(text)
+    return Refused(text, fatal="CUDA error" in text)

@@ -5,140 +5,219 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import importlib.util
+import math
 import os
 import shutil
+import sys
 import tempfile
 import time
-from typing import Any, Callable
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Callable, cast
 
 import numpy as np
 import torch
 
-from .answers import Refused, Unsupported
+from .calls import torch as calls
+from .calls.torch_errors import answer_for, one_line
+from .calls.torch_types import COMPILE_STEP, CompileBuild, EagerBuild, MachineReport, ShapeOnly, Timed, TorchFacts
 from .guard import GuardedBuffers
 from .probing import problem_of
+
+_Run = Callable[[Any], Any]
 
 _BUFFERS = GuardedBuffers()
 _MOST_SENT = 1 << 20
 _MOST_COMPILES = 3
-_NO_ANSWER = (
-    "DataDependent",
-    "DynamicOutputShape",
-    "RecompileLimit",
-    "FailOnCacheLimit",
-    "Unsupported",
-    "NotImplemented",
-)
+_MOST_NUMPY_AXES = 32
+_VECTOR_BITS = {"AVX2": 256, "AVX512": 512, "SVE256": 256, "VSX": 256, "Z VECTOR": 256}  # by ATen's CPU capability
+_X86_FLAGS = {256: {"avx2", "fma"}, 512: {"avx512f", "avx512vl", "avx512bw", "avx512dq"}}
 
 
-def describe() -> dict[str, Any]:
+def describe() -> TorchFacts:
     """What is imported here is not imported again after a crash."""
     torch.set_num_threads(1)
+    capability = torch.backends.cpu.get_cpu_capability()
     # A cache that is shared between releases or processors gives spurious errors.
-    name = f"fencepost-inductor-{os.getuid()}-{torch.__version__}-{torch.backends.cpu.get_cpu_capability()}"
-    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", os.path.join(tempfile.gettempdir(), name))  # noqa: PTH118
-    for each in (
-        "torch._subclasses.fake_tensor",
-        "torch._dynamo",
-        "torch._inductor.compile_fx",
-        f"{__package__}.torch_ranges",
-    ):
-        importlib.import_module(each)
+    cache = f"fencepost-inductor-{os.getuid()}-{torch.__version__}-{capability}"
+    os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path(tempfile.gettempdir()) / cache))
+    for module in ("torch._dynamo", "torch._inductor.compile_fx", f"{__package__}.torch_ranges"):
+        importlib.import_module(module)
     return {
         "release": torch.__version__,
         "commit": torch.version.git_version,
         "numpy": np.__version__,
-        "backends": ["cpp"] * bool(shutil.which(os.environ.get("CXX", "g++")))
-        + ["triton"] * bool(importlib.util.find_spec("triton")),
+        "backends": _backends(),
         "no_gpu": problem_of(lambda: torch.zeros(1, device="cuda")) if torch.version.cuda else "this build has no CUDA",
+        "vector_bits": _VECTOR_BITS.get(capability),
+        "vector_widths": _vector_widths(),
     }
 
 
-def _stored(slot: int, array: Any, build: dict[str, Any]) -> Any:
-    layout, device = build["layout"] if slot == 0 and array.ndim else "", build["device"]
-    whole = array.T if layout == "transposed" else array.repeat(2, -1) if layout == "strided" else array
-    tensor = (
-        torch.from_numpy(_BUFFERS.place(slot, whole, build["guard"]))
-        if device == "cpu"
-        else torch.tensor(whole, device=device.replace("fake", "cpu"))
-    )
-    return (
-        tensor.permute(*range(array.ndim)[::-1])
-        if layout == "transposed"
-        else tensor[..., ::2]
-        if layout == "strided"
-        else tensor
-    )
+def _backends() -> list[str]:
+    backends = []
+    if shutil.which(os.environ.get("CXX", "g++")):
+        backends.append("cpp")
+    if importlib.util.find_spec("triton"):
+        backends.append("triton")
+    return backends
 
 
-def _sent(value: Any, has_data: bool) -> Any:
+def _vector_widths() -> list[int]:
+    """Inductor's own list costs a compilation for each entry. It has a choice of widths only on x86."""
+    try:
+        flags = set(Path("/proc/cpuinfo").read_text().split())
+    except OSError:
+        return []
+    return [bits for bits, needed in _X86_FLAGS.items() if needed <= flags]
+
+
+def load(program: str | None, build: EagerBuild) -> _Run:
+    if program is None:
+        return importlib.import_module(f"{__package__}.torch_ranges").analysed
+    scope: dict[str, Any] = {"torch": torch}
+    exec(program, scope)
+    if "backend" in build:
+        return _compiled(scope["f"], cast(CompileBuild, build))
+    return _eager(scope["f"], build)
+
+
+@contextlib.contextmanager
+def _pytorch_answers() -> Iterator[None]:
+    """Nothing of ours may run inside this, since any exception is taken for PyTorch's."""
+    try:
+        yield
+    except Exception as error:
+        raise answer_for(error) from None
+
+
+def _tensors(arrays: list[Any], build: EagerBuild) -> list[Any]:
+    tensors = []
+    for slot, array in enumerate(arrays):
+        to_tensor = functools.partial(_to_tensor, slot, build)
+        layout = build["layout"] if slot == 0 and array.ndim else "contiguous"
+        if layout == "transposed":
+            tensors.append(calls.transposed(array, to_tensor))
+        elif layout == "strided":
+            tensors.append(calls.strided(array, to_tensor))
+        else:
+            tensors.append(to_tensor(array))
+    return tensors
+
+
+def _to_tensor(slot: int, build: EagerBuild, array: Any) -> Any:
+    device = build["device"]
+    if device == "cpu":
+        return torch.from_numpy(_BUFFERS.place(slot, array, build["guard"]))
+    try:
+        return torch.tensor(array, device="cpu" if device == "fake" else device)
+    except torch.cuda.OutOfMemoryError as error:
+        raise MemoryError(one_line(error)) from None
+
+
+def _sendable(value: Any, has_data: bool) -> Any:
     if isinstance(value, (list, tuple)):
-        return [_sent(each, has_data) for each in value]
+        return [_sendable(item, has_data) for item in value]
     if not isinstance(value, torch.Tensor):
         return np.array(value)
-    if has_data and value.is_cuda:  # A kernel's failed assertion shows only now, and nothing may be left to copy.
-        torch.cuda.synchronize()
-    if has_data and value.numel() <= _MOST_SENT and all(0 <= each <= _MOST_SENT for each in value.shape):
-        return value.cpu().clone(memory_format=torch.contiguous_format).numpy()
-    return {"shape": [int(each) for each in value.shape]}
+    with _pytorch_answers():
+        if has_data and value.is_cuda:  # A kernel's failed assertion shows only now, and nothing may be left to copy.
+            torch.cuda.synchronize()
+        shape = list(map(int, value.shape))
+        count = value.numel()
+    if has_data and count <= _MOST_SENT and all(0 <= extent <= _MOST_SENT for extent in shape):
+        with _pytorch_answers():
+            copy = calls.read_back(value)
+        if _numpy_can_hold(shape, copy.element_size()):
+            return copy.numpy()
+    return ShapeOnly(shape=shape)
 
 
-def _answered(call: Callable[[], Any]) -> Any:
-    try:
-        return call()
-    except Exception as error:
-        name, text = type(error).__name__, " ".join(str(error).split())
-        text = text if len(text) < 300 else f"{text[:150]} ... {text[-150:]}"
-        if any(each in name for each in _NO_ANSWER) or "not implemented for" in text:
-            raise Unsupported(name) from None
-        if name in ("Unknown", "Fault"):  # of the PTX machine
-            return {name: text}
-        if isinstance(error, MemoryError):
-            raise
-        raise Refused(f"{name}: {text}") from None
+def _numpy_can_hold(shape: list[int], element_size: int) -> bool:
+    """NumPy limits the product of the other extents even where one is zero."""
+    return len(shape) <= _MOST_NUMPY_AXES and element_size * math.prod(filter(None, shape)) <= sys.maxsize
 
 
-def _eager(function: Callable[..., Any], build: dict[str, Any]) -> Callable[[Any], Any]:
+def _eager(function: Callable[..., Any], build: EagerBuild) -> _Run:
+    device = build["device"]
+
     def run(arrays: list[Any]) -> Any:
-        tensors, device = [_stored(*each, build) for each in enumerate(arrays)], build["device"]
-        fake = torch._subclasses.fake_tensor.FakeTensorMode() if device == "fake" else None
-        tensors = [fake.from_tensor(each) for each in tensors] if fake else tensors
-        with fake or (contextlib.nullcontext() if arrays else torch.device(device)):
-            return _answered(lambda: _sent(function(*tensors), device in ("cpu", "cuda")))
+        tensors = _tensors(arrays, build)
+        with _pytorch_answers():
+            if device == "fake":
+                results = calls.call_on_fake_tensors(function, *tensors)
+            elif tensors:
+                results = function(*tensors)
+            else:
+                results = calls.call_with_default_device(device, function)
+        return _sendable(results, has_data=device in ("cpu", "cuda"))
 
     return run
 
 
-def _compiled(function: Callable[..., Any], build: dict[str, Any]) -> Callable[[Any], Any]:
+def _compiled(function: Callable[..., Any], build: CompileBuild) -> _Run:
     torch._dynamo.reset()
     torch._dynamo.config.cache_size_limit = _MOST_COMPILES
-    settings: dict[str, Any] = {"fx_graph_cache": False}
-    if build["backend"] == "triton" and build["device"] == "cpu":
+    device = build["device"]
+    options = build["options"]
+    machine = None
+    if build["backend"] == "triton" and device == "cpu":
         machine = importlib.import_module(f"{__package__}.inductor_ptx")
-        machine.install()
-        machine.EXECUTOR[0], settings = build["executor"], {**settings, **machine.SETTINGS}
-    how = {"options": settings} if build["backend"] != "aot_eager" else {"backend": "aot_eager"}
-    compiled = torch.compile(function, dynamic=True, fullgraph=True, **how)
+        machine.install(build["executor"])
+        options = {**options, **machine.SETTINGS}
+    if build["backend"] == "aot_eager":
+        compiled = calls.compile_without_inductor(function)
+    else:
+        compiled = calls.compile_with_inductor(function, options)
+    if device != "cpu":
+        compiled = functools.partial(calls.call_with_default_device, device, compiled)
 
     def run(arrays: list[Any]) -> Any:
-        tensors = [_stored(*each, build) for each in enumerate(arrays)]
-        with torch.device(build["device"]) if build["device"] != "cpu" else contextlib.nullcontext():
-            return _answered(lambda: _sent(compiled(*tensors), True))
+        tensors = _tensors(arrays, build)
+        try:
+            results = compiled(*tensors)
+        except Exception as error:
+            report = _machine_report(machine, error) if machine else None
+            if report:
+                return report
+            raise answer_for(error, _step_of(error, machine)) from None
+        return _sendable(results, has_data=True)
 
-    def timed(arrays: list[Any]) -> Any:
-        start, result = time.process_time(), run(arrays)
-        return {"result": result, "seconds": time.process_time() - start, "graphs": counts["unique_graphs"] - earlier}
+    return _timed(run) if build["timed"] else run
 
+
+def _machine_report(machine: Any, error: Exception) -> MachineReport | None:
+    """None for an error of PyTorch's or Triton's. Raises a defect of the stand-in, even if PyTorch has wrapped it."""
+    if isinstance(error, machine.Unknown):
+        return MachineReport(unknown=one_line(error))
+    if isinstance(error, machine.Fault):
+        return MachineReport(fault=one_line(error))
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, machine.Broken):
+            raise cause
+        cause = cause.__context__
+    return None
+
+
+def _step_of(error: Exception, machine: Any) -> str:
+    """The stand-in compiles a kernel when it is first launched, after Dynamo has finished."""
+    if isinstance(error, torch._dynamo.exc.TorchDynamoException) or (machine and machine.is_from_compiler(error)):
+        return COMPILE_STEP
+    return ""
+
+
+def _timed(run: _Run) -> Callable[[Any], Timed]:
     counts = torch._dynamo.utils.counters["stats"]
-    earlier = counts["unique_graphs"]
-    return timed if build.get("timed") else run
+    earlier_graphs = counts["unique_graphs"]
 
+    def timed_run(arrays: list[Any]) -> Timed:
+        start = time.process_time()
+        result = run(arrays)
+        seconds = time.process_time() - start
+        return Timed(result=result, seconds=seconds, graphs=counts["unique_graphs"] - earlier_graphs)
 
-def load(program: Any, build: dict[str, Any]) -> Callable[[Any], Any]:
-    if not build:
-        return importlib.import_module(f"{__package__}.torch_ranges").analysed
-    scope = {"torch": torch}
-    exec(program, scope)
-    return (_compiled if build.get("backend") else _eager)(scope["f"], build)  # pyright: ignore[reportArgumentType]
+    return timed_run

@@ -14,14 +14,15 @@ from ...observation import Observation, Request
 from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Verdict
+from ...worker.calls.ort_types import OrtBuild, OrtProgram
 from ..tensor import judging, simplify
 from ..tensor.options import Choices, with_options
 from ..tensor.picture import picture
-from . import kin
+from . import families
 from .dialect import DIALECT, dialect
 from .optimizers import guilty_optimizer, lost_kernels_refused
 from .reproducer import reproducer
-from .system import ORT, provider_named, provider_problem
+from .system import ORT, provider_named, provider_problem, vector_bits_needed
 
 LEVELS = {
     "off": "ORT_DISABLE_ALL",
@@ -43,10 +44,13 @@ def _levels(case: Case) -> list[str]:
     return list(LEVELS) if option(case, "optimize") == "every" else [option(case, "optimize")]
 
 
-def build(level: str, options: Mapping[str, str]) -> dict[str, Any]:
+def build(level: str, options: Mapping[str, str]) -> OrtBuild:
     """What the worker needs to know of one level. The option "without" is set only while looking for a guilty pass."""
-    provider, without = options.get("provider", "CPU"), options.get("without")
-    return {"level": LEVELS[level], "provider": provider, "gpu": provider != "CPU", "without": without and [without]}
+    provider = options.get("provider", "CPU")
+    without = options.get("without")
+    return OrtBuild(
+        level=LEVELS[level], provider=provider, gpu=provider != "CPU", without=[without] if without else None
+    )
 
 
 def _serialized(case: Case) -> bytes:
@@ -59,18 +63,15 @@ class OrtTarget(Target[Case]):
 
     def render(self, case: Case) -> Request:
         return Request(
-            {"model": _serialized(case), "guard": option(case, "guard")},
-            [{name: tensor.array for name, tensor in feed.items()} for feed in case.feeds],
-            [build(level, case.options) for level in _levels(case)],
+            program=OrtProgram(model=_serialized(case), guard=option(case, "guard")),
+            inputs=[{name: tensor.array for name, tensor in feed.items()} for feed in case.feeds],
+            builds=[build(level, case.options) for level in _levels(case)],
         )
 
     def judge(self, case: Case, observation: Observation) -> list[Verdict]:
-        return judging.judge(
-            case,
-            lost_kernels_refused(observation) if provider(case) == "CPU" else observation,
-            dialect(provider(case)),
-            kin.KIN,
-        )
+        if provider(case) == "CPU":
+            observation = lost_kernels_refused(observation)
+        return judging.judge(case, observation, dialect(provider(case)), families.FAMILY_OF)
 
     def encode(self, case: Case) -> Any:
         return codec.encode(case)
@@ -92,22 +93,31 @@ class OrtTarget(Target[Case]):
     def reproducer(self, case: Case, what: Reproduction) -> dict[str, bytes]:
         feeds = case.feeds[: what.failure.input_set + 1]
         expectation = evaluate(case.program, feeds[-1], dialect(provider(case))).expectation
-        settings = {**self.settings(case), "level": LEVELS[_levels(case)[what.failure.build]]}
-        return reproducer(text.render(case.program), _serialized(case), feeds, expectation, settings, what)
+        return reproducer(
+            what,
+            text=text.render(case.program),
+            model=_serialized(case),
+            feeds=feeds,
+            expectation=expectation,
+            build=build(_levels(case)[what.failure.build], case.options),
+            guard=option(case, "guard"),
+        )
 
     def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
-        subject, optimized = list(failure.subject), _levels(case)[failure.build] != "off"
+        subject = list(failure.subject)
+        optimized = _levels(case)[failure.build] != "off"
         if optimized:
             subject.append(guilty_optimizer(lambda name: not probe.fails(with_options(case, without=name))))
         # The operators and the pass say enough. Boundary classes would tell apart inputs, not defects.
         cause = failure.kind if optimized and not failure.rule else cause_of(failure, judging.VAGUE_CLASSES)
-        also = [
-            each.program.nodes[0].op
-            for each in kin.substituted(case)
-            if len(case.program.nodes) == 1 and probe.fails(each)
-        ]
+        also = []
+        if len(case.program.nodes) == 1:
+            also = [relative.program.nodes[0].op for relative in families.substituted(case) if probe.fails(relative)]
         backend = "" if provider(case) == "CPU" else provider(case)
         return Signature.named(ORT.name, subject, cause, backend, also=also)
+
+    def vector_bits(self, case: Case, signature: Signature, facts: Facts) -> int | None:
+        return vector_bits_needed(signature, facts)
 
     def configure(self, case: Case, options: Mapping[str, str]) -> Case:
         return with_options(case, provider=provider_named(options["provider"])) if "provider" in options else case
@@ -119,11 +129,21 @@ class OrtTarget(Target[Case]):
         return {"provider": provider(case), **{name: option(case, name) for name in _CHOICES}}
 
     def size(self, case: Case) -> tuple[int, ...]:
-        size, opset = simplify.size(case, DIALECT), case.program.opset
+        size = simplify.size(case, DIALECT)
+        opset = case.program.opset
         optimize, guard = _CHOICES.ranks(case)
-        plainness = _PLAIN_OPSETS.index(opset) if opset in _PLAIN_OPSETS else opset
-        where = provider(case) != "CPU", optimize > 0
-        return size.feeds, *where, size.nodes, size.classes, kin.seniority(case), *size[3:], optimize, guard, plainness
+        return (
+            size.feeds,
+            provider(case) != "CPU",
+            optimize > 0,
+            size.nodes,
+            size.classes,
+            families.rank(case),
+            *size[size._fields.index("elements") :],
+            optimize,
+            guard,
+            _PLAIN_OPSETS.index(opset) if opset in _PLAIN_OPSETS else opset,
+        )
 
     def picture(self, case: Case, observed: str) -> Picture | None:
         return picture(case, DIALECT)
@@ -136,20 +156,21 @@ class OrtTarget(Target[Case]):
             if len(case.feeds) == 1:
                 yield replace(case, options={name: option(case, name) for name in _CHOICES})  # On the CPU.
                 yield from (with_options(case, optimize=level) for level in LEVELS)
-                yield from kin.substituted(case)
+                yield from families.substituted(case)
             yield from simplify.candidates(case, failure.input_set, DIALECT)
             yield with_options(case, guard="end")
             for opset in _PLAIN_OPSETS:
                 yield replace(case, program=replace(case.program, opset=opset))
 
         # A model that breaks its schema is rightly refused, and must not be taken for a rejected valid one.
-        return (each for each in candidates() if each.program.nodes and not program_fault(each.program))
+        return (other for other in candidates() if other.program.nodes and not program_fault(other.program))
 
     def neighbours(self, case: Case) -> Iterator[Case]:
-        program, single = case.program, replace(case, feeds=case.feeds[:1])
+        program = case.program
+        single = replace(case, feeds=case.feeds[:1])
         tensors = {name: tensor.array for name, tensor in (*single.feeds[0].items(), *program.constants.items())}
         inputs = simplify.with_values(single, tensors, constant=False)
-        undeclared = tuple(replace(each, dims=None) for each in inputs.program.inputs)
+        undeclared = tuple(replace(declared, dims=None) for declared in inputs.program.inputs)
         forms = [
             inputs,
             replace(inputs, program=replace(inputs.program, inputs=undeclared)),

@@ -21,7 +21,11 @@ _ON_WEBGPU = {
 
 @functools.cache
 def dialect(provider: str) -> Dialect:
-    names = (_ON_A_DEVICE if provider != "CPU" else {}) | (_ON_WEBGPU if provider == "WebGpu" else {})
+    names = {}
+    if provider != "CPU":
+        names |= _ON_A_DEVICE
+    if provider == "WebGpu":
+        names |= _ON_WEBGPU
     general = {(op, name): reason for op in ONNX.operators for name, reason in names.items()}
     return Dialect(ONNX.operators, general | _EVERYWHERE, ONNX.flags)
 

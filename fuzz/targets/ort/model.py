@@ -2,9 +2,9 @@
 
 import base64
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import onnx
@@ -20,51 +20,64 @@ from ...identity import Signature
 from ...observation import Observation, Request
 from ...reproducer import indented, script
 from ...target import Facts, Probe, Reproduction, Target
-from ...verdicts import Failure, Kind, Verdict, expected_text, judge_outcome
+from ...verdicts import Failure, Kind, Place, Verdict, expected_text, judge_outcome
+from ...worker.calls.ort_types import OrtProgram
+from ..excerpts import excerpt
+from ..tensor.judging import stage_of
 from . import reproducer
 from .base import LEVELS, build
 from .optimizers import guilty_optimizer, lost_kernels_refused
-from .system import ORT, VARIABLES, provider_named, provider_problem
+from .system import ORT, VARIABLES, provider_named, provider_problem, vector_bits_needed
 
-_BODY = """
-def attempt():
-    import numpy as np, onnxruntime as ort
-{guarded}
-    here = pathlib.Path(__file__).parent
-    arrays = np.load(here / "inputs.npz").values()
-    feed = {{name: a.astype(object) if a.dtype.kind == "U" else guarded(a) for name, a in zip({names}, arrays)}}
-    def run(level):
-        options = ort.SessionOptions()
-        options.graph_optimization_level = level
-        options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False{provider}
-        return ort.InferenceSession(here / "model.onnx", options{providers}).run(None, feed)
-    plain = {plain}
-    try:
-        results = run(ort.GraphOptimizationLevel.{level})
-    except Exception as error:
-        print(error)
-        return "refused"
-    for a, b, slack in zip(results, plain, np.load(here / "slack.npz").values()):
-        if not isinstance(b, np.ndarray):
-            continue
-        near = a.shape == b.shape and (b.dtype.kind == "f" and abs(a - b) <= slack) | np.isinf(slack)
-        if a.shape != b.shape or not np.all(near | (a == b) | (a != a) & (b != b)):
-            print(a, "is not the unoptimized", b)
-            return "wrong"
-    return "right"
+_BODY = """\
+here = pathlib.Path(__file__).parent
+feed = {{}}
+for name, array in zip({names}, np.load(here / "inputs.npz").values()):
+    feed[name] = array.astype(object) if array.dtype.kind == "U" else guarded(array, "end")
+def run(options, level):
+    return open_session(here / "model.onnx", options, level, {providers}).run(None, feed)
+plain = {plain}
+options = {options}
+try:
+    results = run(options, "{level}")
+except Exception as error:
+    print(error)
+    return "refused"
+for a, b, slack in zip(results, plain, np.load(here / "slack.npz").values()):
+    if not isinstance(b, np.ndarray):
+        continue
+    near = a.shape == b.shape and (b.dtype.kind == "f" and abs(a - b) <= slack) | np.isinf(slack)
+    if a.shape != b.shape or not np.all(near | (a == b) | (a != a) & (b != b)):
+        print(a, "is not the unoptimized", b)
+        return "wrong"
+return "right"
 """
 
+_Slack: TypeAlias = Array | float | None
 
-def difference(plain: Sequence[Any], optimized: Sequence[Any], slacks: Sequence[Array | float | None]) -> str | None:
-    """The first output that differs by more than its slack. Only tensors are compared."""
+
+def _mismatches(plain: Sequence[Any], optimized: Sequence[Any], slacks: Sequence[_Slack]) -> Iterator[tuple[int, str]]:
     for position, (want, got, slack) in enumerate(zip(plain, optimized, slacks, strict=True)):
-        if isinstance(want, np.ndarray):
-            value: Value = (
-                want if slack is None or want.dtype.kind == "U" else Inexact(want, np.broadcast_to(slack, want.shape))
-            )
-            if mismatch := compare(value, got):
-                return f"output {position} is {mismatch.detail}"
+        if not isinstance(want, np.ndarray):
+            continue
+        value: Value = want
+        if slack is not None and want.dtype.kind != "U":
+            value = Inexact(want, np.broadcast_to(slack, want.shape))
+        if mismatch := compare(value, got):
+            yield position, mismatch.detail
+
+
+def difference(plain: Sequence[Any], optimized: Sequence[Any], slacks: Sequence[_Slack]) -> str | None:
+    """The first output that differs by more than its slack. Only tensors are compared."""
+    for position, detail in _mismatches(plain, optimized, slacks):
+        return f"output {position} is {detail}"
     return None
+
+
+def _archive(tensors: Iterable[Tensor]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, *(tensor.array for tensor in tensors))
+    return buffer.getvalue()
 
 
 @dataclass(frozen=True)
@@ -94,26 +107,41 @@ class ModelTarget(Target[ModelCase]):
 
     def render(self, case: ModelCase) -> Request:
         builds = [build(level, case.options) for level in dict.fromkeys(("off", case.options["optimize"]))]
-        return Request({"model": case.model, "guard": "end"}, [{k: v.array for k, v in case.feed.items()}], builds)
+        feed = {name: tensor.array for name, tensor in case.feed.items()}
+        return Request(program=OrtProgram(model=case.model, guard="end"), inputs=[feed], builds=builds)
 
     def judge(self, case: ModelCase, observation: Observation) -> list[Verdict]:
-        plain, outcome = observation[0].runs[0], lost_kernels_refused(observation)[-1].runs[0]
-        if len(observation) > 1 and plain.status == "returned":
+        plain = observation[0].runs[0]
+        outcome = lost_kernels_refused(observation)[-1].runs[0]
+        is_optimized = len(observation) > 1
+        slacks = [tensor.array for tensor in case.slack]
+        if is_optimized and plain.status == "returned":
             expectation = Returns(plain.value)
+        elif is_optimized and outcome.status == "returned":
+            expectation = Undecided("no oracle")
         else:
-            expectation = (
-                Unspecified("no oracle")
-                if outcome.status != "returned" or len(observation) == 1
-                else Undecided("no oracle")
-            )
+            expectation = Unspecified("no oracle")
 
         def differs(_: object, results: list[Any]) -> str | None:
-            return difference(plain.value, results, [each.array for each in case.slack]) if case.slack else None
+            return difference(plain.value, results, slacks) if slacks else None
 
         def fail(kind: Kind, observed: str) -> Failure:
-            ops = sorted({node.op_type for node in onnx.load_model_from_string(case.model).graph.node})
-            expected = expected_text(expectation, lambda _: "the results of the unoptimized model, up to rounding")
-            return Failure(kind, tuple(ops), None, frozenset(), expected, observed, outcome)
+            graph = onnx.load_model_from_string(case.model).graph
+            place = None
+            if kind == "wrong-result":
+                position, _ = next(_mismatches(plain.value, outcome.value, slacks))
+                place = Place(name=graph.output[position].name)
+            return Failure(
+                kind=kind,
+                subject=tuple(sorted({node.op_type for node in graph.node})),
+                rule=None,
+                features=frozenset(),
+                expected=expected_text(expectation, lambda _: "the results of the unoptimized model, up to rounding"),
+                observed=observed,
+                outcome=outcome,
+                stage=stage_of(observation[-1]),
+                place=place,
+            )
 
         return [judge_outcome(expectation, outcome, compare=differs, fail=fail)]
 
@@ -123,16 +151,18 @@ class ModelTarget(Target[ModelCase]):
 
         guilty = [guilty_optimizer(cured)] if case.options["optimize"] != "off" else []
         provider = self.settings(case)["provider"]
-        return Signature.named(
-            ORT.name, [*failure.subject, *guilty], failure.kind, "" if provider == "CPU" else provider
-        )
+        backend = "" if provider == "CPU" else provider
+        return Signature.named(ORT.name, [*failure.subject, *guilty], failure.kind, backend)
+
+    def vector_bits(self, case: ModelCase, signature: Signature, facts: Facts) -> int | None:
+        return vector_bits_needed(signature, facts)
 
     def encode(self, case: ModelCase) -> Any:
         return {
             "model": base64.b64encode(case.model).decode(),
             "feed": {name: codec.encode_tensor(tensor) for name, tensor in case.feed.items()},
             **self.settings(case),
-            "slack": [codec.encode_tensor(each) for each in case.slack],
+            "slack": [codec.encode_tensor(tensor) for tensor in case.slack],
         }
 
     def decode(self, data: Any) -> ModelCase:
@@ -155,27 +185,23 @@ class ModelTarget(Target[ModelCase]):
         return provider_problem(facts, provider_named(settings.get("provider", "CPU")))
 
     def reproducer(self, case: ModelCase, what: Reproduction) -> dict[str, bytes]:
-        def archive(tensors: Any) -> bytes:
-            np.savez(buffer := io.BytesIO(), *(each.array for each in tensors))
-            return buffer.getvalue()
-
         died = what.failure.outcome.status == "died"
-        lines = reproducer.provider_lines(self.settings(case)["provider"])
-        body = _BODY.format(
-            guarded=indented(reproducer.guarded("end")).rstrip(),
+        how = reproducer.opening(self.settings(case)["provider"])
+        running = _BODY.format(
             names=ascii(list(case.feed)),
-            provider=lines["provider"].replace("\n", "\n        "),
-            providers=lines["providers"],
-            plain="[]" if died else "run(ort.GraphOptimizationLevel.ORT_DISABLE_ALL)",
+            options=how.options,
+            providers=how.providers,
+            plain="[]" if died else f'run({how.options}, "{LEVELS["off"]}")',
             level=LEVELS[case.options["optimize"]],
         )
+        body = "def attempt():\n" + indented("\n".join([excerpt("guard", "guarded"), how.definitions, running]))
         wrong = "refused" if what.failure.kind == "rejected-valid" else "wrong"
-        right, imports = ["right", *["refused"] * died], {"ctypes", "mmap", "pathlib"}
+        right = ["right", "refused"] if died else ["right"]
         return {
-            "repro.py": script(what, body, wrong=wrong, right=right, imports=imports, variables=VARIABLES),
+            "repro.py": script(what, body, wrong=wrong, right=right, imports={"pathlib"}, variables=VARIABLES),
             "model.onnx": case.model,
-            "inputs.npz": archive(case.feed.values()),
-            "slack.npz": archive(case.slack),
+            "inputs.npz": _archive(case.feed.values()),
+            "slack.npz": _archive(case.slack),
             **reproducer.test_data(case.feed, Unspecified("")),
         }
 

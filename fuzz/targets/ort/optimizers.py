@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from ...observation import Build, Observation
+from ...observation import Build, Observation, Outcome
 
-LOST_KERNEL = "supported only without the optimizer: "
+LOST_KERNEL = "lost-kernel"
+"""The `step` of a refusal that ONNX Runtime words as a missing feature, though it runs the model unoptimized."""
+
+BLOCKED_LAYOUT = "NchwcTransformer"
+"""It packs channels into blocks as wide as the CPU's vectors, and leaves alone a node whose channels do not fit."""
 
 # The names that `disabled_optimizers` takes; a release ignores those that it lacks. Passes that mostly prepare the
 # way for others come last, so that they are blamed only if nothing more specific cures a failure.
@@ -35,14 +39,12 @@ def guilty_optimizer(cured_without: Callable[[str], bool]) -> str:
 def lost_kernels_refused(observation: Observation) -> Observation:
     """What runs in the first build, unoptimized, is supported. A later one that has no kernel for it is at fault."""
     plain, *optimized = observation
+    builds = [Build(build.load, tuple(map(_refused_if_lost, plain.runs, build.runs))) for build in optimized]
+    return plain, *builds
 
-    def judged(build: Build) -> Build:
-        runs = (
-            replace(run, status="refused", message=LOST_KERNEL + run.message)
-            if (first.status, run.status) == ("returned", "unsupported")
-            else run
-            for first, run in zip(plain.runs, build.runs, strict=True)
-        )
-        return replace(build, runs=tuple(runs))
 
-    return plain, *map(judged, optimized)
+def _refused_if_lost(plain: Outcome, optimized: Outcome) -> Outcome:
+    if plain.status != "returned" or optimized.status != "unsupported":
+        return optimized
+    message = f"supported only without the optimizer: {optimized.message}"
+    return replace(optimized, status="refused", message=message, step=LOST_KERNEL)

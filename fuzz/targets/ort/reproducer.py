@@ -1,30 +1,23 @@
 """`repro.py` for ONNX Runtime, and the model and data in the layout of its own tests."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from onnx import numpy_helper
 
-from ....oracles.expectation import Expectation, Huge, Returns
-from ....oracles.tensor import Tensor
+from ....oracles.expectation import Expectation, Returns
 from ....oracles.tensor.case import Feed
 from ....oracles.tensor.onnx.protos import storable
 from ....oracles.tensor.values import Inexact, Value
 from ...reproducer import indented, script
 from ...target import Reproduction
 from ...verdicts import Failure
+from ...worker.calls.ort_types import PLUGINS, OrtBuild
 from ...worker.ort_errors import LACKS_FEATURE
+from ..excerpts import excerpt
 from ..tensor.literals import WORDS, ending, literal
 from .optimizers import LOST_KERNEL
 from .system import VARIABLES
-
-_GUARDED = """\
-def guarded(a):  # A copy whose {side} touches an inaccessible page.
-    pad, size = 1 << 20, (a.nbytes // mmap.PAGESIZE + 1) * mmap.PAGESIZE
-    memory = np.frombuffer(mmap.mmap(-1, size + 2 * pad), np.uint8)
-    for start in (0, pad + size):
-        ctypes.CDLL(None).mprotect(ctypes.c_void_p(memory.ctypes.data + start), pad, 0)
-    np.copyto(copy := np.ndarray(a.shape, a.dtype, memory, {offset}), a)
-    return copy"""
 
 # A user's own build may have no onnx beside it.
 _PARSE = """\
@@ -35,73 +28,93 @@ except ImportError:
     model = pathlib.Path(__file__).with_name("model.onnx").read_bytes()"""
 
 _RUN = """\
-options = ort.SessionOptions()
-options.graph_optimization_level = ort.GraphOptimizationLevel.{level}
-options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False{provider}
-{feeds}
 try:
-    session = ort.InferenceSession(model, options{providers})
-    print({bind}{run})
+{calls}\
 except Exception as error:
     print(error)
     return "unsupported" if re.search(r"{lacks}", str(error)) else "refused\""""
 
-_NO_FALLBACK = '\noptions.add_session_config_entry("session.disable_cpu_ep_fallback", "1")'
-_WEBGPU = """
-import onnxruntime_ep_webgpu as plugin
-ort.register_execution_provider_library("webgpu", plugin.get_library_path())
-options.add_provider_for_devices([d for d in ort.get_ep_devices() if d.ep_name == plugin.get_ep_name()][:1], {})"""
+
+class Opening(NamedTuple):
+    """How a reproducer opens a session with one provider, as source."""
+
+    definitions: str
+    options: str  # an expression, which may fail without that being the symptom
+    providers: str
 
 
-def guarded(side: str) -> str:
-    return _GUARDED.format(side=side, offset="pad" if side == "start" else "pad + size - a.nbytes")
-
-
-def provider_lines(provider: str) -> dict[str, str]:
-    """The lines that set up a provider, and the last argument of `InferenceSession`."""
-    if provider == "WebGpu":
-        return {"provider": _NO_FALLBACK + _WEBGPU, "providers": ""}
-    return {"provider": _NO_FALLBACK * (provider != "CPU"), "providers": f', ["{provider}ExecutionProvider"]'}
+def opening(provider: str) -> Opening:
+    if provider in PLUGINS:
+        options = f'plugin_options("{provider}", "{PLUGINS[provider]}")'
+        return Opening(excerpt("ort", "open_session", "plugin_options"), options, "None")
+    providers = f'["{provider}ExecutionProvider"]'
+    if provider == "CPU":
+        return Opening(excerpt("ort", "open_session"), "ort.SessionOptions()", providers)
+    return Opening(excerpt("ort", "open_session", "device_options"), "device_options()", providers)
 
 
 def _symptom_word(failure: Failure) -> str:
-    return "unsupported" if failure.outcome.message.startswith(LOST_KERNEL) else WORDS.get(failure.kind, "wrong")
+    return "unsupported" if failure.outcome.step == LOST_KERNEL else WORDS.get(failure.kind, "wrong")
+
+
+def _feed_source(feed: Feed, guard: str | None) -> str:
+    entries = []
+    for name, tensor in feed.items():
+        value = literal(tensor.array)
+        if guard and tensor.dtype != "string":
+            value = f'guarded({value}, "{guard}")'
+        entries.append(f'"{name}": {value}')
+    return "{" + ", ".join(entries) + "}"
+
+
+def _running(feeds: Sequence[str], build: OrtBuild, how: Opening) -> list[str]:
+    """The steps that leave the outputs for the last feed in `results`."""
+    steps = []
+    options = how.options
+    if build["provider"] in PLUGINS:  # A plugin that is missing is not a refusal.
+        steps.append(f"options = {options}")
+        options = "options"
+    session = f'open_session(model, {options}, "{build["level"]}", {how.providers})'
+    if len(feeds) == 1:
+        steps.append(f"feed = {feeds[0]}")
+        calls = [f"results = {session}.run(None, feed)"]
+    else:
+        steps.append(f"feeds = [{', '.join(feeds)}]")
+        calls = [f"session = {session}", "results = [session.run(None, feed) for feed in feeds][-1]"]
+    return [*steps, _RUN.format(calls=indented("\n".join([*calls, "print(results)"])), lacks=LACKS_FEATURE)]
+
+
+def _quoted(text: str) -> str:
+    if not text.isascii() or '"""' in text:
+        return ascii(text)
+    return 'r"""' + text.replace("\n{\n", " {\n") + '"""'
 
 
 def reproducer(
+    what: Reproduction,
+    *,
     text: str,
     model: bytes,
     feeds: Sequence[Feed],
     expectation: Expectation[tuple[Value, ...]],
-    settings: Mapping[str, str],
-    what: Reproduction,
+    build: OrtBuild,
+    guard: str,
 ) -> dict[str, bytes]:
     """`feeds` are run in order, and the last one shows the failure."""
-    guard = what.failure.outcome.status == "died" and any(t.dtype != "string" for feed in feeds for t in feed.values())
-
-    def argument(tensor: Tensor) -> str:
-        return f"guarded({literal(tensor.array)})" if guard and tensor.dtype != "string" else literal(tensor.array)
-
-    dicts = ["{" + ", ".join(f'"{name}": {argument(tensor)}' for name, tensor in feed.items()) + "}" for feed in feeds]
+    has_numbers = any(tensor.dtype != "string" for feed in feeds for tensor in feed.values())
+    is_guarded = what.failure.outcome.status == "died" and has_numbers
+    how = opening(build["provider"])
     last_lines, right = ending(expectation)
     steps = [
-        "import numpy as np, onnxruntime as ort",
-        *[guarded(settings["guard"])] * guard,
+        excerpt("guard", "guarded") if is_guarded else "import numpy as np",
+        how.definitions,
         _PARSE,
-        _RUN.format(
-            **provider_lines(settings["provider"]),
-            level=settings["level"],
-            lacks=LACKS_FEATURE,
-            bind="results := " * isinstance(expectation, Returns | Huge),
-            feeds=f"feed = {dicts[0]}" if len(dicts) == 1 else f"feeds = [{', '.join(dicts)}]",
-            run="session.run(None, feed)" if len(dicts) == 1 else "[session.run(None, feed) for feed in feeds][-1]",
-        ),
+        *_running([_feed_source(feed, guard if is_guarded else None) for feed in feeds], build, how),
         *last_lines,
     ]
-    quoted = f'r"""\n{text}\n"""' if text.isascii() and '"""' not in text else ascii(text)
-    body = f"MODEL = {quoted}\n\n\ndef attempt():\n" + indented("\n".join(steps))
-    imports = {"pathlib", "re", *("ctypes", "mmap") * guard}
-    source = script(what, body, wrong=_symptom_word(what.failure), right=right, imports=imports, variables=VARIABLES)
+    body = f"MODEL = {_quoted(text)}\n\n\ndef attempt():\n" + indented("\n".join(steps))
+    wrong = _symptom_word(what.failure)
+    source = script(what, body, wrong=wrong, right=right, imports={"pathlib", "re"}, variables=VARIABLES)
     return {"repro.py": source, "model.onnx": model, **test_data(feeds[-1], expectation)}
 
 
@@ -110,7 +123,7 @@ def test_data(feed: Feed, expectation: Expectation[tuple[Value, ...]]) -> dict[s
 
     def proto(value: Value, name: str | None) -> bytes:
         if isinstance(value, list):
-            return numpy_helper.from_list([storable(each) for each in value], name).SerializeToString()
+            return numpy_helper.from_list([storable(item) for item in value], name).SerializeToString()
         array = value.array if isinstance(value, Inexact) else value
         return numpy_helper.from_array(storable(array), name).SerializeToString()
 

@@ -7,7 +7,9 @@ from pathlib import Path
 from packaging.version import Version
 
 from ... import worker
+from ...identity import Signature
 from ...target import Facts, Option, System, release_order
+from .optimizers import BLOCKED_LAYOUT
 
 # The first release that loads each opset. A later opset is refused with an ordinary error.
 _OPSETS = {"1.15": 19, "1.17": 20, "1.18": 21, "1.21": 22, "1.23": 23, "1.24": 24}
@@ -25,6 +27,11 @@ def newest_opset(facts: Facts) -> int:
     return max([18, *(opset for first, opset in _OPSETS.items() if release >= Version(first))])
 
 
+def vector_bits_needed(signature: Signature, facts: Facts) -> int | None:
+    """ONNX Runtime chooses its kernels by the CPU, so a finding can record this width but cannot set it."""
+    return facts.get("vector_bits") if BLOCKED_LAYOUT in signature.subject else None
+
+
 def provider_named(name: str) -> str:
     """ONNX Runtime's spelling of a provider, without the suffix, as far as it is known without asking a worker."""
     name = re.sub(r"(?i)ExecutionProvider$", "", name)
@@ -35,7 +42,7 @@ def provider_problem(facts: Facts, provider: str) -> str | None:
     if provider not in facts["providers"]:
         return f"the provider {provider} is not installed; this ONNX Runtime has {', '.join(facts['providers'])}"
     problem = facts["providers"][provider]
-    return problem and f"the provider {provider} does not work here: {problem}"
+    return f"the provider {provider} does not work here: {problem}" if problem else None
 
 
 def _companions(installed: Mapping[str, str]) -> Iterable[str]:
@@ -46,12 +53,12 @@ def _companions(installed: Mapping[str, str]) -> Iterable[str]:
                 yield "ml-dtypes!=0.7.0"
 
 
-def _report_fields(setting: Facts) -> dict[str, str]:
+def _report_fields(environment: Facts) -> dict[str, str]:
     return {
-        "Platform and architecture": setting["platform"],
-        "ONNX Runtime version or commit ID": f"{setting['release']} ({setting['commit'] or 'commit unknown'})",
+        "Platform and architecture": environment["platform"],
+        "ONNX Runtime version or commit ID": f"{environment['release']} ({environment['commit'] or 'commit unknown'})",
         "ONNX Runtime API": "Python",
-        "Execution provider": setting["provider"],
+        "Execution provider": environment["provider"],
     }
 
 

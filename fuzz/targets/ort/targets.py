@@ -29,7 +29,10 @@ class _Drawn(OrtTarget):
 
 class OneOperator(_Drawn):
     def __init__(self, name: str, summary: str, ops: Sequence[str], share: float) -> None:
-        self.name, self.summary, self._ops, self.share = name, summary, ops, share
+        self.name = name
+        self.summary = summary
+        self.share = share
+        self._ops = ops
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
         return self._with_settings(operator_cases(self._ops, max_opset=newest_opset(facts)), ("off", "all"), options)

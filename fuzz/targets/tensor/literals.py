@@ -18,7 +18,9 @@ _NEAR = [
 
 
 def literal(array: Array) -> str:
-    name, flat, shape = dtype_name(array), array.reshape(-1), list(array.shape)
+    name = dtype_name(array)
+    flat = array.reshape(-1)
+    shape = list(array.shape)
     dtype = {"string": "object", "bool": "bool"}.get(name, f"np.{name}")
     if array.size == 0:
         return f"np.zeros({shape}, {dtype})"
@@ -38,13 +40,24 @@ def _elements(value: Any) -> str:
     return ascii(value)
 
 
-def _is(name: str, value: Value) -> str:
+def _equals(name: str, value: Value) -> str:
     if isinstance(value, list):
-        return " and ".join([f"len({name}) == {len(value)}", *(_is(f"{name}[{i}]", v) for i, v in enumerate(value))])
+        items = [_equals(f"{name}[{index}]", item) for index, item in enumerate(value)]
+        return " and ".join([f"len({name}) == {len(value)}", *items])
     if isinstance(value, Inexact):
         return f"{name}.shape == {value.array.shape} and near({name}, {literal(value.array)}, {literal(value.slack)})"
     nan = ", equal_nan=True" if value.dtype.kind == "f" and np.isnan(value).any() else ""
     return f"np.array_equal({name}, {literal(value)}{nan})"
+
+
+def _comparison(values: tuple[Value, ...]) -> list[str]:
+    lines = []
+    if any(isinstance(value, Inexact) for value in values):
+        lines += _NEAR
+    for index, value in enumerate(values):
+        assignment = "&=" if index else "="
+        lines.append(f"right {assignment} {_equals(f'results[{index}]', value)}")
+    return [*lines, 'return "right" if right else "wrong"']
 
 
 def ending(expectation: Expectation[tuple[Value, ...]]) -> tuple[list[str], list[str]]:
@@ -55,9 +68,7 @@ def ending(expectation: Expectation[tuple[Value, ...]]) -> tuple[list[str], list
         case Huge(shape):
             return [f'return "right" if results[0].shape == {shape} else "wrong"'], ["right", "refused"]
         case Returns(values, may_refuse):
-            lines = _NEAR * any(isinstance(value, Inexact) for value in values)
-            lines += [f"right {'&' * bool(i)}= {_is(f'results[{i}]', value)}" for i, value in enumerate(values)]
-            return [*lines, 'return "right" if right else "wrong"'], ["right", *["refused"] * bool(may_refuse)]
+            return _comparison(values), ["right", "refused"] if may_refuse else ["right"]
         case _:
             return ['return "returned"'], ["returned", "refused"]
 

@@ -20,5 +20,7 @@ class Choices(dict[str, tuple[str, ...]]):
         return [allowed.index(self.of(case, name)) for name, allowed in self.items()]
 
     def fault(self, case: Case) -> str | None:
-        wrong = (name for name, allowed in self.items() if self.of(case, name) not in allowed)
-        return next((f"option {name} must be one of {', '.join(self[name])}" for name in wrong), None)
+        for name, allowed in self.items():
+            if self.of(case, name) not in allowed:
+                return f"option {name} must be one of {', '.join(allowed)}"
+        return None

@@ -15,10 +15,13 @@ def picture(case: Case, dialect: Dialect) -> Picture | None:
     if isinstance(evaluation.expectation, Rejects) and evaluation.expectation.overflow:
         return evaluation.expectation.overflow
     for node in case.program.nodes:
-        data, *others = (evaluation.values.get(name) for name in (*node.inputs, ""))
-        sizes = node.attributes.get("split", node.attributes.get("sizes", others[0] if others else None))
+        if node.op not in _SPLITS:
+            continue
+        data = evaluation.values.get(node.inputs[0])
+        sizes_operand = evaluation.values.get(node.inputs[1]) if len(node.inputs) > 1 else None
+        sizes = node.attributes.get("split", node.attributes.get("sizes", sizes_operand))
         axis = node.attributes.get("axis", node.attributes.get("dim", 0))
-        if node.op not in _SPLITS or not isinstance(data, np.ndarray) or not isinstance(sizes, tuple | np.ndarray):
+        if not isinstance(data, np.ndarray) or not isinstance(sizes, tuple | np.ndarray):
             continue
         if np.ndim(sizes) == 1 and isinstance(axis, int) and -data.ndim <= axis < data.ndim:
             return Segments(data.shape[axis], tuple(map(int, sizes)))

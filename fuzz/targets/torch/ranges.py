@@ -1,7 +1,8 @@
 """`torch-ranges`: the symbolic layer on whose word Inductor drops masks and bounds checks."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+import enum
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from hypothesis import strategies as st
@@ -9,85 +10,152 @@ from hypothesis import strategies as st
 from ....oracles.indices import Ambiguous, Index, IndexCase
 from ....strategies.torch import index_cases
 from ...identity import Signature
-from ...observation import Observation, Request
+from ...observation import Observation, Outcome, Request
 from ...reproducer import indented, script
 from ...target import Facts, Probe, Reproduction, Target
-from ...verdicts import PASS, Failure, Verdict, last_line
+from ...verdicts import PASS, Failure, Stage, Verdict, last_line
+from ...worker.calls.torch_types import IndexAnalysis, IndexSource
 from .. import plain
+from ..excerpts import excerpt
 from .system import TORCH_SYSTEM
 
-_SPELLINGS = {"add": "({} + {})", "mul": "({} * {})", "floordiv": "FloorDiv({}, {})", "ceildiv": "CeilDiv({}, {})"}
-_SPELLINGS |= {
-    "mod": "PythonMod({}, {})",
-    "modular": "ModularIndexing({}, {}, {})",
-    "min": "Min({}, {})",
-    "max": "Max({}, {})",
+_FUNCTIONS = {
+    "floordiv": "FloorDiv",
+    "ceildiv": "CeilDiv",
+    "mod": "PythonMod",
+    "modular": "ModularIndexing",
+    "min": "Min",
+    "max": "Max",
 }
-_STAGES = ("built", "range", "simplified")
+_OPERATORS = {"add": "+", "mul": "*"}
+_LEAVES = {"constant", "symbol"}
+_ARITIES = dict.fromkeys(_LEAVES, 0) | dict.fromkeys([*_OPERATORS, *_FUNCTIONS], 2) | {"modular": 3}
 _MAX_POINTS = 4096
 _IMPORTS = """\
 from sympy import S, Symbol
-from torch._inductor.sizevars import SizeVarAllocator
 from torch.utils._sympy.functions import {names}
-from torch.utils._sympy.value_ranges import ValueRanges, bound_sympy
-"""
+from torch.utils._sympy.value_ranges import ValueRanges"""
+
+
+class _Step(enum.Enum):
+    """What PyTorch does with an expression, in order. The values are keys of `IndexAnalysis`."""
+
+    BUILT = "built"
+    RANGE = "range"
+    SIMPLIFIED = "simplified"
+
+
+_CAUSES = {_Step.BUILT: "evaluation", _Step.RANGE: "range", _Step.SIMPLIFIED: "simplify-with-ranges"}
+
+
+@dataclass(frozen=True)
+class _Witness:
+    step: _Step
+    point: tuple[int, ...]  # a value for each symbol
 
 
 def _spelled(index: Index) -> str:
-    if not index.args:
-        return f"s{index.number}" if index.op == "symbol" else f"S({index.number})"
-    return _SPELLINGS[index.op].format(*map(_spelled, index.args))
+    if index.op == "symbol":
+        return f"s{index.number}"
+    if index.op == "constant":
+        return f"S({index.number})"
+    arguments = [_spelled(argument) for argument in index.args]
+    if index.op in _OPERATORS:
+        return f"({arguments[0]} {_OPERATORS[index.op]} {arguments[1]})"
+    return f"{_FUNCTIONS[index.op]}({', '.join(arguments)})"
+
+
+def _by_symbol(values: Iterable[object]) -> str:
+    return "{" + ", ".join(f"s{number}: {value}" for number, value in enumerate(values)) + "}"
+
+
+def _sign(low: int) -> str:
+    """A symbol carries the sign that its range has, as PyTorch's own do."""
+    if low > 0:
+        return ", positive=True"
+    return ", nonnegative=True" if low == 0 else ""
 
 
 def source(case: IndexCase) -> str:
-    """A symbol carries the sign that its range has, as PyTorch's own do."""
-    signs = [", positive=True" if low > 0 else ", nonnegative=True" * (low == 0) for low, _ in case.bounds]
-    lines = [f's{at} = Symbol("s{at}", integer=True{sign})' for at, sign in enumerate(signs)]
+    lines = [f's{at} = Symbol("s{at}", integer=True{_sign(low)})' for at, (low, _) in enumerate(case.bounds)]
     lines.append(f"e = {_spelled(case.expression)}")
-    lines.append(f"bounds = {{{', '.join(f's{at}: ValueRanges{each}' for at, each in enumerate(case.bounds))}}}")
+    lines.append("bounds = " + _by_symbol(f"ValueRanges({low}, {high})" for low, high in case.bounds))
     if all(low == 0 for low, _ in case.bounds):
-        lines.append(f"loops = {{{', '.join(f's{at}: {high + 1}' for at, (_, high) in enumerate(case.bounds))}}}")
+        lines.append("loops = " + _by_symbol(high + 1 for _, high in case.bounds))
     return "\n".join(lines) + "\n"
 
 
 def _index(tree: list[Any]) -> Index:
-    return Index(tree[0], tuple(map(_index, tree[1])), tree[2])
+    op, arguments, number = tree
+    return Index(op, tuple(map(_index, arguments)), number)
 
 
-def _contradiction(stage: str, found: list[Any], point: tuple[int, ...], want: int) -> object:
-    """A range that leaves the value out, or the other value that an expression has. None is an open end."""
-    if stage == "range":
-        low, high = (want if each is None else each for each in found)
-        return None if low <= want <= high else found
+def _ops(index: Index) -> set[str]:
+    return {part.op for part in index.parts()} - _LEAVES
+
+
+def _contradiction(step: _Step, found: list[Any], point: tuple[int, ...], want: int) -> list[Any] | int | None:
+    """A range that leaves the value out, or the other value that an expression has."""
+    if step is _Step.RANGE:
+        low, high = found
+        is_inside = (low is None or low <= want) and (high is None or want <= high)
+        return None if is_inside else found
     try:
-        return None if (got := _index(found).at(point)) == want else got
+        got = _index(found).at(point)
     except Ambiguous:
         return None
+    return None if got == want else got
+
+
+def _first_failure(case: IndexCase, outcome: Outcome) -> Failure | None:
+    values = case.values()
+    for step in _Step:
+        if step.value not in outcome.value:
+            continue
+        for point, want in values.items():
+            got = _contradiction(step, outcome.value[step.value], point, want)
+            if got is not None:
+                return Failure(
+                    kind="wrong-result",
+                    subject=tuple(sorted(_ops(case.expression) - _OPERATORS.keys())),
+                    rule=None,
+                    features=frozenset(),
+                    expected=f"{_spelled(case.expression)} is {want} at {point}",
+                    observed=f"{step.value}: {got}",
+                    outcome=outcome,
+                    detail=step.value,
+                    witness=_Witness(step, point),
+                    stage=Stage.COMPILE,
+                )
+    return None
 
 
 def _smaller(index: Index) -> Iterator[Index]:
     yield from index.args
     if index.op == "constant":
-        yield from (replace(index, number=each) for each in (1, 2, 3, -1, -2, -3, abs(index.number), index.number // 2))
+        for number in (1, 2, 3, -1, -2, -3, abs(index.number), index.number // 2):
+            yield replace(index, number=number)
     elif index.op == "symbol":
         yield from (Index("constant", number=2), Index("symbol"))
     elif index.op != "floordiv":
         yield Index("floordiv", index.args[:2])
-    for at, arg in enumerate(index.args):
-        yield from (replace(index, args=(*index.args[:at], each, *index.args[at + 1 :])) for each in _smaller(arg))
+    for at, argument in enumerate(index.args):
+        for smaller in _smaller(argument):
+            yield replace(index, args=(*index.args[:at], smaller, *index.args[at + 1 :]))
 
 
 def _fault(case: IndexCase) -> str | None:
-    parts, sizes = list(case.expression.parts()), [high - low + 1 for low, high in case.bounds]
-    arities = {"constant": 0, "symbol": 0} | {op: text.count("{}") for op, text in _SPELLINGS.items()}
-    if any(len(each.args) != arities.get(each.op) for each in parts):
+    parts = list(case.expression.parts())
+    if any(len(part.args) != _ARITIES.get(part.op) for part in parts):
         return "an unknown operation"
-    symbols = [each.number for each in parts if each.op == "symbol"]
+    symbols = {part.number for part in parts if part.op == "symbol"}
+    lengths = [high - low + 1 for low, high in case.bounds]
     if (
         not symbols
-        or not set(symbols) <= set(range(len(sizes)))
-        or len(sizes) > 2
-        or not 0 < min(sizes) <= max(sizes) ** 2 <= _MAX_POINTS
+        or not symbols <= set(range(len(lengths)))
+        or len(lengths) > 2
+        or min(lengths) <= 0
+        or max(lengths) ** 2 > _MAX_POINTS
     ):
         return "no symbol, or ranges that are missing or too long"
     try:
@@ -95,6 +163,10 @@ def _fault(case: IndexCase) -> str | None:
     except Ambiguous as reason:
         return str(reason)
     return None
+
+
+def _weight(number: int) -> int:
+    return 2 * number if number >= 0 else 1 - 2 * number
 
 
 class RangesTarget(Target[IndexCase]):
@@ -108,94 +180,74 @@ class RangesTarget(Target[IndexCase]):
         return index_cases()
 
     def render(self, case: IndexCase) -> Request:
-        return Request(None, [{"source": source(case)}])
+        return Request(program=None, inputs=[IndexSource(source=source(case))])
 
     def judge(self, case: IndexCase, observation: Observation) -> list[Verdict]:
-        outcome, values = observation[0].runs[0], case.values()
+        outcome = observation[0].runs[0]
         if outcome.status != "returned":
-            return [
-                Verdict(
-                    "unsupported" if outcome.status == "unsupported" else "inconclusive", last_line(outcome.message)
-                )
-            ]
-        for stage in (each for each in _STAGES if each in outcome.value):
-            found = outcome.value[stage]
-            for point, want in values.items():
-                if (got := _contradiction(stage, found, point, want)) is not None:
-                    subject = tuple(
-                        sorted({each.op for each in case.expression.parts()} - {"constant", "symbol", "add", "mul"})
-                    )
-                    expected, observed = f"{_spelled(case.expression)} is {want} at {point}", f"{stage}: {got}"
-                    failure = Failure(
-                        "wrong-result",
-                        subject,
-                        None,
-                        frozenset(),
-                        expected,
-                        observed,
-                        outcome,
-                        detail=stage,
-                        witness=point,
-                    )
-                    return [Verdict("finding", "wrong-result", failure)]
-        # These functions are private, and assert what their callers give them.
-        return [Verdict("unsupported", f"it raises {outcome.value['error']}") if "error" in outcome.value else PASS]
+            result = "unsupported" if outcome.status == "unsupported" else "inconclusive"
+            return [Verdict(result, last_line(outcome.message))]
+        if failure := _first_failure(case, outcome):
+            return [Verdict.of(failure)]
+        analysis: IndexAnalysis = outcome.value
+        if "error" in analysis:  # These functions are private, and assert what their callers give them.
+            return [Verdict("unsupported", f"it raises {analysis['error']}")]
+        return [PASS]
 
     def encode(self, case: IndexCase) -> Any:
         return plain.encode(case)
 
     def decode(self, data: Any) -> IndexCase:
-        if problem := _fault(case := plain.decode(IndexCase, data)):
+        case = plain.decode(IndexCase, data)
+        if problem := _fault(case):
             raise ValueError(problem)
         return case
 
     def size(self, case: IndexCase) -> tuple[int, ...]:
         parts = list(case.expression.parts())
-        numbers = [each.number for each in parts] + [each for pair in case.bounds for each in pair]
-        rare = sum(each.op not in ("floordiv", "add", "mul", "constant") for each in parts)
-        return rare, len(parts), len(case.bounds), sum(2 * abs(each) + (each < 0) for each in numbers)
+        numbers = [part.number for part in parts] + [end for ends in case.bounds for end in ends]
+        rare = sum(part.op not in ("floordiv", "add", "mul", "constant") for part in parts)
+        return rare, len(parts), len(case.bounds), sum(map(_weight, numbers))
 
     def is_tiny(self, case: IndexCase) -> bool:
         return True
 
     def simplify(self, case: IndexCase, failure: Failure) -> Iterator[IndexCase]:
         bounds = case.bounds
-        candidates = [
-            *(replace(case, expression=each) for each in _smaller(case.expression)),
-            replace(case, bounds=bounds[:1]),
-        ]
+        candidates = [replace(case, expression=smaller) for smaller in _smaller(case.expression)]
+        candidates.append(replace(case, bounds=bounds[:1]))
         for at, (low, high) in enumerate(bounds):
-            candidates += [
-                replace(case, bounds=(*bounds[:at], each, *bounds[at + 1 :]))
-                for each in ((0, high - low), (low, high - 1))
-            ]
-        return (each for each in candidates if not _fault(each))
+            for ends in ((0, high - low), (low, high - 1)):
+                candidates.append(replace(case, bounds=(*bounds[:at], ends, *bounds[at + 1 :])))
+        return (candidate for candidate in candidates if not _fault(candidate))
 
     def signature(self, case: IndexCase, failure: Failure, probe: Probe[IndexCase]) -> Signature:
         """The outermost operation is the one whose rule is wrong."""
-        inner = {each.op for arg in case.expression.args for each in arg.parts()} - {"constant", "symbol"}
-        cause = {"built": "evaluation", "range": "range", "simplified": "simplify-with-ranges"}[failure.detail]
-        nested = ["nested"] * (failure.detail == "built" and case.expression.args[0].op == case.expression.op)
-        return Signature.named("torch", [*nested, case.expression.op], cause, also=sorted(inner - {case.expression.op}))
+        witness: _Witness = failure.witness
+        outermost = case.expression.op
+        subject = [outermost]
+        if witness.step is _Step.BUILT and case.expression.args[0].op == outermost:
+            subject = ["nested", outermost]
+        inner = sorted(_ops(case.expression) - {outermost})
+        return Signature.named("torch", subject, _CAUSES[witness.step], also=inner)
 
     def reproducer(self, case: IndexCase, what: Reproduction) -> dict[str, bytes]:
-        point, names = (
-            what.failure.witness,
-            sorted({_SPELLINGS.get(x.op, "(").partition("(")[0] for x in case.expression.parts()} - {""}),
-        )
-        want, at = case.expression.at(point), ", ".join(f"s{number}: {each}" for number, each in enumerate(point))
-        found = {
-            "built": "e",
-            "range": "bound_sympy(e, bounds)",
-            "simplified": "SizeVarAllocator().simplify_with_ranges(e, loops)",
-        }
-        right = (
-            f"found.lower <= {want} <= found.upper"
-            if what.failure.detail == "range"
-            else f"found.subs({{{at}}}) == {want}"
-        )
-        steps = f'print(found := {found[what.failure.detail]})\nreturn "right" if {right} else "wrong"'
-        body = "def attempt():\n" + indented(
-            _IMPORTS.format(names=", ".join(names or ["FloorDiv"])) + source(case) + steps
-        )
+        witness: _Witness = what.failure.witness
+        want = case.expression.at(witness.point)
+        names = sorted(_FUNCTIONS[op] for op in _ops(case.expression) if op in _FUNCTIONS)
+        steps = [_IMPORTS.format(names=", ".join(names or ["FloorDiv"]))]
+        is_right = f"found.subs({_by_symbol(witness.point)}) == {want}"
+        match witness.step:
+            case _Step.BUILT:
+                found = "e"
+            case _Step.RANGE:
+                steps.append(excerpt("torch_ranges", "value_range"))
+                found = "value_range(e, bounds)"
+                is_right = f"found.lower <= {want} <= found.upper"
+            case _Step.SIMPLIFIED:
+                steps.append(excerpt("torch_ranges", "simplified"))
+                found = "simplified(e, loops)"
+        steps += [source(case).rstrip(), f"found = {found}", "print(found)"]
+        steps.append(f'return "right" if {is_right} else "wrong"')
+        body = "def attempt():\n" + indented("\n".join(steps))
         return {"repro.py": script(what, body, wrong="wrong", right=["right"], imports=set(), variables={})}

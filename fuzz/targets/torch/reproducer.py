@@ -1,102 +1,133 @@
 """`repro.py` for a tensor program in PyTorch."""
 
-from typing import Any
+from typing import Any, cast
 
 from ....oracles.expectation import Expectation, Returns
 from ....oracles.tensor import Case
+from ....oracles.tensor.case import Feed
 from ....oracles.tensor.torch import source
 from ...reproducer import FIND_ORACLES, indented, script
 from ...target import Reproduction
+from ...worker.calls.torch_types import CompileBuild, EagerBuild
+from ..excerpts import excerpt
 from ..tensor.literals import WORDS, ending, literal
 from .system import VARIABLES
 
-_GUARDED = """\
-def guarded(a):  # One element too far is an inaccessible page.
-    size = (a.nbytes // 4096 + 1) * 4096
-    memory = mmap.mmap(-1, size + 2**21)
-    base = ctypes.addressof(ctypes.c_char.from_buffer(memory))
-    [ctypes.CDLL(None).mprotect(ctypes.c_void_p(base + at), 2**20, 0) for at in (0, size + 2**20)]
-    (placed := np.ndarray(a.shape, a.dtype, memory, 2**20{end}))[...] = a
-    return torch.from_numpy(placed)"""
 _TRITON = f"""\
 if torch.cuda.is_available():
     torch.set_default_device("cuda")
+    options = {{}}
 else:  # Inductor's kernels run on fencepost's PTX machine.
     {FIND_ORACLES}
     os.environ["FENCEPOST_PTX"] = sys.path[-1]
     machine = runpy.run_path(sys.path[-1] + "/../fuzz/worker/inductor_ptx.py")
     machine["install"]()
-    torch._inductor.config.patch(machine["SETTINGS"]).__enter__()"""
-_CALL = """\
+    options = machine["SETTINGS"]"""
+_TRY = """\
 try:
-{calls}
+{calls}\
 except Exception as error:
     print(repr(error)[:1000])
-    return "wrong" if type(error).__name__ == "Fault" else "refused"
-print(results)"""
+    return {word}"""
+_MACHINES_WORD = 'getattr(error, "reproducer_word", "refused")  # The PTX machine\'s errors are not refusals.'
+_READ = "[read_back(t) for t in torch.utils._pytree.tree_leaves(results) if torch.is_tensor(t) and t.numel() < 2**20]"
 _ARRAYS = "results = torch.utils._pytree.tree_map(lambda x: torch.as_tensor(x).cpu().numpy(), results)"
 _SHAPES = "[[list(x.shape) for x in r] if isinstance(r, (tuple, list)) else list(np.shape(r)) for r in results]"
 
 
-def _argument(text: str, rank: int, layout: str, make: str) -> str:
-    if layout == "transposed" and rank:
-        return make.format(f"{text}.T.copy()") + f".permute({list(range(rank))[::-1]})"
-    return make.format(f"{text}.repeat(2, -1)") + "[..., ::2]" if layout == "strided" and rank else make.format(text)
-
-
 def shapes_of(value: Any) -> Any:
-    return (
-        [shapes_of(each) for each in value]
-        if isinstance(value, list | tuple)
-        else list(value["shape"] if isinstance(value, dict) else value.shape)
-    )
+    if isinstance(value, list | tuple):
+        return [shapes_of(item) for item in value]
+    return list(value["shape"] if isinstance(value, dict) else value.shape)
 
 
-def reproducer(
-    case: Case, build: dict[str, Any], expectation: Expectation[Any], what: Reproduction
-) -> dict[str, bytes]:
-    failure, device, backend = what.failure, build["device"], build.get("backend")
-    guarded = failure.kind == "out-of-bounds" and device == "cpu" and backend != "triton"
-    steps = ["import numpy as np, torch", source.render(case.program).rstrip()]
-    steps += [_GUARDED.format(end=" + size - a.nbytes" * (build["guard"] == "end"))] * guarded
-    steps += (
-        [_TRITON]
-        if backend == "triton" and device == "cpu"
-        else [f'torch.set_default_device("{device}")'] * (device in ("meta", "cuda"))
-    )
-    steps += ["fake = torch._subclasses.FakeTensorMode()"] * (device == "fake")
-    if backend:
-        steps.append("f = torch.compile(f, dynamic=True" + ', backend="aot_eager"' * (backend == "aot_eager") + ")")
-    if device == "fake":
-        steps.append("f = lambda *xs, f=f: (ys := [*map(fake.from_tensor, xs)], fake.__enter__(), f(*ys))[2]")
-    calls = []
-    for feed in case.feeds[: failure.input_set + 1]:
-        arrays, make = (
-            [feed[each.name].array for each in case.program.inputs],
-            "guarded({})" if guarded else "torch.tensor({})",
-        )
-        given = (
-            _argument(literal(each), each.ndim, build["layout"] * (not at), make) for at, each in enumerate(arrays)
-        )
-        calls.append(f"results = f({', '.join(given)})")
-    calls += ["torch.cuda.synchronize()"] * (device == "cuda")
-    steps.append(
-        _CALL.format(calls=indented("\n".join(calls)).rstrip()).replace(
-            "print(results)",
-            "print(len(results), 'result')" if not isinstance(expectation, Returns) else "print(results)",
-        )
-    )
-    if failure.outcome.status == "died" and device == "cpu":  # A view that was wrongly accepted faults when it is read.
-        steps.append("[each.clone() for each in results if torch.is_tensor(each) and each.numel() < 2**20]")
+class _Writer:
+    """The steps of `attempt()`. It notes the functions of `worker/calls/torch.py` that they use."""
+
+    def __init__(self, case: Case, build: EagerBuild, what: Reproduction) -> None:
+        self._case = case
+        self._build = build
+        self._failure = what.failure
+        self._device = build["device"]
+        self._used: set[str] = set()
+        self.compiled = cast(CompileBuild, build) if "backend" in build else None
+        backend = self.compiled["backend"] if self.compiled else None
+        self.on_machine = backend == "triton" and self._device == "cpu"
+        self._is_guarded = self._failure.kind == "out-of-bounds" and self._device == "cpu" and backend != "triton"
+
+    def steps(self) -> list[str]:
+        """As far as having `results`."""
+        steps = [source.render(self._case.program).rstrip(), *self._compilation()]
+        if self._case.program.inputs:
+            steps.append(f"tensor = {self._tensor_maker()}")
+        calls = [f"results = {self._call(feed)}" for feed in self._case.feeds[: self._failure.input_set + 1]]
+        if self._device == "cuda":
+            calls.append("torch.cuda.synchronize()")
+        if self._failure.outcome.status == "died" and self._device == "cpu":
+            self._used.add("read_back")
+            calls.append(_READ)
+        word = _MACHINES_WORD if self.on_machine else '"refused"'
+        steps.append(_TRY.format(calls=indented("\n".join(calls)), word=word))
+        numpy = excerpt("guard", "guarded") if self._is_guarded else "import numpy as np"
+        return [numpy, excerpt("torch", "torch", *self._used), *steps]
+
+    def _use(self, function: str, *arguments: str) -> str:
+        self._used.add(function)
+        return f"{function}({', '.join(arguments)})"
+
+    def _compilation(self) -> list[str]:
+        if self.compiled is None:
+            return []
+        if self.compiled["backend"] == "aot_eager":
+            return ["f = " + self._use("compile_without_inductor", "f")]
+        if self.on_machine:
+            return [_TRITON, "f = " + self._use("compile_with_inductor", "f", "options")]
+        return ["f = " + self._use("compile_with_inductor", "f", repr(self.compiled["options"]))]
+
+    def _tensor_maker(self) -> str:
+        if self._is_guarded:
+            return f'lambda array: torch.from_numpy(guarded(array, "{self._build["guard"]}"))'
+        if self._device in ("meta", "cuda"):
+            return f'lambda array: torch.tensor(array, device="{self._device}")'
+        if self._device == "cpu" and self._build["layout"] == "transposed":  # As a guarded copy is, it is row-major.
+            return "lambda array: torch.tensor(array.copy())"
+        return "torch.tensor"
+
+    def _call(self, feed: Feed) -> str:
+        tensors = []
+        for slot, declared in enumerate(self._case.program.inputs):
+            array = feed[declared.name].array
+            if slot == 0 and array.ndim and self._build["layout"] != "contiguous":
+                tensors.append(self._use(self._build["layout"], literal(array), "tensor"))
+            else:
+                tensors.append(f"tensor({literal(array)})")
+        if self._device == "fake":
+            return self._use("call_on_fake_tensors", "f", *tensors)
+        if self._device != "cpu" and (self.compiled or not tensors):
+            return self._use("call_with_default_device", f'"{self._device}"', "f", *tensors)
+        return f"f({', '.join(tensors)})"
+
+
+def _checking(expectation: Expectation[Any], device: str) -> tuple[list[str], list[str]]:
+    """As `ending`, for results that are tensors. Those of an invalid call may not be safe to print."""
     lines, right = ending(expectation)
-    if isinstance(expectation, Returns):
-        check = [f"if {_SHAPES} != {shapes_of(expectation.values)}:", '    return "wrong"']
-        lines = [*check, 'return "right"'] if device in ("meta", "fake") else [*check, _ARRAYS, *lines]
-    body = "def attempt():\n" + indented("\n".join([*steps, *lines]))
-    imports = {name for name in ("ctypes", "mmap", "runpy") if f"{name}." in body}
-    wrong = WORDS.get(failure.kind, "wrong")
-    return {
-        "repro.py": script(
-            what, body, wrong=wrong, right=right, imports=imports, variables=VARIABLES if backend else {}
-        )
-    }
+    if not isinstance(expectation, Returns):
+        return ["print(len(results), 'result')", *lines], right
+    shapes = ["print(results)", f"if {_SHAPES} != {shapes_of(expectation.values)}:", '    return "wrong"']
+    if device in ("meta", "fake"):
+        return [*shapes, 'return "right"'], right
+    return [*shapes, _ARRAYS, *lines], right
+
+
+def reproducer(case: Case, build: EagerBuild, expectation: Expectation[Any], what: Reproduction) -> dict[str, bytes]:
+    writer = _Writer(case, build, what)
+    last_lines, right = _checking(expectation, build["device"])
+    text = script(
+        what,
+        "def attempt():\n" + indented("\n".join([*writer.steps(), *last_lines])),
+        wrong=WORDS.get(what.failure.kind, "wrong"),
+        right=right,
+        imports={"runpy"} if writer.on_machine else set(),
+        variables=VARIABLES if writer.compiled else {},
+    )
+    return {"repro.py": text}

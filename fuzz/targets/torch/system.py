@@ -21,5 +21,5 @@ TORCH_SYSTEM = System(
     variables=VARIABLES | _FORK_SAFE | ORACLE_VARIABLES,
     options=(DEVICE,),
     companions=lambda installed: ("numpy", "setuptools", "packaging") if "torch" in installed else (),
-    report_fields=lambda setting: {"Versions": f"{setting['release']} ({setting['commit']}) on {setting['platform']}"},
+    report_fields=lambda facts: {"Versions": f"{facts['release']} ({facts['commit']}) on {facts['platform']}"},
 )

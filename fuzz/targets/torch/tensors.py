@@ -1,5 +1,7 @@
 """`torch-ops` and `torch-compile`: tensor programs, run eagerly or compiled."""
 
+import itertools
+import signal
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -8,7 +10,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ....oracles.expectation import Rejects, Returns, Unspecified
-from ....oracles.tensor import Case, Evaluation, codec, evaluate
+from ....oracles.tensor import Case, Evaluation, Node, codec, evaluate
 from ....oracles.tensor.torch import TORCH, source
 from ....oracles.tensor.torch.registry import NEEDS_DATA
 from ....strategies.torch import call_cases, compile_cases
@@ -17,17 +19,19 @@ from ...identity import Signature, cause_of
 from ...observation import Observation, Outcome, Request
 from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target
-from ...verdicts import Failure, Verdict, worst
+from ...verdicts import Failure, Stage, Verdict, worst
+from ...worker.calls.torch_errors import INDEX_CHECK
+from ...worker.calls.torch_types import COMPILE_STEP, CompileBuild, EagerBuild, MachineReport
 from ..tensor import judging, simplify
 from ..tensor.options import Choices, with_options
 from ..tensor.picture import picture
 from .reproducer import reproducer, shapes_of
 from .system import TORCH_SYSTEM
 
-# "every" is each of the devices before it.
+_EVERY_DEVICE = ("cpu", "meta", "fake")  # what the device "every" stands for
 _CHOICES = Choices(
     {
-        "device": ("cpu", "meta", "fake", "every", "cuda"),
+        "device": (*_EVERY_DEVICE, "every", "cuda"),
         "backend": ("aot_eager", "cpp", "triton"),
         "executor": ("ptx", "ttir"),
         "layout": ("contiguous", "transposed", "strided"),
@@ -37,81 +41,96 @@ _CHOICES = Choices(
 _option = _CHOICES.of
 _NO_DATA = ("meta", "fake")
 _COMPILE_SECONDS = 180  # The first compilation builds a precompiled header.
-_INDEX_CHECK = "index out of bounds"
+_VECTOR_BITS = "vector_bits"  # An option that only `with_vector_bits` sets. Without it, Inductor chooses.
+_LAYERS = {"aot_eager": "tracing", "cpp": "inductor", "triton": "inductor-triton"}
 
 
-def _evaluated(case: Case, index: int, device: str) -> Evaluation:
-    evaluation = evaluate(case.program, case.feeds[index], TORCH)
-    blind = (
-        device in _NO_DATA and isinstance(evaluation.expectation, Rejects) and evaluation.expectation.rule in NEEDS_DATA
-    )
-    return replace(evaluation, expectation=Unspecified("a tensor with no data cannot know")) if blind else evaluation
+def _evaluated(case: Case, input_set: int, device: str) -> Evaluation:
+    evaluation = evaluate(case.program, case.feeds[input_set], TORCH)
+    expectation = evaluation.expectation
+    if device in _NO_DATA and isinstance(expectation, Rejects) and expectation.rule in NEEDS_DATA:
+        return replace(evaluation, expectation=Unspecified("a tensor with no data cannot know"))
+    return evaluation
+
+
+def _filled(got: Any, want: Any) -> Any:
+    """A tensor with no data is right if its shape is."""
+    if isinstance(got, list) and isinstance(want, list) and len(got) == len(want):
+        return list(map(_filled, got, want))
+    if isinstance(got, dict) and isinstance(want, np.ndarray) and shapes_of(got) == shapes_of(want):
+        return want
+    return got
 
 
 def _comparable(outcome: Outcome, evaluation: Evaluation) -> Outcome:
-    """A tensor with no data is right if its shape is. And an index check in compiled C++ refuses by aborting."""
-    expectation = evaluation.expectation
-    if outcome.status == "died" and outcome.message == "SIGABRT" and _INDEX_CHECK in outcome.log:
-        return Outcome("refused", message=_INDEX_CHECK)
-    if outcome.status != "returned" or not isinstance(expectation, Returns):
-        return outcome
+    if outcome.died_of(signal.SIGABRT) and INDEX_CHECK in outcome.log:
+        return Outcome("refused", message=INDEX_CHECK)
+    if outcome.status == "returned" and isinstance(evaluation.expectation, Returns):
+        return replace(outcome, value=_filled(outcome.value, list(evaluation.expectation.values)))
+    return outcome
 
-    def filled(got: Any, want: Any) -> Any:
-        if isinstance(got, list) and isinstance(want, list) and len(got) == len(want):
-            return [filled(*pair) for pair in zip(got, want, strict=True)]
-        return (
-            want
-            if isinstance(got, dict) and isinstance(want, np.ndarray) and shapes_of(got) == shapes_of(want)
-            else got
-        )
 
-    return replace(outcome, value=filled(outcome.value, list(expectation.values)))
+def _judged(case: Case, outcome: Outcome, input_set: int, build: int, device: str) -> Verdict:
+    if isinstance(outcome.value, dict):
+        report = MachineReport(**outcome.value)
+        if "unknown" in report:
+            return Verdict("inconclusive", report["unknown"][:100])
+        outcome = replace(outcome, value=[report.get("fault")] * len(case.program.outputs))
+    evaluation = _evaluated(case, input_set, device)
+    # PyTorch compiles inside the first call, so a death there cannot be told from one of the compiled code.
+    stage = Stage.COMPILE if outcome.step == COMPILE_STEP else Stage.RUN
+    comparable = _comparable(outcome, evaluation)
+    verdict = judging.judge_one(case.program, evaluation, comparable, input_set, build, stage=stage)
+    return replace(verdict, exercised=judging.exercised(case.program, evaluation))
 
 
 class _TensorTarget(Target[Case]):
     system = TORCH_SYSTEM
 
-    def builds(self, case: Case) -> list[dict[str, Any]]:
-        devices = _CHOICES["device"][:3] if _option(case, "device") == "every" else [_option(case, "device")]
+    def builds(self, case: Case) -> list[EagerBuild]:
+        devices = _EVERY_DEVICE if _option(case, "device") == "every" else [_option(case, "device")]
         return [
-            {"device": each, "gpu": each == "cuda", **{k: _option(case, k) for k in ("layout", "guard")}}
-            for each in devices
+            EagerBuild(
+                device=device, gpu=device == "cuda", layout=_option(case, "layout"), guard=_option(case, "guard")
+            )
+            for device in devices
         ]
 
     def render(self, case: Case) -> Request:
-        inputs = [[feed[each.name].array for each in case.program.inputs] for feed in case.feeds]
-        return Request(source.render(case.program), inputs, self.builds(case))
+        inputs = [[feed[declared.name].array for declared in case.program.inputs] for feed in case.feeds]
+        return Request(program=source.render(case.program), inputs=inputs, builds=self.builds(case))
 
     def judge(self, case: Case, observation: Observation) -> list[Verdict]:
-        def judged(index: int, number: int, device: str) -> Verdict:
-            evaluation, outcome = _evaluated(case, index, device), observation[number].runs[index]
-            machine = outcome.value if isinstance(outcome.value, dict) else {}
-            if "Unknown" in machine:
-                return Verdict("inconclusive", machine["Unknown"][:100])
-            outcome = replace(outcome, value=[machine["Fault"]] * len(case.program.outputs)) if machine else outcome
-            verdict = judging.judge_one(case.program, evaluation, _comparable(outcome, evaluation), index, number)
-            return replace(verdict, exercised=judging.exercised(case.program, evaluation))
-
-        devices = [each["device"] for each in self.builds(case)]
-        return [worst(judged(index, *each) for each in enumerate(devices)) for index in range(len(case.feeds))]
+        devices = [build["device"] for build in self.builds(case)]
+        return [
+            worst(
+                _judged(case, observation[build].runs[input_set], input_set, build, device)
+                for build, device in enumerate(devices)
+            )
+            for input_set in range(len(case.feeds))
+        ]
 
     def fault(self, case: Case) -> str | None:
         if problem := _CHOICES.fault(case):
             return problem
-        if _option(case, "layout") != "contiguous" and any(each.op in WHOLE_STORAGE for each in case.program.nodes):
+        if case.options.get(_VECTOR_BITS) not in (None, "256", "512"):
+            return f"option {_VECTOR_BITS} must be 256 or 512"
+        if _option(case, "layout") != "contiguous" and any(node.op in WHOLE_STORAGE for node in case.program.nodes):
             return "this operator needs a contiguous input"
         try:
-            if not (problem := source.fault(case.program)):
-                evaluate(case.program, case.feeds[0], TORCH)
-            return problem
+            if problem := source.fault(case.program):
+                return problem
+            evaluate(case.program, case.feeds[0], TORCH)
         except (TypeError, LookupError, ValueError, OverflowError) as error:
             return f"an attribute or operand has the wrong form ({error})"
+        return None
 
     def encode(self, case: Case) -> Any:
         return codec.encode(case)
 
     def decode(self, data: Any) -> Case:
-        if problem := self.fault(case := codec.decode(data)):
+        case = codec.decode(data)
+        if problem := self.fault(case):
             raise ValueError(problem)
         return case
 
@@ -122,13 +141,14 @@ class _TensorTarget(Target[Case]):
         return {"provider": _option(case, "device"), **case.options}
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
-        if settings.get("backend", "aot_eager") not in ("aot_eager", *facts["backends"]):
-            return f"the {settings['backend']} back end needs {'g++' if settings['backend'] == 'cpp' else 'Triton'}"
-        return (
-            f"there is no CUDA device: {facts['no_gpu']}"
-            if settings.get("device") == "cuda" and facts["no_gpu"]
-            else None
-        )
+        backend = settings.get("backend", "aot_eager")
+        if backend != "aot_eager" and backend not in facts["backends"]:
+            return f"the {backend} back end needs {'g++' if backend == 'cpp' else 'Triton'}"
+        if settings.get("device") == "cuda" and facts["no_gpu"]:
+            return f"there is no CUDA device: {facts['no_gpu']}"
+        if _VECTOR_BITS in settings and int(settings[_VECTOR_BITS]) not in facts["vector_widths"]:
+            return f"this CPU has no {settings[_VECTOR_BITS]}-bit vectors"
+        return None
 
     def reproducer(self, case: Case, what: Reproduction) -> dict[str, bytes]:
         build = self.builds(case)[what.failure.build]
@@ -157,14 +177,14 @@ class OpsTarget(_TensorTarget):
         return *_CHOICES.ranks(case), *simplify.size(case, TORCH)
 
     def simplify(self, case: Case, failure: Failure) -> Iterator[Case]:
-        plain = [with_options(case, device=each) for each in _CHOICES["device"][:3]]
+        plain = [with_options(case, device=device) for device in _EVERY_DEVICE]
         plain += [with_options(case, layout="contiguous"), with_options(case, guard="end")]
-        return (x for group in (plain, simplify.candidates(case, 0, TORCH)) for x in group if not self.fault(x))
+        return itertools.filterfalse(self.fault, itertools.chain(plain, simplify.candidates(case, 0, TORCH)))
 
     def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
         device = self.builds(case)[failure.build]["device"]
         cause = cause_of(failure, judging.VAGUE_CLASSES | {"ceil-mode"})
-        return Signature.named("torch", failure.subject, cause, device * (device != "cpu"))
+        return Signature.named("torch", failure.subject, cause, "" if device == "cpu" else device)
 
 
 class CompileTarget(_TensorTarget):
@@ -176,65 +196,96 @@ class CompileTarget(_TensorTarget):
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
         # A Triton kernel compiles several times sooner than a C++ one.
-        backends = [each for each in ("triton", "triton", "cpp") if each in facts["backends"]] or ["aot_eager"]
+        backends = [name for name in ("triton", "triton", "cpp") if name in facts["backends"]] or ["aot_eager"]
         placed = st.builds(
             lambda case, backend: with_options(case, backend=backend), compile_cases(), st.sampled_from(backends)
         )
         return placed.filter(lambda case: not self.fault(case)).map(lambda case: self.configure(case, options))
 
-    def builds(self, case: Case) -> list[dict[str, Any]]:
-        how = {name: _option(case, name) for name in ("backend", "executor")}
-        return [{**super().builds(case)[0], **how, "seconds": _COMPILE_SECONDS}]
+    def builds(self, case: Case) -> list[EagerBuild]:
+        options = {}
+        if _VECTOR_BITS in case.options:  # Inductor's caches are keyed by the flags that this selects.
+            options["cpp.simdlen"] = int(case.options[_VECTOR_BITS])
+        build = CompileBuild(
+            **super().builds(case)[0],
+            backend=_option(case, "backend"),
+            executor=_option(case, "executor"),
+            options=options,
+            seconds=_COMPILE_SECONDS,
+            timed=False,
+        )
+        return [build]
+
+    def vector_bits(self, case: Case, signature: Signature, facts: Facts) -> int | None:
+        if not _is_cpp(case):
+            return None
+        return int(case.options[_VECTOR_BITS]) if _VECTOR_BITS in case.options else facts["vector_bits"]
+
+    def with_vector_bits(self, case: Case, bits: int, facts: Facts) -> Case | None:
+        """The width is set even if it is this CPU's default, since the reproducer will run on others."""
+        if not _is_cpp(case):
+            return case
+        if bits in facts["vector_widths"]:
+            return with_options(case, vector_bits=str(bits))
+        return super().with_vector_bits(case, bits, facts)
 
     def size(self, case: Case) -> tuple[int, ...]:
         size = simplify.size(case, TORCH)
         return min(size.feeds, 3), size.nodes, _CHOICES["backend"].index(_option(case, "backend"))
 
     def simplify(self, case: Case, failure: Failure) -> Iterator[Case]:
-        def candidates() -> Iterator[Case]:
-            program, feeds = case.program, case.feeds
-            if len(feeds) > 1:  # What is compiled depends on the first.
-                yield from (
-                    replace(case, feeds=each)
-                    for each in ((feeds[failure.input_set],), (feeds[0], feeds[failure.input_set]))
-                )
-            wrong = failure.observed.partition(" ")[0]
-            names = [wrong] if wrong in program.outputs else [*program.outputs]
-            alone = (simplify.tidy(replace(case, program=replace(program, outputs=(name,)))) for name in names)
-            yield from alone
-            yield from (with_options(case, backend=each) for each in _CHOICES["backend"][:2])
-            for node in program.nodes:  # Without one step, whose first operand takes its place.
-                old, new = node.outputs[0], node.inputs[:1]
-                nodes = tuple(
-                    replace(x, inputs=tuple(new[0] if name == old else name for name in x.inputs))
-                    for x in program.nodes
-                    if new
-                )
-                outputs = tuple(new[0] if name == old and new else name for name in program.outputs)
-                yield simplify.tidy(replace(case, program=replace(program, nodes=nodes, outputs=outputs)))
-
-        return (
-            each
-            for each in candidates()
-            if each.program.nodes and not self.fault(each) and self._is_judged(each, failure)
-        )
-
-    def _is_judged(self, case: Case, failure: Failure) -> bool:
-        expectations = [evaluate(case.program, feed, TORCH).expectation for feed in case.feeds]
-        return all(isinstance(each, Returns) for each in expectations[:-1]) and isinstance(
-            expectations[-1], Rejects if failure.rule else Returns
-        )
+        for candidate in _simpler_compilations(case, failure):
+            if candidate.program.nodes and not self.fault(candidate) and _can_show(candidate, failure):
+                yield candidate
 
     def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
         """The layer at fault is the first that shows it: tracing, Inductor, its Triton back end, or Triton."""
-        layer = {"aot_eager": "tracing", "cpp": "inductor", "triton": "inductor-triton"}[_option(case, "backend")]
-        if (
-            layer == "inductor-triton"
-            and _option(case, "device") == "cpu"
-            and probe.passes(with_options(case, executor="ttir"))
-        ):
+        layer = _LAYERS[_option(case, "backend")]
+        on_machine = _option(case, "backend") == "triton" and _option(case, "device") == "cpu"
+        if on_machine and probe.passes(with_options(case, executor="ttir")):
             layer = "triton"
         if failure.kind == "rejected-valid":  # The error says which defect it is.
             return Signature.named("torch", [layer], failure.symptom.lower() or failure.kind, also=failure.subject)
         subject = sorted(set(failure.subject) - {"add", "sub", "size", "iota", "arange"}) or failure.subject
         return Signature.named("torch", [layer, *subject], failure.rule or failure.kind)
+
+
+def _is_cpp(case: Case) -> bool:
+    """On a GPU, Inductor writes Triton whatever the case's back end."""
+    return _option(case, "backend") == "cpp" and _option(case, "device") != "cuda"
+
+
+def _simpler_compilations(case: Case, failure: Failure) -> Iterator[Case]:
+    if len(case.feeds) > 1:
+        failing = case.feeds[failure.input_set]
+        yield replace(case, feeds=(failing,))
+        yield replace(case, feeds=(case.feeds[0], failing))  # What is compiled depends on the first.
+    outputs = case.program.outputs
+    if failure.place and failure.place.name in outputs:
+        outputs = (failure.place.name,)
+    for name in outputs:
+        yield simplify.tidy(replace(case, program=replace(case.program, outputs=(name,))))
+    for backend in ("aot_eager", "cpp"):
+        yield with_options(case, backend=backend)
+    for node in case.program.nodes:
+        if node.inputs:
+            yield _bypassing(case, node)
+
+
+def _bypassing(case: Case, skipped: Node) -> Case:
+    """Without one node, whose first operand takes the place of its result."""
+
+    def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(skipped.inputs[0] if name == skipped.outputs[0] else name for name in names)
+
+    nodes = tuple(replace(node, inputs=renamed(node.inputs)) for node in case.program.nodes)
+    program = replace(case.program, nodes=nodes, outputs=renamed(case.program.outputs))
+    return simplify.tidy(replace(case, program=program))
+
+
+def _can_show(case: Case, failure: Failure) -> bool:
+    """Whether the last input set is valid or invalid as the failure's was, and all before it are valid."""
+    *earlier, last = [evaluate(case.program, feed, TORCH).expectation for feed in case.feeds]
+    if not all(isinstance(expectation, Returns) for expectation in earlier):
+        return False
+    return isinstance(last, Rejects if failure.rule else Returns)

@@ -1,0 +1,26 @@
+"""Arrays that touch an inaccessible page, so that reading one element too far faults at once."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+from typing import Any, Callable
+
+import numpy as np
+
+
+def guarded_pages(nbytes: int, gap: int = 1 << 20) -> np.ndarray[Any, Any]:
+    # The gaps are wide enough that an access some rows away still lands in one.
+    memory = np.frombuffer(mmap.mmap(-1, nbytes + -nbytes % mmap.PAGESIZE + 2 * gap, mmap.MAP_PRIVATE), np.uint8)
+    for guard in (memory[:gap], memory[-gap:]):
+        if ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard.ctypes.data), ctypes.c_size_t(gap), 0):
+            raise MemoryError("mprotect failed")
+    return memory[gap:-gap]
+
+
+def guarded(array: Any, side: str, allocate: Callable[[int], Any] = guarded_pages) -> np.ndarray[Any, Any]:
+    """A copy whose start or end touches an inaccessible page."""
+    pages = allocate(array.nbytes or 1)
+    copy = np.ndarray(array.shape, array.dtype, pages, 0 if side == "start" else pages.size - array.nbytes)
+    copy[...] = array
+    return copy
