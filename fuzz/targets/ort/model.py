@@ -32,7 +32,7 @@ from .system import ORT, VARIABLES, provider_named, provider_problem, vector_bit
 _BODY = """\
 here = pathlib.Path(__file__).parent
 feed = {{}}
-for name, array in zip({names}, np.load(here / "inputs.npz").values()):
+for name, array in zip({names}, np.load(here / "inputs.npz").values(), strict=True):
     feed[name] = array.astype(object) if array.dtype.kind == "U" else guarded(array, "end")
 def run(options, level):
     return open_session(here / "model.onnx", options, level, {providers}).run(None, feed)
@@ -43,7 +43,7 @@ try:
 except Exception as error:
     print(error)
     return "refused"
-for a, b, slack in zip(results, plain, np.load(here / "slack.npz").values()):
+for a, b, slack in zip(results, plain, np.load(here / "slack.npz").values(), strict=False):
     if not isinstance(b, np.ndarray):
         continue
     near = a.shape == b.shape and (b.dtype.kind == "f" and abs(a - b) <= slack) | np.isinf(slack)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from onnx import numpy_helper
 
-from ....oracles.expectation import Expectation, Returns
+from ....oracles.expectation import Expectation, Huge, Returns
 from ....oracles.tensor.case import Feed
 from ....oracles.tensor.onnx.protos import storable
 from ....oracles.tensor.values import Inexact, Value
@@ -67,21 +67,24 @@ def _feed_source(feed: Feed, guard: str | None) -> str:
     return "{" + ", ".join(entries) + "}"
 
 
-def _running(feeds: Sequence[str], build: OrtBuild, how: Opening) -> list[str]:
-    """The steps that leave the outputs for the last feed in `results`."""
+def _running(feeds: Sequence[str], build: OrtBuild, how: Opening, *, is_checked: bool) -> list[str]:
+    """The steps that print the outputs for the last feed and, if they are to be checked, leave them in `results`."""
     steps = []
     options = how.options
     if build["provider"] in PLUGINS:  # A plugin that is missing is not a refusal.
         steps.append(f"options = {options}")
         options = "options"
     session = f'open_session(model, {options}, "{build["level"]}", {how.providers})'
+    calls = []
     if len(feeds) == 1:
         steps.append(f"feed = {feeds[0]}")
-        calls = [f"results = {session}.run(None, feed)"]
+        outputs = f"{session}.run(None, feed)"
     else:
         steps.append(f"feeds = [{', '.join(feeds)}]")
-        calls = [f"session = {session}", "results = [session.run(None, feed) for feed in feeds][-1]"]
-    return [*steps, _RUN.format(calls=indented("\n".join([*calls, "print(results)"])), lacks=LACKS_FEATURE)]
+        calls.append(f"session = {session}")
+        outputs = "[session.run(None, feed) for feed in feeds][-1]"
+    calls += [f"results = {outputs}", "print(results)"] if is_checked else [f"print({outputs})"]
+    return [*steps, _RUN.format(calls=indented("\n".join(calls)), lacks=LACKS_FEATURE)]
 
 
 def _quoted(text: str) -> str:
@@ -104,12 +107,13 @@ def reproducer(
     has_numbers = any(tensor.dtype != "string" for feed in feeds for tensor in feed.values())
     is_guarded = what.failure.outcome.status == "died" and has_numbers
     how = opening(build["provider"])
+    feed_sources = [_feed_source(feed, guard if is_guarded else None) for feed in feeds]
     last_lines, right = ending(expectation)
     steps = [
         excerpt("guard", "guarded") if is_guarded else "import numpy as np",
         how.definitions,
         _PARSE,
-        *_running([_feed_source(feed, guard if is_guarded else None) for feed in feeds], build, how),
+        *_running(feed_sources, build, how, is_checked=isinstance(expectation, Returns | Huge)),
         *last_lines,
     ]
     body = f"MODEL = {_quoted(text)}\n\n\ndef attempt():\n" + indented("\n".join(steps))

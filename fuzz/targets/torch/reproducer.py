@@ -58,9 +58,12 @@ class _Writer:
     def steps(self) -> list[str]:
         """As far as having `results`."""
         steps = [source.render(self._case.program).rstrip(), *self._compilation()]
-        if self._case.program.inputs:
-            steps.append(f"tensor = {self._tensor_maker()}")
-        calls = [f"results = {self._call(feed)}" for feed in self._case.feeds[: self._failure.input_set + 1]]
+        to_tensor = "torch.tensor"
+        conversion = self._conversion()
+        if conversion and self._case.program.inputs:
+            to_tensor = "to_tensor"
+            steps.append(f"to_tensor = lambda array: {conversion}")
+        calls = [f"results = {self._call(feed, to_tensor)}" for feed in self._case.feeds[: self._failure.input_set + 1]]
         if self._device == "cuda":
             calls.append("torch.cuda.synchronize()")
         if self._failure.outcome.status == "died" and self._device == "cpu":
@@ -84,23 +87,24 @@ class _Writer:
             return [_TRITON, "f = " + self._use("compile_with_inductor", "f", "options")]
         return ["f = " + self._use("compile_with_inductor", "f", repr(self.compiled["options"]))]
 
-    def _tensor_maker(self) -> str:
+    def _conversion(self) -> str | None:
+        """How `array` becomes a tensor, if `torch.tensor` alone will not do."""
         if self._is_guarded:
-            return f'lambda array: torch.from_numpy(guarded(array, "{self._build["guard"]}"))'
+            return f'torch.from_numpy(guarded(array, "{self._build["guard"]}"))'
         if self._device in ("meta", "cuda"):
-            return f'lambda array: torch.tensor(array, device="{self._device}")'
+            return f'torch.tensor(array, device="{self._device}")'
         if self._device == "cpu" and self._build["layout"] == "transposed":  # As a guarded copy is, it is row-major.
-            return "lambda array: torch.tensor(array.copy())"
-        return "torch.tensor"
+            return "torch.tensor(array.copy())"
+        return None
 
-    def _call(self, feed: Feed) -> str:
+    def _call(self, feed: Feed, to_tensor: str) -> str:
         tensors = []
         for slot, declared in enumerate(self._case.program.inputs):
             array = feed[declared.name].array
             if slot == 0 and array.ndim and self._build["layout"] != "contiguous":
-                tensors.append(self._use(self._build["layout"], literal(array), "tensor"))
+                tensors.append(self._use(self._build["layout"], literal(array), to_tensor))
             else:
-                tensors.append(f"tensor({literal(array)})")
+                tensors.append(f"{to_tensor}({literal(array)})")
         if self._device == "fake":
             return self._use("call_on_fake_tensors", "f", *tensors)
         if self._device != "cpu" and (self.compiled or not tensors):

@@ -10,7 +10,7 @@ import numpy as np
 
 
 def guarded_pages(nbytes: int, gap: int = 1 << 20) -> np.ndarray[Any, Any]:
-    # The gaps are wide enough that an access some rows away still lands in one.
+    # The size is rounded up to whole pages. The gaps are wide enough for an access some rows away to land in one.
     memory = np.frombuffer(mmap.mmap(-1, nbytes + -nbytes % mmap.PAGESIZE + 2 * gap, mmap.MAP_PRIVATE), np.uint8)
     for guard in (memory[:gap], memory[-gap:]):
         if ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard.ctypes.data), ctypes.c_size_t(gap), 0):

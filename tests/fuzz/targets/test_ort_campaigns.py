@@ -1,5 +1,6 @@
 """`ort-ops`, `ort-graphs` and providers, on real releases."""
 
+import json
 import subprocess
 from dataclasses import replace
 
@@ -8,21 +9,42 @@ import pytest
 
 from fencepost.fuzz import targets
 from fencepost.fuzz.config import options
+from fencepost.fuzz.identity import Signature
+from fencepost.fuzz.observation import Build, Outcome
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.target import Reproduction
 from fencepost.fuzz.triage.shrinking import Shrinker, failures
+from fencepost.fuzz.verdicts import Place, Stage
+from fencepost.fuzz.worker.answers import Refused
+from fencepost.fuzz.worker.ort_errors import answer_for
 from fencepost.oracles.tensor import Node
 from helpers import ROOT, fencepost, floats, one_node, python_with
 
+OPS = targets.every()["ort-ops"]
+PATIENT = ("--timeout", "10s")  # A busy machine must not turn a slow case into a hang.
 
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker(OPS.system, Environment(timeout=30)) as started:
+        yield started
+
+
+def stored_case(name):
+    return OPS.decode(json.loads((ROOT / "corpus" / f"{name}.json").read_text())["case"])
+
+
+@pytest.mark.slow
 def test_a_blind_run_blames_optimizers_and_reports_its_coverage(tmp_path):
-    ran = fencepost(tmp_path, "run", "ort-ops", "ort-graphs", "--no-corpus", "--cases", 400, "--seed", 1)
+    ran = fencepost(tmp_path, "run", "ort-ops", "ort-graphs", "--no-corpus", "--cases", 400, "--seed", 1, *PATIENT)
     assert ran.status == 1 and ran.json["complete"]
     assert any(each["subject"][-1].endswith(("Fusion", "Clip")) for each in ran.findings.values())
     assert set(ran.json["targets"][0]["exercised"]["Tile"]) >= {"valid", "negative-repeats", "size-overflow", "empty"}
     assert all(each["verdicts"]["inconclusive"] < 0.02 * each["executions"] for each in ran.json["targets"])
 
 
+@pytest.mark.slow
 def test_a_graph_that_shrinks_to_one_operator_is_that_operators_finding():
     alone = one_node("ReduceSum", np.array([[2**53, 1], [2, 4]]), opset=13)
     nodes = (Node("Transpose", ("x0",), ("a",)), Node("ReduceSum", ("a",), ("b",)), Node("Neg", ("b",), ("y0",)))
@@ -37,11 +59,64 @@ def test_a_graph_that_shrinks_to_one_operator_is_that_operators_finding():
     assert ids == ["ort-reducesum-large-values"] * 2
 
 
+def test_the_vector_width_is_that_of_the_blocked_kernels(worker):
+    """A pool dies of this defect only if its channels fill whole blocks."""
+    bits = worker.facts["vector_bits"]
+    if bits is None:
+        pytest.skip("this build has no NCHWc kernels")
+    results = []
+    for channels in (bits // 32, bits // 64):
+        case = one_node("MaxPool", floats(1, channels, 1, 2), opset=13, kernel_shape=(2, 1))
+        case = replace(case, options={"optimize": "all"})
+        results.append([failure.kind for failure in failures(OPS, worker, case)])
+    assert results == [["crash"], []]
+
+
+def test_only_the_blocked_layout_needs_a_vector_width_and_it_cannot_be_set():
+    case = stored_case("ort-maxpool-nchwctransformer-crash")
+    facts = {"vector_bits": 512}
+    assert OPS.vector_bits(case, Signature.named("ort", ["MaxPool", "NchwcTransformer"], "crash"), facts) == 512
+    assert OPS.vector_bits(case, Signature.named("ort", ["MaxPool", "Pad_Fusion"], "crash"), facts) is None
+    assert OPS.with_vector_bits(case, 512, facts) == case
+    assert OPS.with_vector_bits(case, 256, facts) is None
+
+
+def test_a_failure_has_its_stage_and_the_first_wrong_output():
+    case = one_node("Split", floats(2), [1, 1], outputs=2)
+    refused = Outcome("refused", message="no")
+    wrong = Outcome("returned", [floats(1), floats(1)])
+
+    def judged(load, run):
+        failure = OPS.judge(case, (Build(load, (run,)),))[0].failure
+        return failure.stage, failure.place
+
+    assert judged(refused, refused) == (Stage.LOAD, None)
+    assert judged(Outcome("returned"), refused) == (Stage.RUN, None)
+    assert judged(Outcome("returned"), wrong) == (Stage.RUN, Place(name="y1"))
+
+
+def test_a_kernel_lost_by_the_optimizer_is_a_finding_that_its_reproducer_expects():
+    case = replace(one_node("Identity", floats(1)), options={"optimize": "every"})
+    plain = Build(Outcome("returned"), (Outcome("returned", [floats(1)]),))
+    lacking = Outcome("unsupported", message="no kernel for Identity")
+    failure = OPS.judge(case, (plain, plain, plain, Build(lacking, (lacking,))))[0].failure
+    assert (failure.kind, failure.build, failure.stage) == ("rejected-valid", 3, Stage.LOAD)
+    assert b'1 if seen in ["unsupported"]' in OPS.reproducer(case, Reproduction("", failure, 1, 1))["repro.py"]
+
+
+@pytest.mark.parametrize(("message", "fatal"), [("CUDA error cudaErrorIllegalAddress", True), ("bad axis", False)])
+def test_only_a_cuda_error_spoils_the_worker(message, fatal):
+    answer = answer_for(RuntimeError(message))
+    assert isinstance(answer, Refused) and answer.fatal == fatal
+
+
+@pytest.mark.slow
 def test_a_provider_that_is_not_installed(tmp_path):
     ran = fencepost(tmp_path, "run", "ort-ops", "--provider", "nosuch")
     assert ran.status == 3 and "provider nosuch is not installed" in ran.err
 
 
+@pytest.mark.slow
 def test_webgpu_on_software_vulkan():
     if not (ROOT / "build" / "vulkan" / "lib").exists():
         pytest.skip("run scripts/software-vulkan first")

@@ -4,15 +4,16 @@ import json
 import subprocess
 
 import onnx
+import pytest
 from onnx import numpy_helper
 
 from helpers import fencepost, python_with
 
 
+@pytest.mark.slow
 def test_both_over_reads_are_found_and_shrunk(tmp_path):
-    ran = fencepost(
-        tmp_path, "run", "ort-split", "--no-corpus", "--cases", 800, "--seed", 1, "--with", "onnxruntime==1.28.0"
-    )
+    blind = ("--no-corpus", "--cases", 800, "--seed", 1, "--timeout", "10s")
+    ran = fencepost(tmp_path, "run", "ort-split", *blind, "--with", "onnxruntime==1.28.0")
     assert ran.status == 1 and ran.json["targets"][0]["release"] == "1.28.0"
     for name in ("ort-split-negative-size", "ort-split-sum-wraps-to-extent"):
         record, folder = ran.record(name), tmp_path / "crashes" / name

@@ -1,28 +1,36 @@
 """The PyTorch targets on the real thing."""
 
 import json
+import shutil
+import subprocess
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from fencepost.fuzz import targets
+from fencepost.fuzz.identity import Signature
+from fencepost.fuzz.observation import Build, Outcome
+from fencepost.fuzz.reproducer import ORACLES
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.target import Reproduction
+from fencepost.fuzz.verdicts import Place, Stage
+from fencepost.fuzz.worker.calls.torch_errors import answer_for
 from fencepost.oracles.expectation import Rejects, Returns
 from fencepost.oracles.indices import Index, IndexCase
-from fencepost.oracles.tensor import evaluate
+from fencepost.oracles.tensor import Node, evaluate
 from fencepost.oracles.tensor.torch import TORCH as DIALECT
 from fencepost.strategies.torch import call_cases
 from fencepost.strategies.torch.calls import GENERATORS
-from helpers import TORCH, floats, one_node, python_with, sample
+from helpers import ROOT, TORCH, floats, one_node, python_with, sample
 
 OPS, RANGES, COMPILE = (targets.every()[f"torch-{name}"] for name in ("ops", "ranges", "compile"))
 
 
 @pytest.fixture(scope="module")
 def worker():
-    with Worker(OPS.system, Environment(python_with(TORCH))) as started:
+    with Worker(OPS.system, Environment(python_with(TORCH), timeout=180)) as started:
         yield started
 
 
@@ -30,6 +38,31 @@ def judged(target, worker, case):
     return target.judge(case, worker.observe(target.render(case)))
 
 
+def reproduced(target, worker, case, failure, folder, **variables):
+    """The exit status of the case's reproducer."""
+    script = folder / "repro.py"
+    script.write_bytes(target.reproducer(case, Reproduction("", failure, 180, 1 << 32))["repro.py"])
+    variables = worker.environment.process_variables(target.system) | variables
+    return subprocess.run([worker.environment.python, script], env=variables).returncode
+
+
+def planted_failure(target, case, outcome):
+    return target.judge(case, (Build(Outcome("returned"), (outcome,)),))[0].failure
+
+
+def on_machine(worker):
+    if problem := COMPILE.lacks(worker.facts, {"backend": "triton"}):
+        pytest.skip(problem)
+    return replace(one_node("flip", floats(3), dim=0), options={"backend": "triton"})
+
+
+def answer_to(worker, source, target=OPS, case=None):
+    """The outcome of any function of one small tensor."""
+    request = target.render(case or one_node("flip", floats(3), dim=0))
+    return worker.observe(replace(request, program=source))[0].runs[0]
+
+
+@pytest.mark.slow
 def test_every_operator_is_drawn_both_valid_and_invalid():
     cases = sample(call_cases(), 2500)
     seen = {(x.program.nodes[0].op, type(evaluate(x.program, x.feeds[0], DIALECT).expectation)) for x in cases}
@@ -37,6 +70,7 @@ def test_every_operator_is_drawn_both_valid_and_invalid():
 
 
 @pytest.mark.parametrize("target", [OPS, RANGES], ids=lambda each: each.name)
+@pytest.mark.slow
 def test_pytorch_and_the_oracle_nearly_always_agree(worker, target):
     cases = sample(target.strategy(worker.facts, {}), 300)
     assert all(target.decode(json.loads(json.dumps(target.encode(case)))) == case for case in cases)
@@ -44,6 +78,7 @@ def test_pytorch_and_the_oracle_nearly_always_agree(worker, target):
     assert results.count("pass") > 0.93 * len(results)
 
 
+@pytest.mark.slow
 def test_a_planted_range_and_a_planted_simplification_are_caught(worker):
     case = IndexCase(Index("mod", (Index("symbol"), Index("constant", number=4))), ((0, 7),))
     (build,) = worker.observe(RANGES.render(case))
@@ -53,6 +88,7 @@ def test_a_planted_range_and_a_planted_simplification_are_caught(worker):
         assert RANGES.judge(case, (replace(build, runs=(run,)),))[0].failure.detail == stage
 
 
+@pytest.mark.slow
 def test_a_meta_tensor_is_held_to_its_shape_and_not_to_data(worker):
     case = replace(one_node("gather", floats(3), [5], dim=0), options={"device": "every"})
     assert judged(OPS, worker, case)[0].result == "pass"
@@ -63,6 +99,7 @@ def test_a_meta_tensor_is_held_to_its_shape_and_not_to_data(worker):
 
 
 @pytest.mark.parametrize("how", [{"backend": "triton"}, {"backend": "triton", "executor": "ttir"}, {"backend": "cpp"}])
+@pytest.mark.slow
 def test_a_compiled_index_is_right_or_refused(worker, how):
     valid, beyond = (one_node("gather", floats(5), np.array([4, at]), dim=0) for at in (1, 5))
     case = replace(valid, feeds=(*valid.feeds, *beyond.feeds), options=how)
@@ -78,3 +115,91 @@ def test_a_damaged_case_is_refused(damage):
     stored = OPS.encode(one_node("flip", floats(3), dim=0))
     with pytest.raises(ValueError):
         OPS.decode(stored | {"nodes": [stored["nodes"][0] | damage]})
+
+
+@pytest.mark.slow
+def test_a_finding_shows_at_its_vector_width_whatever_the_default(worker, tmp_path):
+    entry = json.loads((ROOT / "corpus" / "torch-inductor-floordiv-wrong-result.json").read_text())
+    case = COMPILE.decode(entry["case"])
+    narrow = COMPILE.with_vector_bits(case, entry["vector_bits"], worker.facts)
+    if narrow is None or COMPILE.lacks(worker.facts, case.options):
+        pytest.skip("it needs g++ and AVX2")
+    wide = COMPILE.with_vector_bits(case, 512, worker.facts)
+    for _ in range(2):  # Neither width is served from what the other left in Inductor's caches.
+        failure = judged(COMPILE, worker, narrow)[0].failure
+        assert failure.kind == "wrong-result"
+        assert wide is None or judged(COMPILE, worker, wide)[0].result == "pass"
+    assert reproduced(COMPILE, worker, narrow, failure, tmp_path) == 1
+
+
+def test_only_compiled_cpp_has_a_vector_width():
+    cpp, triton = (replace(one_node("flip", floats(3), dim=0), options={"backend": name}) for name in ("cpp", "triton"))
+    signature = Signature.named("torch", ["inductor"], "wrong-result")
+    avx512 = {"vector_bits": 512, "vector_widths": [256, 512]}
+    avx2 = {"vector_bits": 256, "vector_widths": [256], "backends": ["cpp"]}
+    assert [COMPILE.vector_bits(case, signature, avx512) for case in (cpp, triton)] == [512, None]
+    narrow = COMPILE.with_vector_bits(cpp, 256, avx512)
+    assert COMPILE.vector_bits(COMPILE.decode(COMPILE.encode(narrow)), signature, avx512) == 256
+    assert COMPILE.with_vector_bits(cpp, 512, avx2) is None
+    assert COMPILE.with_vector_bits(triton, 512, avx2) == triton
+    assert "512-bit" in COMPILE.lacks(avx2, COMPILE.settings(COMPILE.with_vector_bits(cpp, 512, avx512)))
+
+
+def test_shrinking_keeps_the_output_that_is_wrong():
+    case = one_node("flip", floats(2), dim=0)
+    nodes = (*case.program.nodes, Node("flip", ("y0",), ("y1",), {"dim": 0}))
+    case = replace(case, program=replace(case.program, nodes=nodes, outputs=("y0", "y1")))
+    failure = planted_failure(COMPILE, case, Outcome("returned", [floats(2)[::-1]] * 2))
+    assert failure.place == Place(name="y1")
+    assert next(COMPILE.simplify(case, replace(failure, observed=""))).program.outputs == ("y1",)
+
+
+@pytest.mark.parametrize(("message", "fatal"), [("CUDA error: device-side assert triggered", True), ("no", False)])
+def test_only_a_cuda_error_spoils_the_worker(message, fatal):
+    assert answer_for(RuntimeError(message)).fatal == fatal
+
+
+@pytest.mark.slow
+def test_an_error_in_sending_results_is_not_a_refusal(worker):
+    assert answer_to(worker, "def f(x): return [x.bfloat16()]").adapter_raised  # NumPy has no such type.
+    too_wide_for_numpy = answer_to(
+        worker, "def f(x): return [x[:0].view(0, 1, 1, 1, 1).expand(0, 2**20, 2**20, 2**20, 4)]"
+    )
+    assert too_wide_for_numpy.value == [{"shape": [0, 2**20, 2**20, 2**20, 4]}]
+
+
+@pytest.mark.slow
+def test_an_error_of_pytorchs_is_not_known_by_the_name_of_its_class(worker):
+    assert answer_to(worker, "class Fault(Exception): pass\ndef f(x): raise Fault").status == "refused"
+
+
+@pytest.mark.slow
+def test_a_compilers_refusal_has_its_stage(worker):
+    on_machine(worker)
+    entry = json.loads((ROOT / "corpus" / "torch-inductor-triton-of-range-for-type.json").read_text())
+    failure = judged(COMPILE, worker, COMPILE.decode(entry["case"]))[0].failure
+    assert (failure.kind, failure.stage) == ("rejected-valid", Stage.COMPILE)
+
+
+@pytest.mark.slow
+def test_an_error_in_the_ptx_machine_is_not_a_refusal(worker, tmp_path):
+    case = on_machine(worker)
+    oracles = tmp_path / "oracles"
+    shutil.copytree(ORACLES, oracles)
+    (tmp_path / "fuzz").symlink_to(ROOT / "fuzz")
+    with (oracles / "ptx" / "__init__.py").open("a") as module:
+        module.write("\ndef launch(*given, **named):\n    raise KeyError('planted')\n")
+    system = replace(COMPILE.system, variables={**COMPILE.system.variables, "FENCEPOST_PTX": str(oracles)})
+    with Worker(system, worker.environment) as damaged:
+        outcome = damaged.observe(COMPILE.render(case))[0].runs[0]
+    assert outcome.adapter_raised and "planted" in outcome.message
+    refusal = planted_failure(COMPILE, case, Outcome("refused", message="no"))
+    assert reproduced(COMPILE, worker, case, refusal, tmp_path, FENCEPOST_PTX=str(oracles)) == 125
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("device", "layout"), [("cpu", "transposed"), ("fake", "strided")])
+def test_a_reproducer_passes_where_pytorch_is_right(worker, tmp_path, device, layout):
+    case = replace(one_node("flip", floats(2, 3), dim=0), options={"device": device, "layout": layout})
+    failure = planted_failure(OPS, case, Outcome("died", log="double free or corruption", exit_code=-6))
+    assert reproduced(OPS, worker, case, failure, tmp_path) == 0
