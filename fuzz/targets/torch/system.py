@@ -14,7 +14,7 @@ TORCH_SYSTEM = System(
     name="torch",
     title="PyTorch",
     adapter=Path(worker.__file__).with_name("torch.py"),
-    install="install fencepost[torch], or pass --with torch",
+    install="pip install torch, or pass --with torch",
     timeout=3.0,
     distribution="torch>=2.6",
     modules=("torch._inductor", "torch.utils._sympy", "torch._refs", "torch._meta_registrations"),
