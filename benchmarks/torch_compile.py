@@ -20,7 +20,7 @@ def main(python: str, count: str = "10") -> None:
     target, judged, graphs, rerun = targets.every()["torch-compile"], 0, 0, 0.0
     with Workers(Environment(python)) as workers:
         worker = workers.get(target.system)
-        start, inside = workers.cpu_seconds(), -worker.cpu_seconds()
+        start, inside = workers.cpu_seconds(), -worker.server.cpu_seconds()
         for case in itertools.islice(draws.cases(target.strategy(worker.facts, {})), int(count)):
             request = target.render(case)
             timed = [{**each, "timed": True} for each in request.builds]
@@ -35,7 +35,7 @@ def main(python: str, count: str = "10") -> None:
             )
             graphs += max((each["graphs"] for each in answers), default=1)
             rerun += sum(each.value["seconds"] for each in build.runs[len(case.feeds) :] if each.value)
-        share = (inside + worker.cpu_seconds() - 2 * rerun) / (workers.cpu_seconds() - start - rerun)
+        share = (inside + worker.server.cpu_seconds() - 2 * rerun) / (workers.cpu_seconds() - start - rerun)
     print(
         f"{judged / graphs:.0f} input sets for each compilation; {share:.0%} of the CPU time inside PyTorch and Triton"
     )

@@ -28,11 +28,11 @@ def measure(name: str, cases: Iterator[KernelCase], count: int) -> None:
                 continue
             request = target.render(case)
             target.judge(case, worker.observe(request))
-            judged, before = workers.cpu_seconds(), worker.cpu_seconds()
+            judged, before = workers.cpu_seconds(), worker.server.cpu_seconds()
             worker.observe(replace(request, inputs=[]))
             if done >= 0:
                 whole += judged - start
-                bare += worker.cpu_seconds() - before
+                bare += worker.server.cpu_seconds() - before
             done += 1
     print(f"{name}: {1000 * whole / count:.0f} ms a case, {1000 * bare / count:.0f} ms to compile: {whole / bare:.2f}x")
 

@@ -119,7 +119,7 @@ def _execute_ttir(kernel: Any, grid: Any, arguments: list[Any], buffers: dict[st
         run = ttir.execute(module, module.kernel(), grid, arguments, buffers)
     except (ttir.Unreadable, ttir.Undefined) as reason:
         raise Unknown(str(reason)) from None
-    if any("assumption" in doubt for doubt in run.doubts):
+    if run.false_assumption:
         raise _AssertionFails
     for fault in run.faults.values():
         if fault.kind == "out-of-bounds":
@@ -141,7 +141,8 @@ def _execute_ptx(kernel: Any, grid: Any, arguments: list[Any], buffers: dict[str
         raise Fault(str(fault)) from None
     except ptx.Unknown as unknown:
         # The machine makes no calls, so a kernel that reaches `__assertfail` stops at some part of that call.
-        if "__assertfail" in kernel.asm["ptx"] and any(word in str(unknown) for word in ("assert", ".param", "call")):
+        is_in_call = any(word in unknown.instruction for word in ("assert", ".param", "call"))
+        if is_in_call and "__assertfail" in kernel.asm["ptx"]:
             raise _AssertionFails from None
         raise Unknown(f"the PTX machine does not know {unknown}") from None
 

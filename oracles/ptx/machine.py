@@ -150,6 +150,10 @@ def _run(
         if index < len(program.kernel.instructions):
             fault.where = f", in `{program.kernel.instructions[index].text}`"
         raise
+    except Unknown as unknown:
+        if index < len(program.kernel.instructions):
+            unknown.instruction = program.kernel.instructions[index].text
+        raise
 
 
 def _require_together(flow: str, mask: Array) -> None:

@@ -210,7 +210,7 @@ def difference(before: Module, after: Module, inputs: Inputs, name: str | None =
         raise
     except Undefined as reason:
         return f"in AFTER, {reason}"
-    if false := [each for each in new.doubts if each.startswith("an assumption")]:
-        return f"in AFTER, {false[0]}"
+    if new.false_assumption:
+        return f"in AFTER, {new.false_assumption}"
     shared = {parameters[at].name for at in written_parameters(before, name)}
     return _extra_read(old, new) or weakened(old.events, new.events, shared) or _other_memory(old, new)

@@ -47,6 +47,7 @@ class Run:
     work: int = 0
     steered: bool = False  # Loaded values decided an address, a mask or a branch.
     waited: bool = False  # A program had to wait for a later one.
+    false_assumption: str = ""  # the first of the doubts that is a failed assertion or assumption
 
 
 def programs_of(grid: Sequence[int]) -> list[tuple[int, ...]]:
@@ -121,6 +122,8 @@ class _Program(Arrays, Domain):
             if fatal:
                 raise Undefined(f"{what} at {op.place}")
             self.note(op, what)
+            if op.name in ("llvm.intr.assume", "tt.assert") and not self._run.false_assumption:
+                self._run.false_assumption = f"{what} at {op.place}"
 
     def note(self, op: Op, what: str) -> None:
         if (doubt := f"{what} at {op.place}") not in self._run.doubts:
