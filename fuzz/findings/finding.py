@@ -1,16 +1,19 @@
 """`finding.json`."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, PositiveInt, field_serializer
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_serializer
 
 from ..verdicts import Kind, Place
 from . import files, migrations
 from .files import omitted_if_none
 
 NAME = "finding.json"
+
+_FileName = Annotated[str, Field(pattern=r"^\.*[^./][^/]*$")]  # Not a path, nor "..": it is read within the folder.
 
 
 class _Part(BaseModel):
@@ -65,6 +68,7 @@ class Finding(files.Stored):
     environment: Setting
     evidence: Evidence
     releases: Releases | None = omitted_if_none()
+    reproducer: list[_FileName] | None = omitted_if_none()  # its files and folders; None in the first release
     case: Any
 
     @property
@@ -72,6 +76,10 @@ class Finding(files.Stored):
         if self.evidence.stage is None:
             return migrations.place_in_first_release(self.evidence.observed)
         return self.evidence.place
+
+    @property
+    def reproducer_files(self) -> Sequence[str]:
+        return migrations.FIRST_RELEASE_FILES if self.reproducer is None else self.reproducer
 
     def as_json(self) -> bytes:
         return files.to_json(self.model_dump())

@@ -4,6 +4,12 @@ import re
 
 from ..verdicts import Place
 
+# The first release did not list a finding's files. These are all that its own targets wrote.
+FIRST_RELEASE_FILES = (
+    *("repro.py", "repro.c", "repro.mlir", "before.mlir", "after.mlir", "kernel.ttir"),
+    *("model.onnx", "test_data_set_0", "inputs.npz", "slack.npz"),
+)
+
 _ACCESS = re.compile(r"at byte (-?\d+) of (\w+), which has")
 _WRONG_ELEMENT = re.compile(r"(\w+)\[(\d+):\] = ")
 

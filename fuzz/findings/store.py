@@ -12,7 +12,7 @@ import filelock
 
 from ..errors import BadInput
 from ..identity import Rank, rank
-from . import files, finding
+from . import files, finding, migrations
 from .finding import Finding
 
 # A folder's name while it is being written, while it is being replaced, and after it was found unreadable.
@@ -21,21 +21,7 @@ _OLD = ".old-"
 _SET_ASIDE = ".kept-"
 
 _STALE_SECONDS = 24 * 3600
-_OURS = (
-    "finding.json",
-    "repro.py",
-    "report.md",
-    "model.onnx",
-    "inputs.npz",
-    "slack.npz",
-    "repro.c",
-    "repro.mlir",
-    "kernel.ttir",
-    "before.mlir",
-    "after.mlir",
-    "test_data_set_0",
-    ".gitignore",
-)
+_OURS = (finding.NAME, "report.md", ".gitignore")  # beside the files of the reproducer
 
 
 class Store:
@@ -119,8 +105,15 @@ class Store:
 
 def contents_of(folder: Path) -> dict[str, bytes]:
     """A finding's own files, by relative path. The user's notes beside them are no part of it."""
-    paths = [path for name in _OURS for path in (folder / name, *(folder / name).rglob("*"))]
+    paths = [path for name in _own_names(folder) for path in (folder / name, *(folder / name).rglob("*"))]
     return files.read_tree(folder, paths)
+
+
+def _own_names(folder: Path) -> tuple[str, ...]:
+    try:
+        return *_OURS, *finding.load(folder).reproducer_files
+    except BadInput:  # What is left of a folder whose removal was cut short.
+        return *_OURS, *migrations.FIRST_RELEASE_FILES
 
 
 def _load_or_set_aside(home: Path) -> Finding | None:
@@ -140,8 +133,9 @@ def _retire(old: Path, home: Path) -> None:
     if not home.exists():
         old.rename(home)
         return
+    ours = _own_names(old)
     for path in old.iterdir():
-        if path.name not in _OURS and not os.path.lexists(home / path.name):
+        if path.name not in ours and not os.path.lexists(home / path.name):
             path.rename(home / path.name)
     shutil.rmtree(old)
 

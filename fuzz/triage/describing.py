@@ -1,7 +1,9 @@
 """What a finding says of a confirmed failure: its title, and the content of `finding.json`."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any, Generic, TypeVar
 
 from ..findings.finding import Evidence, Finding, Setting
@@ -40,8 +42,15 @@ def reproduction(worker: Worker, signature: Signature, failure: Failure) -> Repr
 
 
 def describe(
-    failing: Failing[Any], signature: Signature, confirmation: Confirmation, *, private: bool, vector_bits: int | None
+    failing: Failing[Any],
+    signature: Signature,
+    confirmation: Confirmation,
+    paths: Iterable[str],
+    *,
+    private: bool,
+    vector_bits: int | None,
 ) -> Finding:
+    """`paths` are those of the reproducer's files."""
     failure = failing.failure
     return Finding(
         id=signature.id,
@@ -63,6 +72,7 @@ def describe(
             reproduced=confirmation.reproduced,
             attempts=confirmation.attempts,
         ),
+        reproducer=sorted({PurePath(path).parts[0] for path in paths}),
         case=failing.target.encode(failing.case),
     )
 

@@ -160,7 +160,7 @@ class Pipeline:
                 return False
             status = self.classifier.status(signature.id, target, case, worker)
             private = users_own or self._is_undisclosed_memory_error(failing, signature)
-            record = describe(failing, signature, confirmation, private=private, vector_bits=vector_bits)
+            record = describe(failing, signature, confirmation, contents, private=private, vector_bits=vector_bits)
             report = write_up(record, target.system, what.title, contents["repro.py"].decode(), users_own=users_own)
             standing = self.store.publish(draft, record, report)
         self._announce(standing, Found(record.id, target.name, record.kind, signature.subject, status, draft))

@@ -107,6 +107,7 @@ def test_replay_skips_what_cannot_run(found, tmp_path):
         (lambda text: text.replace('"format": 1', '"format": 99'), "format 99"),
         (lambda text: text.replace('"case": 100', '"case": "x"'), "not a valid case"),
         (lambda text: text.replace(f'"{ID}"', '"../../outside"'), "id:"),
+        (lambda text: text.replace('["repro.py"]', '[".."]'), "reproducer.0:"),
     ],
 )
 def test_a_damaged_finding_is_named_and_left_alone(found, tmp_path, damage, message):

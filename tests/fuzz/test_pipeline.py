@@ -8,7 +8,7 @@ import pytest
 from fencepost.fuzz import targets
 from fencepost.fuzz.findings import finding
 from fencepost.fuzz.findings.corpus import Entry
-from fencepost.fuzz.findings.store import Store
+from fencepost.fuzz.findings.store import Store, contents_of
 from fencepost.fuzz.reproducer import script
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.confirm import run_reproducer
@@ -106,6 +106,19 @@ def test_a_failure_that_its_reproducer_does_not_show_is_no_finding_and_blocks_no
     assert not announced and not list(pipeline.store.folder.iterdir())
     pipeline.from_search(failing(Halving(), worker, 200))
     assert finding.load(announced[0].path).case == 200
+
+
+def test_a_target_s_extra_files_belong_to_the_finding_and_the_user_s_do_not(pipeline, worker, announced):
+    class WithData(Halving):
+        def reproducer(self, case, what):
+            return super().reproducer(case, what) | {"data/input.txt": b"200"}
+
+    pipeline.from_search(failing(WithData(), worker, 200))
+    folder = announced[0].path
+    (folder / "notes.txt").write_text("mine")
+    assert contents_of(folder).keys() == {"finding.json", "report.md", "repro.py", "data/input.txt"}
+    pipeline.from_corpus(failing(Overrunning(), worker, 100), entry())
+    assert (folder / "notes.txt").exists() and not (folder / "data").exists()
 
 
 def test_the_user_s_own_failure_is_private(pipeline, worker, announced):
