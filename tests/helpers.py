@@ -16,6 +16,9 @@ ROOT = Path(__file__).parent.parent
 PLANTED = ROOT / "tests" / "planted"
 TOY = {"PYTHONPATH": str(PLANTED / "toy_target")}
 TORCH = "torch==2.16.0"
+# ONNX Runtime gets one second for a step, and a busy machine must not turn a slow step into a hang.
+PATIENCE = 300
+PATIENT = ("--timeout", f"{PATIENCE}s")
 FENCEPOST = [sys.executable, "-m", "fencepost.fuzz"]
 
 
@@ -55,7 +58,7 @@ def python_with(*requirements):
 
 
 def planted(fault):
-    return ["--env", f"PYTHONPATH={PLANTED / 'faulty_ort'}", "--env", f"PLANTED_FAULT={fault}"]
+    return ["--env", f"PYTHONPATH={PLANTED / 'faulty_ort'}", "--env", f"PLANTED_FAULT={fault}", *PATIENT]
 
 
 def sample(strategy, count, seed=0):

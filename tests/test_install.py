@@ -13,6 +13,8 @@ from packaging.requirements import Requirement
 from fencepost.fuzz.pytest_plugin import OLDEST_PYTEST
 from helpers import ROOT, fencepost
 
+pytestmark = pytest.mark.slow
+
 
 def call(*command, cwd=None):
     subprocess.run(list(map(str, command)), check=True, cwd=cwd)
@@ -58,7 +60,6 @@ def test_each_requirement_is_pinned_within_its_bounds(declared):
         assert pins[name] in declared[name], name
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("release", ["6.2.5", "7.4.4"])
 def test_an_old_pytest_works_until_it_is_asked_for_a_corpus(release, source, tmp_path):
     python = tmp_path / "env" / "bin" / "python"
@@ -86,7 +87,6 @@ def test_an_old_pytest_works_until_it_is_asked_for_a_corpus(release, source, tmp
         assert f"needs pytest 8.4 or later, and this is {release}" in ran.stderr
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_an_installed_copy(route, source, tmp_path):
     """The main job, in a project that has its own `fuzz` and `strategies`."""

@@ -108,7 +108,8 @@ class Coordinator:
         if done.error and done.fatal:
             self._stop(done.error)
         elif done.error:
-            self._summary.fail(done.error, done.work.target)
+            # It takes the place of a harness error on one case, which has been told already and stopped nothing.
+            self._summary.targets[done.work.target].error = done.error
         self._schedule.finish(done, line.fileno())
         self._assign(line)
 

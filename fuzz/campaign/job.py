@@ -131,9 +131,9 @@ class Job:
             case = target.configure(target.decode(stored.case), self._plan.options)
         except (ValueError, RecursionError):  # A finding that someone has edited. The corpus was checked at the start.
             return
-        with self._errors.guard(target, case):
+        with self._errors.guard(target, case) as guard:
             result = rerun(target, case, worker, stored.vector_bits)
-            self._errors.check_adapter(target, case, result.adapter_traceback)
+            guard.check_adapter(result.adapter_traceback)
             passes = result.verdict.result == "pass"
             if result.failure:
                 done.rechecked[stored.id] = True
@@ -150,8 +150,8 @@ class Job:
 
     def _try_neighbours(self, target: Target[Any], worker: Worker, case: Any) -> None:
         for neighbour in target.neighbours(case):
-            with self._errors.guard(target, neighbour):
-                for verdict in target.judge(neighbour, worker.observe(target.render(neighbour))):
+            with self._errors.guard(target, neighbour) as guard:
+                for verdict in guard.judged(worker, target.render(neighbour)):
                     if verdict.failure:
                         self._triage(Failing(target, worker, neighbour, verdict.failure), None)
 

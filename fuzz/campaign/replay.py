@@ -54,9 +54,14 @@ class Replay:
 
     def run(self, cases: Mapping[Path, StoredCase]) -> None:
         summary = self.reporter.summary
+        runnable = {}
         for path, stored in cases.items():
-            decoded(path, stored)
-        for path, stored in cases.items():
+            if isinstance(stored, KeptCase) and stored.case is None:
+                self.reporter.say(f"skipped  {stored.id}: it has only a traceback, and no case to run")
+            else:
+                decoded(path, stored)
+                runnable[path] = stored
+        for path, stored in runnable.items():
             try:
                 self._replay(path, stored)
             except FencepostError:

@@ -18,7 +18,7 @@ from ..target import Target
 from ..triage.describing import Failing
 from ..triage.harness_errors import UNJUDGED, HarnessErrors
 from ..triage.pipeline import Drawn
-from ..verdicts import Verdict
+from ..verdicts import Failure, Verdict
 from .slices import Done
 from .summary import Tally
 
@@ -132,27 +132,30 @@ class SearchSlice:
     def _judge(self, observed: _Observed, seconds_to_draw: float) -> None:
         case, request, source = observed.draw
         self.done.tally.cases += 1
-        self.errors.check_adapter(self.target, case, adapter_traceback(observed.observation))
         first_findings = self.first_findings()
         with self.errors.guard(self.target, case, source) as guard:
+            raised = adapter_traceback(observed.observation)
+            guard.check_adapter(raised)
             verdicts = self.target.judge(case, observed.observation)
-            self._learn(source, verdicts, observed.new_code, seconds_to_draw + observed.seconds)
+            # The mutants of a failing case would fail alike, and a private one must not reach a shared cache.
+            keep = not raised and not any(verdict.failure for verdict in verdicts)
+            self._learn(source, verdicts, observed.new_code, seconds_to_draw + observed.seconds, keep=keep)
             for verdict in self._unseen(verdicts, request):
                 if verdict.failure:
-                    for suggestion in self.target.suggested(case, verdict.failure):
-                        self._follow(suggestion)
+                    self._follow_suggestions(case, verdict.failure)
                 self._count(case, verdict, Drawn(self.search.drawer.strategy, source))
         if guard.tripped:
             self.done.tally.count(UNJUDGED)
         if self.first_findings() > first_findings:
             self.search.credit_signature(source)
 
-    def _follow(self, case: Any) -> None:
-        """A case that a failure has pointed to."""
+    def _follow_suggestions(self, case: Any, failure: Failure) -> None:
         with self.errors.guard(self.target, case):
-            request = self.target.render(case)
-            for verdict in self._unseen(self.target.judge(case, self.worker.observe(request)), request):
-                self._count(case, replace(verdict, counts=frozenset()), None)
+            for suggestion in self.target.suggested(case, failure):
+                with self.errors.guard(self.target, suggestion) as guard:
+                    request = self.target.render(suggestion)
+                    for verdict in self._unseen(guard.judged(self.worker, request), request):
+                        self._count(suggestion, replace(verdict, counts=frozenset()), None)
 
     def _unseen(self, verdicts: Sequence[Verdict], request: Request) -> Iterator[Verdict]:
         """Those on executions that no job has counted."""
@@ -163,9 +166,9 @@ class SearchSlice:
             verdict = self.triage(Failing(self.target, self.worker, case, verdict.failure), drawn) or verdict
         self.done.tally.count(verdict)
 
-    def _learn(self, source: ChoiceSource, verdicts: Sequence[Verdict], new_code: int, seconds: float) -> None:
-        # A failing case is not kept: its mutants would fail alike, and a private one must not reach a shared cache.
-        keep = not any(verdict.failure for verdict in verdicts)
+    def _learn(
+        self, source: ChoiceSource, verdicts: Sequence[Verdict], new_code: int, seconds: float, *, keep: bool
+    ) -> None:
         exercised = frozenset().union(*(verdict.exercised for verdict in verdicts))
         classes = self.coverage.add_classes(self.target.name, exercised)
         discoveries = classes.new + new_code

@@ -65,7 +65,7 @@ class Tally:
 class TargetState:
     name: str
     release: str | None = None
-    error: str | None = None  # the first, if there were several
+    error: str | None = None
     inventory: frozenset[str] = frozenset()
     tally: Tally = field(default_factory=Tally)
     must_count: str | None = None

@@ -15,14 +15,14 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 
 from ...oracles import ttir
-from ..observation import Build, Outcome
+from ..observation import Build, Outcome, adapter_traceback
 from ..runner.client import Worker
 from ..runner.processes import how_it_ended
 from ..runner.server import WORKER_MAIN
 from ..targets.triton.launches.examine import LaunchCase, examine, sample
 from ..targets.triton.launches.target import LAUNCH_TARGET, MAX_BYTES, verdicts_on
 from ..triage.describing import Failing
-from ..triage.harness_errors import UNJUDGED
+from ..triage.harness_errors import UNJUDGED, Guard
 from ..triage.pipeline import Pipeline
 from ..verdicts import Failure, Verdict, worst
 from ..worker import messages
@@ -118,14 +118,17 @@ class Session:
             kernel["name"], kernel["ttir"], kernel["options"], self.arch, tuple(grid), given, dict(buffers)
         )
 
-    def _guard(self, case: LaunchCase) -> contextlib.AbstractContextManager[object]:
+    def _guard(self, case: LaunchCase) -> contextlib.AbstractContextManager[Guard | None]:
         return self.pipeline.errors.guard(LAUNCH_TARGET, case) if self.pipeline else contextlib.nullcontext()
 
     def _blame_compiler(self, kernel: Kernel) -> None:
         """The compiler failed inside the script. A fresh worker says whether it does so on the kernel alone."""
         case = self._case(kernel, grid=[0], arguments=[0] * _parameter_count(kernel["ttir"]))
-        with self._guard(case):
-            verdict = worst(verdicts_on(case, self.worker.observe(LAUNCH_TARGET.render(case)), ()))
+        with self._guard(case) as guard:
+            observation = self.worker.observe(LAUNCH_TARGET.render(case))
+            if guard:
+                guard.check_adapter(adapter_traceback(observation))
+            verdict = worst(verdicts_on(case, observation, ()))
             if verdict.result != "pass":
                 self._record(Launched(case.name, (), self._triaged(case, verdict)))
 

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from ..errors import BadInput
 from . import files
 
 FOLDER = ".errors"
@@ -24,10 +23,7 @@ def is_kept_case(path: Path) -> bool:
 
 
 def load(path: Path) -> KeptCase:
-    kept = files.read(path, KeptCase, "kept case")
-    if kept.case is None:
-        raise BadInput(f"{path}: its case could not be drawn or stored, so there is only the traceback to read")
-    return kept
+    return files.read(path, KeptCase, "kept case")
 
 
 def save(out: Path, kept: KeptCase) -> Path:

@@ -19,6 +19,8 @@ from .processes import Group
 
 # uv has one exit status for all failures. These words show that the requirement is not at fault.
 _MACHINE_TROUBLE = ("Failed to fetch", "Failed to download", "Request failed", "No space left", "network was disabled")
+# Whoever sets one of these counts on what their own uv cache holds.
+_OWN_CACHE_VARIABLES = ("UV_CACHE_DIR", "UV_OFFLINE")
 
 
 def built_python(
@@ -127,7 +129,9 @@ def _uv(wanted: str, arguments: Sequence[str], stdin: str = "") -> str:
     """What uv prints. `wanted` names the requirements in an error."""
     pipe = subprocess.PIPE
     with cache.downloads() as downloads:
-        command = [uv.find_uv_bin(), "--color=never", f"--cache-dir={downloads}", *arguments]
+        command = [uv.find_uv_bin(), "--color=never", *arguments]
+        if not any(os.environ.get(name) for name in _OWN_CACHE_VARIABLES):
+            command.insert(1, f"--cache-dir={downloads}")
         with Group(command, text=True, errors="replace", stdin=pipe, stdout=pipe, stderr=pipe) as group:
             output, complaint = group.process.communicate(stdin)
     if group.process.returncode == 0:

@@ -13,7 +13,8 @@ from typing import Any
 from ..errors import FatalError, FencepostError, explain
 from ..findings import files, kept
 from ..findings.kept import KeptCase
-from ..runner.client import Abandoned
+from ..observation import Request, adapter_traceback
+from ..runner.client import Abandoned, Worker
 from ..search.choices import ChoiceSource
 from ..target import Target
 from ..verdicts import Verdict, last_line
@@ -54,13 +55,6 @@ class HarnessErrors:
         """`source` has the choices that drew the case. `description` says what the work is, if it is not running it."""
         return Guard(self, target, case, source, description)
 
-    def check_adapter(self, target: Target[Any], case: Any, traceback_text: str | None) -> None:
-        """For the traceback of our code in the worker, if that has raised."""
-        if traceback_text:
-            # Without the exception's own line, which may differ from case to case.
-            frames = "".join(line for line in traceback_text.splitlines() if line.startswith(" "))
-            self.keep(self.guard(target, case), frames, worker_error(traceback_text), traceback_text)
-
     def keep(self, guard: "Guard", where: str, message: str, traceback_text: str) -> None:
         """Only the first case is kept for each `where`, the place in the code."""
         name = re.sub(r"[^a-z0-9]+", "-", guard.target.name.lower()).strip("-")
@@ -81,7 +75,7 @@ class HarnessErrors:
             path = kept.save(self._out, record)
         except OSError as error:
             raise FatalError(f"cannot save to {self._out}: {explain(error)}") from None
-        self._report(CaseError(guard.target.name, f"{message}; the output folder has the case in {path}"))
+        self._report(CaseError(guard.target.name, f"{message}; see {path} in the output folder"))
 
 
 @dataclass
@@ -94,6 +88,19 @@ class Guard:
     source: ChoiceSource | None
     description: str
     tripped: bool = False
+
+    def check_adapter(self, traceback_text: str | None) -> None:
+        """Keep the case too if our code has raised in the worker. The work goes on: other input sets may count."""
+        if traceback_text:
+            # Without the exception's own line, which may differ from case to case.
+            frames = "".join(line for line in traceback_text.splitlines() if line.startswith(" "))
+            self.errors.keep(self, frames, worker_error(traceback_text), traceback_text)
+
+    def judged(self, worker: Worker, request: Request) -> list[Verdict]:
+        """Run the case's request, and judge it."""
+        observation = worker.observe(request)
+        self.check_adapter(adapter_traceback(observation))
+        return self.target.judge(self.case, observation)
 
     def __enter__(self) -> "Guard":
         return self

@@ -9,11 +9,12 @@ from typing import Generic, TypeVar
 from hypothesis.strategies import SearchStrategy
 
 from ..identity import Signature, stands_for
+from ..observation import adapter_traceback
 from ..runner.client import Abandoned, Worker
 from ..search import draws
 from ..target import Target
 from ..verdicts import Failure, Verdict
-from .harness_errors import UNJUDGED, HarnessErrors
+from .harness_errors import UNJUDGED, Guard, HarnessErrors
 
 C = TypeVar("C")
 
@@ -55,7 +56,9 @@ class Shrinker(Generic[C]):
         self._verdicts_by_digest: dict[bytes, list[Verdict]] = {}
 
     def signature(self) -> Signature:
-        return self._target.signature(self.case, self.failure, self)
+        with self._guard(self.case):
+            return self._target.signature(self.case, self.failure, self)
+        return Target.signature(self._target, self.case, self.failure, self)  # A plain ID is better than no finding.
 
     def fails(self, case: C) -> bool:
         return self._failure_like(self.failure, case) is not None
@@ -131,17 +134,20 @@ class Shrinker(Generic[C]):
         return None
 
     def _verdicts(self, case: C) -> list[Verdict]:
-        with self._errors.guard(self._target, case) if self._errors else contextlib.nullcontext():
-            return self._run_once(case)
+        with self._guard(case) as guard:
+            request = self._target.render(case)
+            digest = request.digest
+            if digest not in self._verdicts_by_digest:
+                haste = _HANG_HASTE if self._original.kind == "hang" else 1.0
+                observation = self._worker.observe(request, haste)
+                if guard:
+                    guard.check_adapter(adapter_traceback(observation))
+                self._verdicts_by_digest[digest] = self._target.judge(case, observation)
+            return self._verdicts_by_digest[digest]
         return [UNJUDGED]
 
-    def _run_once(self, case: C) -> list[Verdict]:
-        request = self._target.render(case)
-        digest = request.digest
-        if digest not in self._verdicts_by_digest:
-            haste = _HANG_HASTE if self._original.kind == "hang" else 1.0
-            self._verdicts_by_digest[digest] = self._target.judge(case, self._worker.observe(request, haste))
-        return self._verdicts_by_digest[digest]
+    def _guard(self, case: C) -> contextlib.AbstractContextManager[Guard | None]:
+        return self._errors.guard(self._target, case) if self._errors else contextlib.nullcontext()
 
     def _start_phase(self) -> Callable[[], bool]:
         """A test of whether a phase that starts now has spent its budget."""

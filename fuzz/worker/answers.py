@@ -5,13 +5,16 @@ class Refused(Exception):
     """The system gave a clean error.
 
     `step` names the part of the system that gave it, such as a stage of a compiler. `fatal` says that the process is
-    of no further use, as after a CUDA error, which every later call would repeat.
+    of no further use. That goes without saying for a "CUDA error", which every later call would repeat.
     """
+
+    step = ""
+    fatal = False
 
     def __init__(self, *arguments: object, step: str = "", fatal: bool = False) -> None:
         super().__init__(*arguments)
         self.step = step
-        self.fatal = fatal
+        self.fatal = fatal or "CUDA error" in str(self)
 
 
 class Unsupported(Exception):

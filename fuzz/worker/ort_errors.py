@@ -25,4 +25,4 @@ def answer_for(error: Exception) -> Exception:
             return Unsupported(reason)
     if isinstance(error, MemoryError) or re.search(r"bad_alloc|Failed to allocate memory", text):
         return MemoryError(text)
-    return Refused(text, fatal="CUDA error" in text)
+    return Refused(text)

@@ -9,7 +9,7 @@ import socket
 from typing import Any, Callable, NoReturn
 
 from . import wire
-from .answers import Refused
+from .answers import Refused, Unsupported
 from .process import die_with
 
 _LOCATION = re.compile(r'^#loc.*|\s*\bloc\((?:"[^"]*"|[^()"]|\((?:"[^"]*"|[^()"]|\([^()]*\))*\))*\)', re.MULTILINE)
@@ -36,6 +36,7 @@ class Setup:
     def __init__(self, compile_: Callable[[Any, Any], tuple[Any, ...]]) -> None:
         self._compile = compile_
         self._channel: socket.socket | None = None
+        self._problem: str | None = None  # with the file, for which nothing can be tested
 
     def compile_without(self, path: str, program: Any, build: Any) -> list[Any] | None:
         """The fields of that process's result, or None if it has none. Afterwards, this process has run the file."""
@@ -44,7 +45,9 @@ class Setup:
             try:
                 runpy.run_path(path)
             except BaseException as error:
-                raise OSError(f"--setup {path} raises {error!r}") from None
+                self._problem = f"--setup {path} raises {error!r}"
+        if self._problem:
+            raise Unsupported(self._problem)
         try:
             self._channel.sendall(wire.encode([program, build]))
             return wire.receive(self._channel)

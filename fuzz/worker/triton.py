@@ -8,6 +8,7 @@ import inspect
 import linecache
 import os
 import subprocess
+import traceback
 from collections.abc import Iterator
 from typing import Any, Callable, NamedTuple
 
@@ -16,7 +17,6 @@ import triton
 import triton.language as tl
 from triton._C import libtriton  # pyright: ignore[reportAttributeAccessIssue]
 from triton.backends.compiler import GPUTarget
-from triton.compiler.errors import CompilationError
 
 from . import cuda_driver, rewriting
 from .answers import Refused, Unsupported
@@ -30,8 +30,6 @@ _WARP = 32
 _VENDOR_PASSES = {"amd": "amd.passes.ttgpuir", "xpu": "intel.passes.ttir.add_remove_masks"}
 _UNPARSED = "rewrite: this Triton does not parse the TTIR"
 _CANNOT_RUN = (126, 127)  # the shell's statuses for a command that is not executable, or not found
-# The front end's own error, and those of its verifier, of a missing back end, and of options that are not taken.
-_FRONT_END_ERRORS = (CompilationError, RuntimeError, ValueError, AssertionError)
 
 
 class Compiled(NamedTuple):
@@ -116,6 +114,11 @@ def _source(program: KernelProgram | TtirProgram) -> Any:
     return ast_source(scope["kernel"], program["signature"], dict.fromkeys(program["ones"], 1), program["aligned"])
 
 
+def _is_from_front_end(error: Exception) -> bool:
+    """As against setting up the back end, where an error means that we have asked wrongly."""
+    return any(frame.f_code.co_name == "make_ir" for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
 def _front_end_refusal(error: Exception) -> Exception:
     """The front end wraps whatever its own code raises, and a bare `assert` there has no message."""
     while isinstance(error.__cause__, Exception):
@@ -142,7 +145,7 @@ def _rewritten(ttir: str, command: str, context: Any) -> Any:
         text = piped(command, ttir, preexec_fn=lambda: die_with(parent))
     except subprocess.CalledProcessError as error:
         if error.returncode in _CANNOT_RUN:
-            raise OSError(f"the shell cannot run --rewrite {command!r}") from None
+            raise Unsupported(f"the shell cannot run --rewrite {command!r}") from None
         raise Refused(f"rewrite: the command ends with status {error.returncode}", step="rewrite") from None
     try:
         return parse_ttir(text, context)
@@ -155,7 +158,9 @@ def _compile(program: KernelProgram | TtirProgram, build: Build) -> Compiled:
     try:
         # The first module owns the MLIR context, and so is kept to the end.
         first, stages, metadata = pipeline(source, GPUTarget(*build["target"]), build["options"])
-    except _FRONT_END_ERRORS as error:
+    except Exception as error:
+        if not _is_from_front_end(error):
+            raise
         if isinstance(source, TtirSource) and isinstance(error, RuntimeError):
             raise Unsupported(_UNPARSED) from None
         raise _front_end_refusal(error) from None

@@ -2,6 +2,8 @@ import itertools
 import json
 import shutil
 
+import pytest
+
 from fencepost.fuzz.campaign.bisection import Bisection, Candidate, Trial
 from helpers import ROOT, TOY, fencepost, toy_build
 
@@ -33,6 +35,7 @@ def test_a_long_history_takes_few_installs():
     assert searched.search([500]) == (300, 700) and len(searched.trials) <= 21
 
 
+@pytest.mark.slow
 def test_the_user_s_builds_are_recorded_in_the_finding_and_the_corpus(tmp_path):
     faults = {"0.8": False, "0.9": True, "1.0": True, "1.2": False}
     builds = [toy_build(tmp_path, release, fault=fault) for release, fault in faults.items()]
@@ -56,6 +59,7 @@ def test_the_user_s_builds_are_recorded_in_the_finding_and_the_corpus(tmp_path):
     assert fencepost(tmp_path, "bisect", f"crashes/{ID}", env=TOY).status == 2
 
 
+@pytest.mark.slow
 def test_published_releases(tmp_path):
     name, answer = "ort-split-sum-wraps-to-extent", "1.20.1; first fixed: 1.30.0"
     shutil.copy(ROOT / "corpus" / f"{name}.json", tmp_path)

@@ -24,7 +24,8 @@ SECOND = "b" * 20
 @pytest.fixture(autouse=True)
 def root(tmp_path, monkeypatch):
     monkeypatch.setenv("FENCEPOST_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "cache" / "uv"))  # the user's own
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))  # The user's own uv cache is then cache/uv.
+    monkeypatch.delenv("UV_CACHE_DIR", raising=False)
     return tmp_path / "cache"
 
 

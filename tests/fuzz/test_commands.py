@@ -50,6 +50,7 @@ def test_cases_are_distinct_and_a_dry_strategy_ends_the_run(tmp_path):
     assert 250 <= ran.json["targets"][0]["cases"] <= 256
 
 
+@pytest.mark.slow
 def test_a_seed_repeats_a_run(tmp_path):
     def verdicts(seed):
         ran = toy(tmp_path, "run", "toy", "--cases", 120, "--jobs", 1, "--seed", seed, "--exit-zero", *FAULT)
@@ -59,6 +60,7 @@ def test_a_seed_repeats_a_run(tmp_path):
     assert verdicts(1) == verdicts(1) != verdicts(2)
 
 
+@pytest.mark.slow
 def test_from_new_to_known_to_regressed(found, tmp_path):
     def status(*extra):
         ran = toy(tmp_path, "run", "toy", "--cases", 20, "--corpus", "mine", *FAULT, *extra)
@@ -77,6 +79,7 @@ def test_from_new_to_known_to_regressed(found, tmp_path):
     assert toy(tmp_path, "replay", "mine", *FAULT, "--env", "TOY_RELEASE=2.1").status == 1
 
 
+@pytest.mark.slow
 def test_a_finding_is_new_if_the_known_case_no_longer_fails(found, tmp_path):
     toy(tmp_path, "promote", f"crashes/{ID}")
     path = tmp_path / "corpus" / f"{ID}.json"
@@ -86,6 +89,14 @@ def test_a_finding_is_new_if_the_known_case_no_longer_fails(found, tmp_path):
     assert [json.loads(each.read_text())["case"] for each in sorted(path.parent.iterdir())] == [100, 7]
 
 
+def test_a_finding_that_showed_only_sometimes_is_not_gone_after_one_pass(found, tmp_path):
+    record = found.record(ID)
+    record["evidence"] |= {"reproduced": 2, "attempts": 5}
+    (tmp_path / "crashes" / ID / "finding.json").write_text(json.dumps(record))
+    assert toy(tmp_path, "run", "toy", "--cases", 5).json["rechecked"] == {}
+
+
+@pytest.mark.slow
 def test_a_private_finding_is_promoted_only_on_request(found, tmp_path):
     (tmp_path / "crashes" / ID / "finding.json").write_text(json.dumps(found.record(ID) | {"private": True}))
     refused = toy(tmp_path, "promote", f"crashes/{ID}")
@@ -110,6 +121,7 @@ def test_replay_skips_what_cannot_run(found, tmp_path):
         (lambda text: text.replace('["repro.py"]', '[".."]'), "reproducer.0:"),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_finding_is_named_and_left_alone(found, tmp_path, damage, message):
     path = tmp_path / "crashes" / ID / "finding.json"
     path.write_text(text := damage(path.read_text()))
@@ -135,12 +147,14 @@ def test_a_damaged_finding_is_named_and_left_alone(found, tmp_path, damage, mess
         (["--with", "onnxruntime==0.0.999"], "cannot install onnxruntime==0.0.999"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_gets_one_message(tmp_path, arguments, message):
     ran = fencepost(tmp_path, "run", *arguments, "--exit-zero")
     assert ran.status == 2 and message in ran.err and len(ran.err.splitlines()) == 1
     assert ran.json["complete"] is False
 
 
+@pytest.mark.slow
 def test_a_python_without_the_system(tmp_path):
     venv.create(tmp_path / "bare", symlinks=True)
     bare = ("--python", "bare/bin/python")
@@ -154,6 +168,7 @@ def test_a_python_without_the_system(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_signal_loses_nothing_and_leaves_no_process(tmp_path, number):
     command = [*FENCEPOST, "run", "ort-split", "--no-corpus", "--cases", "100000000", "--json", "summary.json"]
     with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, start_new_session=True) as run:

@@ -129,6 +129,7 @@ def test_a_pattern_mutes_only_what_the_corpus_does_not_know():
     assert [reason_to_mute(each, muted, known=True) for each in ("a-b-c", "a-x-c")] == ["", "by name"]
 
 
+@pytest.mark.slow
 def test_what_fails_on_the_baseline_too_does_not_fail_the_command(tmp_path):
     broken, sound = toy_build(tmp_path, "1.0", fault=True), toy_build(tmp_path, "0.9", fault=False)
 

@@ -1,6 +1,7 @@
 """The shipped corpus and the repo's findings."""
 
 import contextlib
+import sys
 
 import pytest
 
@@ -13,7 +14,7 @@ from fencepost.fuzz.runner.confirm import run_reproducer
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.triage.describing import reproduction
 from fencepost.fuzz.triage.rerun import decoded, replay_stored
-from helpers import ROOT, TORCH, python_with
+from helpers import PATIENCE, ROOT, TORCH, python_with
 
 ENTRIES = {path.stem: corpus.load(path) for path in corpus.files_in(corpus.SHIPPED)}
 # The releases that the tests install, besides the one in the development environment.
@@ -35,13 +36,16 @@ def benches():
         def each_release(system):
             for requirement in (None, *OLDER[system.name]):
                 if requirement not in started:
-                    environment = Environment(python_with(requirement)) if requirement else Environment()
+                    environment = Environment(
+                        python_with(requirement) if requirement else sys.executable, timeout=PATIENCE
+                    )
                     started[requirement] = stack.enter_context(Workers(environment))
                 yield started[requirement]
 
         yield each_release
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ENTRIES)
 def test_the_reproducer_and_replay_agree(name, benches, tmp_path):
     """On a release that fails and, if there is one, on a release that is fixed."""

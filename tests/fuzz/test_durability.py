@@ -17,6 +17,8 @@ from fencepost.fuzz.findings import finding
 from fencepost.fuzz.findings.store import Store
 from helpers import FENCEPOST, TOY, fencepost
 
+pytestmark = pytest.mark.slow
+
 ID = "toy-halve-wrong-result"
 
 

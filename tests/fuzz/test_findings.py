@@ -9,6 +9,7 @@ from fencepost.fuzz.findings import corpus, files, finding
 from fencepost.fuzz.findings.finding import Evidence, Finding, Setting
 from fencepost.fuzz.findings.store import Store
 from fencepost.fuzz.findings.writeup import fenced
+from fencepost.fuzz.report import digest
 from fencepost.fuzz.search.seen import Seen
 from fencepost.fuzz.triage.describing import tidy_log
 
@@ -90,6 +91,26 @@ def test_the_store_keeps_the_worst_and_then_the_simplest(tmp_path):
         assert finding.load(tmp_path / "a") == better
         assert (tmp_path / "a" / ".gitignore").exists() == better.private
     assert (tmp_path / "a" / "notes.txt").read_text() == "mine"
+
+
+def test_a_better_finding_inherits_the_user_s_keys(tmp_path):
+    publish(tmp_path, record().model_copy(update={"ticket": "ABC-1"}))
+    publish(tmp_path, record(case=[1]))
+    assert (finding.load(tmp_path / "a").case, finding.load(tmp_path / "a").ticket) == ([1], "ABC-1")
+
+
+def test_the_user_s_entry_replaces_a_shipped_one_with_its_id_and_case(tmp_path):
+    shipped = corpus.files_in(corpus.SHIPPED)[0]
+    corpus.save(tmp_path / "mine.json", corpus.load(shipped).model_copy(update={"summary": "mine"}))
+    entries = corpus.overlay([tmp_path])
+    assert entries[tmp_path / "mine.json"].summary == "mine" and shipped not in entries
+
+
+def test_a_finding_that_is_private_in_one_folder_is_private_in_the_report(tmp_path):
+    publish(tmp_path / "old", record(private=True))
+    publish(tmp_path / "new", record(release="2.0"))
+    merged = digest.gather([tmp_path / "old", tmp_path / "new"], [], {}, pytest.fail)
+    assert not merged.items and merged.private.total() == 1
 
 
 def test_the_store_sets_aside_what_it_cannot_read(tmp_path):

@@ -28,6 +28,7 @@ def run(folder, step):
 
 
 @pytest.mark.parametrize("step", ["render", "judge", "adapter"])
+@pytest.mark.slow
 def test_the_case_is_kept_and_replays_the_error(tmp_path, step):
     ran, path, kept = run(tmp_path, step)
     assert kept["case"] % 7 == 0 and f"planted in {step}" in kept["traceback"][-1]
@@ -40,7 +41,8 @@ def test_the_case_is_kept_and_replays_the_error(tmp_path, step):
 def test_a_case_that_cannot_be_drawn_leaves_its_choices(tmp_path):
     _, path, kept = run(tmp_path, "strategy")
     assert kept["case"] is None and kept["choices"][0] % 7 == 0
-    assert brittle(tmp_path, "", "replay", path).status == 2
+    again = brittle(tmp_path, "", "replay", path.parent)
+    assert f"skipped  {kept['id']}: it has only a traceback" in again.out
 
 
 def test_a_case_that_cannot_be_encoded_is_described(tmp_path):
@@ -48,11 +50,20 @@ def test_a_case_that_cannot_be_encoded_is_described(tmp_path):
     assert kept["case"] is None and int(kept["description"]) % 7 == 0
 
 
-def test_a_failure_that_cannot_be_shrunk_is_saved_as_it_is(tmp_path):
-    ran, _, kept = run(tmp_path, "simplify")
+@pytest.mark.parametrize("step", ["simplify", "suggested", "signature"])
+@pytest.mark.slow
+def test_a_failure_is_saved_although_a_step_beside_it_raises(tmp_path, step):
+    ran, _, kept = run(tmp_path, step)
     assert kept["case"] >= 100 and ran.record(ID)["case"] >= 100
 
 
 def test_a_failure_that_has_no_reproducer_is_kept_and_is_no_finding(tmp_path):
     ran, _, kept = run(tmp_path, "reproducer")
     assert kept["case"] >= 100 and not ran.findings
+
+
+@pytest.mark.slow
+def test_a_hang_of_the_system_is_a_finding(tmp_path):
+    """Every input hangs, so it makes no difference how slow the machine is."""
+    ran = brittle(tmp_path, "hang", "run", "brittle", "--cases", 1, "--jobs", 1, "--timeout", "0.1s")
+    assert ran.status == 1 and ran.record("brittle-halve-hang")["evidence"]["reproduced"] == 1

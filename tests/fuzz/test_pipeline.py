@@ -4,11 +4,13 @@ import sys
 from dataclasses import replace
 
 import pytest
+from hypothesis import strategies as st
 
 from fencepost.fuzz import targets
 from fencepost.fuzz.findings import finding
 from fencepost.fuzz.findings.corpus import Entry
 from fencepost.fuzz.findings.store import Store, contents_of
+from fencepost.fuzz.identity import bucket_of
 from fencepost.fuzz.reproducer import script
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.confirm import run_reproducer
@@ -54,8 +56,11 @@ class NeedsWideVectors(Shrinking):
 
 
 class Unreproducible(Shrinking):
+    def __init__(self, status):
+        self.status = status
+
     def reproducer(self, case, what):
-        return {"repro.py": b"raise SystemExit(0)"}
+        return {"repro.py": f"raise SystemExit({self.status})".encode()}
 
 
 @pytest.fixture(scope="module")
@@ -101,8 +106,8 @@ def test_a_failure_that_does_not_repeat_is_no_finding(pipeline, worker, announce
 
 
 def test_a_failure_that_its_reproducer_does_not_show_is_no_finding_and_blocks_none(pipeline, worker, announced):
-    assert pipeline.from_search(failing(Unreproducible(), worker, 100)).result == "inconclusive"
-    assert pipeline.from_check(failing(Unreproducible(), worker, 100)).result == "inconclusive"
+    assert pipeline.from_search(failing(Unreproducible(0), worker, 100)).result == "inconclusive"
+    assert pipeline.from_check(failing(Unreproducible(125), worker, 100)).result == "inconclusive"
     assert not announced and not list(pipeline.store.folder.iterdir())
     pipeline.from_search(failing(Halving(), worker, 200))
     assert finding.load(announced[0].path).case == 200
@@ -181,3 +186,26 @@ def test_a_hang_that_a_machine_has_seen_is_confirmed_by_its_word(tmp_path, worke
         text = script(what, body, wrong="runaway", right=["right"], imports=set(), variables={}, by_word=by_word)
         (tmp_path / "repro.py").write_bytes(text)
         assert run_reproducer(tmp_path, Halving.system, worker.environment) == status
+
+
+def test_a_worse_symptom_of_a_saved_defect_is_no_repeat(pipeline, worker, announced):
+    class SameId(Overrunning):
+        def signature(self, case, failure, probe):
+            return entry().signature
+
+    pipeline.from_search(failing(Shrinking(), worker, 200))
+    worse = failing(SameId(), worker, 200)
+    pipeline.claims.add_core(bucket_of(worse.failure))
+    pipeline.from_search(worse)
+    assert [(found.id, found.kind) for found in announced] == [(ID, "wrong-result"), (ID, "out-of-bounds")]
+
+
+def test_hypothesis_s_result_is_taken_only_if_it_is_simpler(worker):
+    class WithLuckyJump(Halving):
+        def simplify(self, case, failure):
+            return [100] if case == 255 else []
+
+    shrinker = Shrinker(WithLuckyJump(), worker, 255, failures(Halving(), worker, 255)[0], lambda: False)
+    shrinker.by_structure()
+    shrinker.by_choices(st.integers(150, 255), [105])
+    assert shrinker.case == 100

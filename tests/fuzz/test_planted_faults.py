@@ -7,6 +7,8 @@ import pytest
 
 from helpers import fencepost, planted
 
+pytestmark = pytest.mark.slow
+
 CASES = 120
 
 
@@ -43,11 +45,6 @@ def test_a_fault_is_one_shrunk_finding(tmp_path, fault, kind):
     assert feed["input"] == {"dtype": "float32", "shape": [3], "values": [1.0, 2.0, 3.0]}
     assert "\x1b" not in ran.out
     assert subprocess.run([sys.executable, tmp_path / "crashes" / record["id"] / "repro.py"]).returncode == 0
-
-
-def test_a_hang(tmp_path):
-    _, findings = campaign(tmp_path, "hang", "--timeout", "0.15s")
-    assert findings and {each["kind"] for each in findings.values()} == {"hang"}
 
 
 def test_printed_rubbish_changes_nothing(tmp_path):

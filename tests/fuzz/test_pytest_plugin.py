@@ -5,6 +5,8 @@ import pytest
 
 from helpers import TOY
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project(pytester, monkeypatch):

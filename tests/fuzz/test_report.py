@@ -32,6 +32,7 @@ def copied(folder, name, **changes):
     return path
 
 
+@pytest.mark.slow
 def test_from_new_to_known_to_no_longer_reproducing(tmp_path):
     run(tmp_path, "--env=TOY_FAULT=1")
     page, junit, summary = report(tmp_path)
@@ -45,6 +46,7 @@ def test_from_new_to_known_to_no_longer_reproducing(tmp_path):
     assert "<title>fencepost: 1 no longer reproducing</title>" in report(tmp_path)[0]
 
 
+@pytest.mark.slow
 def test_shards_are_merged_and_a_broken_one_shows(tmp_path):
     for seed in (1, 2):
         run(tmp_path, f"--seed={seed}", f"--out=shard {seed}", "--env=TOY_FAULT=1")
@@ -58,6 +60,7 @@ def test_shards_are_merged_and_a_broken_one_shows(tmp_path):
     assert fencepost(tmp_path, "report", "missing").status == 2
 
 
+@pytest.mark.slow
 def test_private_findings_are_only_counted_also_after_an_export(tmp_path):
     run(tmp_path, "--env=TOY_FAULT=1")
     path = tmp_path / "crashes" / ID / "finding.json"
@@ -95,6 +98,7 @@ def test_text_stays_text_in_junit_and_markdown(hostile):
     assert len(re.findall(r"(?<!\\)\|", row)) == 6 and not re.search(r"(?<!\\)[<\[]", row)
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(hostile, tmp_path):
     browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     if browser is None:

@@ -16,9 +16,10 @@ from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.search import draws, libfuzzer, search_corpus
 from fencepost.fuzz.search.choices import ChoiceSource, Mutant, Origin, Replay, Seed, Swarm, near
 from fencepost.fuzz.search.engine import Search
+from fencepost.fuzz.triage.shrinking import failures
 from fencepost.strategies.chooser import chosen
 from fencepost.strategies.onnx import graph_cases
-from helpers import TOY, fencepost, planted, sample
+from helpers import PATIENCE, PATIENT, TOY, fencepost, planted, sample
 
 guided = pytest.mark.skipif(bool(libfuzzer.missing()), reason=str(libfuzzer.missing()))
 DIGITS = chosen(lambda choose: [choose.integer(0, 15) for _ in range(8)])
@@ -111,9 +112,13 @@ def test_guidance_reaches_a_planted_condition_eight_choices_deep():
 
 @guided
 @pytest.mark.parametrize(("name", "python"), [("ort-graphs", False), ("triton-kernels", True), ("iree-alloc", False)])
+@pytest.mark.slow
 def test_code_is_reported_once_and_the_verdicts_stay(name, python):
     target = targets.every()[name]
-    with Worker(target.system, Environment(coverage=True)) as covered, Worker(target.system, Environment()) as plain:
+    with (
+        Worker(target.system, Environment(timeout=PATIENCE, coverage=True)) as covered,
+        Worker(target.system, Environment(timeout=PATIENCE)) as plain,
+    ):
 
         def news(case):
             seen = [[x.result for x in target.judge(case, w.observe(target.render(case)))] for w in (covered, plain)]
@@ -144,7 +149,7 @@ def test_a_trap_that_is_not_ours_still_kills(tmp_path):
         "describe = lambda: {'release': '1'}\nload = lambda program, build: lambda x: f(x)\n"
     )
     system = replace(targets.every()["ort-ops"].system, adapter=tmp_path / "trap.py", library="libtrap")
-    with Worker(system, Environment(coverage=True), say=(notes := []).append) as worker:
+    with Worker(system, Environment(timeout=PATIENCE, coverage=True), say=(notes := []).append) as worker:
         assert worker.observe(Request(None, [0]))[0].runs[0].value == 7
         assert sum(map(len, worker.blocks)) >= 2  # Although the library replaced the handler, and blocked the signal.
         runs = worker.observe(Request(None, [0, 1, 0]))[0].runs
@@ -153,6 +158,7 @@ def test_a_trap_that_is_not_ours_still_kills(tmp_path):
 
 
 @guided
+@pytest.mark.slow
 def test_where_native_coverage_is_not_possible_the_run_goes_on(tmp_path):
     (tmp_path / "cache").write_text("a file, where the scan's folder should be")
     ran = fencepost(
@@ -164,6 +170,7 @@ def test_where_native_coverage_is_not_possible_the_run_goes_on(tmp_path):
 
 @guided
 @pytest.mark.parametrize("target", [["toy"], ["ort-split", *planted("wrong-element")]])
+@pytest.mark.slow
 def test_the_guided_engine_saves_a_shrunk_finding_and_goes_on(tmp_path, target):
     ran = fencepost(
         tmp_path,
@@ -181,6 +188,20 @@ def test_the_guided_engine_saves_a_shrunk_finding_and_goes_on(tmp_path, target):
     assert target != ["toy"] or ran.record("toy-halve-wrong-result")["case"] == 100
 
 
+@guided
+@pytest.mark.slow
+def test_a_failing_case_stays_out_of_the_search_corpus(tmp_path):
+    ran = fencepost(tmp_path, "run", "ort-split", "--engine=atheris", "--cases=100", "--jobs=1", "--seed=1", *PATIENT)
+    assert ran.json["targets"][0]["verdicts"]["finding"]
+    seeds = search_corpus.read(tmp_path / "crashes" / ".search", "ort-split")
+    target = targets.every()["ort-split"]
+    with Worker(target.system, Environment(timeout=PATIENCE)) as worker:
+        drawer = draws.Drawer(target.strategy(worker.facts, {}))
+        kept = [drawer.draw(Replay(seed.values)) for seed in seeds]
+        assert len(kept) > 5 and not any(failures(target, worker, case) for case in kept)
+
+
+@pytest.mark.slow
 def test_without_atheris_only_the_default_engine_runs(tmp_path):
     (tmp_path / "sitecustomize.py").write_text("import sys; sys.modules['atheris'] = None")
     hidden = {"PYTHONPATH": str(tmp_path)}
@@ -191,10 +212,11 @@ def test_without_atheris_only_the_default_engine_runs(tmp_path):
 
 
 @guided
+@pytest.mark.slow
 def test_the_next_run_starts_from_the_search_corpus(tmp_path):
     def run(seed, cases):
         options = ["--engine=atheris", "--jobs=1", "--search=search", f"--seed={seed}", f"--cases={cases}"]
-        return fencepost(tmp_path, "run", "ort-split", *options)
+        return fencepost(tmp_path, "run", "ort-split", *options, *PATIENT)
 
     run(1, 600)
     first = search_corpus.read(tmp_path / "search", "ort-split")

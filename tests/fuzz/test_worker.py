@@ -12,14 +12,14 @@ from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.worker import messages, wire
 from fencepost.oracles.tensor import Case, Input, Node, Program, Tensor
-from helpers import PLANTED, floats
+from helpers import PATIENCE, PLANTED, floats
 
 TARGET = targets.every()["ort-split"]
 
 
 def faulty(fault, **changes):
     variables = {"PYTHONPATH": str(PLANTED / "faulty_ort"), "PLANTED_FAULT": fault, **changes.pop("variables", {})}
-    return Worker(TARGET.system, Environment(variables=variables, **changes))
+    return Worker(TARGET.system, Environment(variables=variables, timeout=PATIENCE, **changes))
 
 
 def request(*lengths):
@@ -94,7 +94,7 @@ def test_under_a_sanitizer_its_report_is_the_evidence():
     if not os.path.isabs(library("libasan.so")):
         pytest.skip("gcc's AddressSanitizer is not installed")
     preload = {"LD_PRELOAD": f"{library('libasan.so')} {library('libstdc++.so')}"}
-    with faulty("over-read", variables=preload, timeout=60) as worker:
+    with faulty("over-read", variables=preload) as worker:
         assert worker.facts["sanitizer"]
         fine, fatal = worker.observe(request(1, 3))[0].runs
     assert fine.status == "returned" and fatal.out_of_bounds and "AddressSanitizer" in fatal.log

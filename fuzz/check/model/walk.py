@@ -33,7 +33,12 @@ class Runner:
         """A piece, or else the whole model."""
         program = {"model": self.graph.staged(piece), "guard": "end"}
         request = Request(program, [feed], [build(level, {**self.options, "without": without})])
-        return self.worker.observe(request)[0].runs[0]
+        outcome = self.worker.observe(request)[0].runs[0]
+        if outcome.adapter_raised:
+            error = RuntimeError(f"in the worker: {last_line(outcome.message)}")
+            error.add_note(outcome.message)
+            raise error
+        return outcome
 
 
 class FailedNode(NamedTuple):

@@ -52,6 +52,7 @@ class _Writer:
         self._used: set[str] = set()
         self.compiled = cast(CompileBuild, build) if "backend" in build else None
         backend = self.compiled["backend"] if self.compiled else None
+        self.vector_bits = self.compiled["options"].get("cpp.simdlen") if self.compiled else None
         self.on_machine = backend == "triton" and self._device == "cpu"
         self._is_guarded = self._failure.kind == "out-of-bounds" and self._device == "cpu" and backend != "triton"
 
@@ -85,7 +86,11 @@ class _Writer:
             return ["f = " + self._use("compile_without_inductor", "f")]
         if self.on_machine:
             return [_TRITON, "f = " + self._use("compile_with_inductor", "f", "options")]
-        return ["f = " + self._use("compile_with_inductor", "f", repr(self.compiled["options"]))]
+        options = repr(self.compiled["options"])
+        if self.vector_bits:
+            has_width = f"has_width = {self._use('has_vectors', str(self.vector_bits))}"
+            return [has_width, "f = " + self._use("compile_with_inductor", "f", f"{options} if has_width else {{}}")]
+        return ["f = " + self._use("compile_with_inductor", "f", options)]
 
     def _conversion(self) -> str | None:
         """How `array` becomes a tensor, if `torch.tensor` alone will not do."""
@@ -126,6 +131,10 @@ def _checking(expectation: Expectation[Any], device: str) -> tuple[list[str], li
 def reproducer(case: Case, build: EagerBuild, expectation: Expectation[Any], what: Reproduction) -> dict[str, bytes]:
     writer = _Writer(case, build, what)
     last_lines, right = _checking(expectation, build["device"])
+    if writer.vector_bits:  # With another width it may still show, but a right result says nothing.
+        last_lines = [
+            line.replace('"right"', '("right" if has_width else "not shown on this CPU")') for line in last_lines
+        ]
     text = script(
         what,
         "def attempt():\n" + indented("\n".join([*writer.steps(), *last_lines])),

@@ -43,3 +43,10 @@ def compile_without_inductor(function: Callable[..., Any]) -> Callable[..., Any]
 def read_back(tensor: Any) -> Any:
     """A view that reaches outside its storage faults only when it is read."""
     return tensor.cpu().clone(memory_format=torch.contiguous_format)
+
+
+def has_vectors(bits: int) -> bool:
+    """Inductor writes scalar code if it is asked for a width that this CPU lacks."""
+    from torch._inductor.cpu_vec_isa import valid_vec_isa_list
+
+    return any(isa.bit_width() == bits for isa in valid_vec_isa_list())

@@ -19,10 +19,9 @@ from fencepost.fuzz.verdicts import Place, Stage
 from fencepost.fuzz.worker.answers import Refused
 from fencepost.fuzz.worker.ort_errors import answer_for
 from fencepost.oracles.tensor import Node
-from helpers import ROOT, fencepost, floats, one_node, python_with
+from helpers import PATIENT, ROOT, fencepost, floats, one_node, python_with
 
 OPS = targets.every()["ort-ops"]
-PATIENT = ("--timeout", "10s")  # A busy machine must not turn a slow case into a hang.
 
 
 @pytest.fixture(scope="module")

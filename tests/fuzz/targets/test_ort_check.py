@@ -11,6 +11,8 @@ from onnx import numpy_helper
 
 from helpers import fencepost, floats, planted
 
+pytestmark = pytest.mark.slow
+
 
 def save(folder, graph, weights=None, opset=17, **options):
     model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}]> {graph}')

@@ -130,6 +130,9 @@ def test_a_finding_shows_at_its_vector_width_whatever_the_default(worker, tmp_pa
         assert failure.kind == "wrong-result"
         assert wide is None or judged(COMPILE, worker, wide)[0].result == "pass"
     assert reproduced(COMPILE, worker, narrow, failure, tmp_path) == 1
+    no_cpu_has_it = replace(narrow, options=narrow.options | {"vector_bits": "1024"})
+    shows_by_default = judged(COMPILE, worker, case)[0].failure
+    assert reproduced(COMPILE, worker, no_cpu_has_it, failure, tmp_path) == (1 if shows_by_default else 125)
 
 
 def test_only_compiled_cpp_has_a_vector_width():

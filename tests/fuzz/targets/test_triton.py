@@ -190,3 +190,22 @@ def test_the_launcher_on_a_fake_driver(tmp_path, fault, kinds):
     with Worker(TARGET.system, Environment(variables={"LD_LIBRARY_PATH": str(tmp_path), "FAKE_FAULT": fault})) as fake:
         assert TARGET.lacks(fake.facts, {"device": "cuda"}) is None
         assert [each.failure.kind for each in verdicts(fake, case)] == kinds
+
+
+def test_a_mistake_in_the_user_s_own_pass_is_not_ours(worker, tmp_path):
+    (tmp_path / "plugin.py").write_text("raise KeyError('typo')")
+    for given, reason in (
+        ({"setup": str(tmp_path / "plugin.py")}, "raises KeyError"),
+        ({"rewrite": "/no/such"}, "cannot run"),
+    ):
+        worker.refresh()
+        for _ in range(2):
+            (verdict,) = verdicts(worker, replace(SUMMED, **given))
+            assert verdict.result == "unsupported" and reason in verdict.reason
+    worker.refresh()
+
+
+def test_an_option_that_triton_does_not_take_is_our_fault(worker):
+    request = TARGET.render(SUMMED)
+    (build,) = worker.observe(replace(request, builds=[{**request.builds[0], "options": {"num_warps": 3}}]))
+    assert build.load.adapter_raised

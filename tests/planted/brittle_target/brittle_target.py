@@ -33,9 +33,18 @@ class Brittle(Halving):
         trip("simplify", 0)
         return ()
 
+    def suggested(self, case, failure):
+        trip("suggested", 0)
+        return ()
+
+    def signature(self, case, failure, probe):
+        trip("signature", 0)
+        return super().signature(case, failure, probe)
+
     def reproducer(self, case, what):
         trip("reproducer", 0)
-        return super().reproducer(case, what)
+        files = super().reproducer(case, what)
+        return {name: text.replace(b"toy_adapter", b"brittle_adapter") for name, text in files.items()}
 
 
 TARGET = Brittle()

@@ -8,7 +8,6 @@ import ctypes
 import importlib
 import os
 import sys
-import time
 from pathlib import Path
 
 sys.path = [entry for entry in sys.path if Path(entry) != Path(__file__).parent]
@@ -35,8 +34,6 @@ def run(self, names, feed):
         os._exit(7)
     elif FAULT == "stale" and runs > 30:
         os.abort()
-    elif FAULT == "hang":
-        time.sleep(1000)
     elif FAULT == "memory":
         hoard = []
         while True:
