@@ -99,7 +99,7 @@ def test_a_place_that_no_lane_reaches():
 def test_any_refusal_by_the_front_end_is_unsupported(worker, tmp_path, plant, reason):
     setup = tmp_path / "plant.py"
     setup.write_text(
-        f"import triton\ndef raising(error):\n    def call(*_):\n        raise error\n    return call\n{plant}\n"
+        f"import triton\ndef raising(error):\n    def make_ir(*_):\n        raise error\n    return make_ir\n{plant}\n"
     )
     worker.refresh()
     (verdict,) = verdicts(worker, replace(SUMMED, setup=str(setup)))
