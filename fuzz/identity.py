@@ -7,9 +7,10 @@ the defect, from the parts that its target supplies.
 import hashlib
 import re
 from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from .clues import Clues
 from .verdicts import KINDS, Failure, Kind, is_worse
 
 __all__ = ["Signature", "cause_of"]
@@ -93,6 +94,7 @@ class Signature:
     subject: tuple[str, ...]  # operators, then the guilty pass if there is one
     cause: str
     backend: str = ""  # only if the default one does not fail too
+    clues: Clues | None = field(default=None, compare=False)  # from which it was made, if its target offers any
 
     @classmethod
     def named(
@@ -108,6 +110,17 @@ class Signature:
             start = slug[: _MAX_ID - _HASH_DIGITS - 1].rstrip("-")
             slug = f"{start}-{hashlib.sha256(text.encode()).hexdigest()[:_HASH_DIGITS]}"
         return cls(slug, (*subject, *also), cause, backend)
+
+
+def signature_of(system: str, clues: Clues, kind: Kind) -> Signature:
+    """The most telling clue is the cause. A pass's own error says enough, whichever operators led to it."""
+    subject, also = clues.subject, clues.also
+    if clues.guilty_pass and clues.template:
+        subject, also = (), (*subject, *also)
+    if clues.guilty_pass:
+        subject = (*subject, clues.guilty_pass)
+    cause = clues.rule or clues.template or " ".join(clues.features) or clues.symptom or kind
+    return replace(Signature.named(system, subject, cause, clues.backend, also=also), clues=clues)
 
 
 def cause_of(failure: Failure, vague: Set[str] = frozenset()) -> str:

@@ -53,6 +53,10 @@ _HEAP_DAMAGE = re.compile(
     r"|(malloc|free|realloc|munmap_chunk)\(\): |corrupted (size|double-linked)|double free or corruption"
 )
 _SANITIZER_FAULT = re.compile(r"SEGV on unknown address (0x[0-9a-f]+)")
+_FRAME = re.compile(r"([^/\s()]+)\((\S*\+0x[0-9a-f]+)\)")  # as `backtrace_symbols_fd` prints it
+# Our fault handler's frames, and the libraries that any code calls.
+_COMMON_LIBRARIES = ("libffi", "_ctypes", "libpython", "python", "libc.", "libstdc++", "libgcc", "libpthread")
+_SITE_FRAMES = 3
 _NULL_PAGES = 1 << 16
 _SI_KERNEL = 128  # An address outside the address space, which the kernel reports as 0.
 
@@ -79,6 +83,15 @@ class Outcome:
 
     def died_of(self, *signals: int) -> bool:
         return self.exit_code is not None and -self.exit_code in signals
+
+    @property
+    def site(self) -> str:
+        """Where it died: the innermost frames of the system's own code. They compare only within one build."""
+        if self.status != "died":
+            return ""
+        frames = _FRAME.findall(self.log)
+        own = [f"{library}({offset})" for library, offset in frames if not library.startswith(_COMMON_LIBRARIES)]
+        return " < ".join(own[:_SITE_FRAMES])
 
     @property
     def out_of_bounds(self) -> bool:

@@ -9,7 +9,8 @@ from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 from hypothesis.strategies import SearchStrategy
 from packaging.version import InvalidVersion, Version
 
-from .identity import Signature, cause_of
+from .clues import Clues
+from .identity import Signature, cause_of, signature_of
 from .observation import Observation, Request
 from .pictures import Picture
 from .verdicts import Failure, Place, Verdict
@@ -150,8 +151,14 @@ class Target(ABC, Generic[C]):
         """A label in `Verdict.counts`. A run reports its count, and fails if no target ever counts it."""
         return None
 
+    def clues(self, case: C, failure: Failure, probe: Probe[C]) -> Clues | None:
+        """What causes the failure. `probe` runs variants of the case, which may not have been shrunk yet."""
+        return None
+
     def signature(self, case: C, failure: Failure, probe: Probe[C]) -> Signature:
-        """The identity of a shrunk finding. `probe` runs variants of it, for blaming a pass."""
+        """The identity of a failure. A target that offers no `clues` may name it here."""
+        if clues := self.clues(case, failure, probe):
+            return signature_of(self.system.name, clues, failure.kind)
         return Signature.named(self.system.name, failure.subject, cause_of(failure))
 
     def settings(self, case: C) -> Mapping[str, str]:

@@ -16,7 +16,8 @@ SYSTEMS = {"onnxruntime", "triton", "torch", "iree"}
 LAYERS = (
     *("__main__", "cli", "pytest_plugin", "cluster", "report", "check", "config", "campaign"),
     *("triage", "search", "findings", "runner", "targets"),
-    *("reproducer", "target", "identity", "pictures", "verdicts", "observation", "errors", "worker", "__init__"),
+    *("reproducer", "target", "identity", "clues", "severity", "pictures", "verdicts", "observation", "errors"),
+    *("worker", "__init__"),
 )
 
 

@@ -8,20 +8,19 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from packaging.version import Version
-from pydantic import PositiveInt, model_validator
+from pydantic import model_validator
 
 from ... import corpus as shipped
 from ..errors import BadInput, explain
-from ..identity import Signature
 from ..target import release_order
-from ..verdicts import Kind
 from . import files
+from .defect import Defect
 from .finding import Finding
 
 SHIPPED = Path(shipped.__file__).parent
 
 _LONGEST_SUMMARY = 400
-_COPIED_FROM_FINDING = {"id", "target", "kind", "subject", "cause", "backend", "private", "vector_bits", "case"}
+_COPIED_FROM_FINDING = {*Defect.model_fields, "case"}
 
 
 class _Trial(NamedTuple):
@@ -29,17 +28,10 @@ class _Trial(NamedTuple):
     failed: bool
 
 
-class Entry(files.Stored):
-    id: files.Id
-    target: str
-    kind: Kind
-    subject: list[str]
-    cause: str
-    backend: str = ""
+class Entry(Defect):
     summary: str = ""
     report: str | None = None  # the public report, if there is one
-    private: bool = False
-    vector_bits: PositiveInt | None = files.omitted_if_none()  # as in a finding
+    withdrawn: str | None = files.omitted_if_none()  # why it was a false alarm. Its case must not fail any more.
     fails: list[str]
     passes: list[str] = []
     case: Any
@@ -51,10 +43,6 @@ class Entry(files.Stored):
         if both := set(map(release_order, self.fails)) & set(map(release_order, self.passes)):
             raise ValueError(f"release {min(both)} is in both fails and passes")
         return self
-
-    @property
-    def signature(self) -> Signature:
-        return Signature(self.id, tuple(self.subject), self.cause, self.backend)
 
     def _history(self) -> list[_Trial]:
         """Oldest first."""

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, field_serializer
+from pydantic import BaseModel, ConfigDict, Field, field_serializer
 
 from ..verdicts import Kind, Place
 from . import files, migrations
+from .defect import Defect
 from .files import omitted_if_none
 
 NAME = "finding.json"
@@ -55,21 +56,26 @@ class Releases(_Part):
     passes: list[str] = []
 
 
-class Finding(files.Stored):
-    id: files.Id
+class Trigger(_Part):
+    """A further case with the same defect."""
+
     target: str
     kind: Kind
     subject: list[str]
-    cause: str
-    backend: str = ""
+    release: str
+    case: Any
+
+
+class Finding(Defect):
+    title: str | None = omitted_if_none()  # None in the first release
     blame: Literal["system", "input"] = "system"
-    private: bool
-    vector_bits: PositiveInt | None = omitted_if_none()  # the width of the CPU's vectors, if it may matter
+    private: bool  # pyright: ignore[reportGeneralTypeIssues]
     environment: Setting
     evidence: Evidence
     releases: Releases | None = omitted_if_none()
     reproducer: list[_FileName] | None = omitted_if_none()  # its files and folders; None in the first release
     case: Any
+    triggers: list[Trigger] = []
 
     @property
     def place(self) -> Place | None:

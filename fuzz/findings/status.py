@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypeAlias
 
+from ..severity import Severity
 from ..verdicts import Kind
 from .corpus import Entry
 
@@ -25,6 +26,8 @@ class Found:
     path: Path
     private: bool = False
     cpu_seconds: float | None = None  # that the run had taken when this was first confirmed
+    severity: Severity = "high"
+    aliases: tuple[str, ...] = ()
 
 
 def status_of(

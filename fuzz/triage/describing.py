@@ -10,6 +10,7 @@ from ..findings.finding import Evidence, Finding, Setting
 from ..identity import Signature
 from ..runner.client import Worker
 from ..runner.confirm import Confirmation
+from ..severity import severity_of
 from ..target import Reproduction, Target
 from ..verdicts import Failure
 
@@ -56,6 +57,12 @@ def describe(
         id=signature.id,
         target=failing.target.name,
         kind=failure.kind,
+        severity=severity_of(
+            failure.kind,
+            invalid_input=failure.rule is not None,
+            far_fetched=bool(signature.clues and signature.clues.far_fetched),
+        ),
+        clues=signature.clues,
         subject=list(signature.subject),
         cause=signature.cause,
         backend=signature.backend,

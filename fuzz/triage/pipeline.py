@@ -93,7 +93,16 @@ class Pipeline:
         entry = stored if isinstance(stored, Entry) else None
         status = self.classifier.status(stored.id, failing.target, failing.case, failing.worker, entry)
         kind = failing.failure.kind
-        return Found(stored.id, stored.target, kind, tuple(stored.subject), status, path, stored.private)
+        return Found(
+            stored.id,
+            stored.target,
+            kind,
+            tuple(stored.subject),
+            status,
+            path,
+            stored.private,
+            severity=stored.severity,
+        )
 
     def from_shard(self, found: Found, contents: Mapping[str, bytes]) -> None:
         """A finding that another machine has made, with the files of its folder."""
@@ -173,7 +182,16 @@ class Pipeline:
     def _announce(self, standing: Finding, found: Found) -> None:
         """`standing` is what the store now has under that ID, which may be a better finding of an earlier run."""
         path = self.store.folder / standing.id
-        self.announce(replace(found, kind=standing.kind, private=standing.private, path=path))
+        self.announce(
+            replace(
+                found,
+                kind=standing.kind,
+                private=standing.private,
+                path=path,
+                severity=standing.severity,
+                aliases=tuple(standing.aliases),
+            )
+        )
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:

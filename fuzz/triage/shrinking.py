@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
-from ..identity import Signature, stands_for
+from ..identity import Signature, cause_of, stands_for
 from ..observation import adapter_traceback
 from ..runner.client import Abandoned, Worker
 from ..search import draws
@@ -58,7 +58,8 @@ class Shrinker(Generic[C]):
     def signature(self) -> Signature:
         with self._guard(self.case):
             return self._target.signature(self.case, self.failure, self)
-        return Target.signature(self._target, self.case, self.failure, self)  # A plain ID is better than no finding.
+        # A plain ID is better than no finding.
+        return Signature.named(self._target.system.name, self.failure.subject, cause_of(self.failure))
 
     def fails(self, case: C) -> bool:
         return self._failure_like(self.failure, case) is not None
