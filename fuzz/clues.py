@@ -6,6 +6,7 @@ from dataclasses import dataclass
 __all__ = ["Clues", "template_of"]
 
 _TEMPLATE_WORDS = 7
+_LOOSE_ENDS = frozenset("and be but expected for got in is must not of or the to with".split())  # noqa: SIM905
 # What differs from one program to the next: quotations, and whatever stands in brackets.
 _PARTICULAR = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|`[^`]*`|<.*>|\([^()]*\)|\[[^][]*\]|\{[^{}]*\}""")
 _WORD = re.compile(r"(?<!\S)[A-Za-z][A-Za-z_]+(?=[.,:;!]?(?:\s|$))")
@@ -24,9 +25,12 @@ class Clues:
     backend: str = ""  # only if the default one does not fail too
     also: tuple[str, ...] = ()  # further subjects with the same defect, which stay out of the ID
     far_fetched: bool = False  # It needs a value that no real program has, such as a stride of 2^63 - 1.
+    formerly: str = ""  # the ID that an earlier release gave such a case, by which users may have muted it
 
 
 def template_of(message: str) -> str:
     """The first words of an error, without its names, numbers, types and paths."""
-    words = _WORD.findall(_PARTICULAR.sub(" ", message))
-    return " ".join(words[:_TEMPLATE_WORDS]).lower()
+    words = [word.lower() for word in _WORD.findall(_PARTICULAR.sub(" ", message))[:_TEMPLATE_WORDS]]
+    while len(words) > 1 and words[-1] in _LOOSE_ENDS:
+        words.pop()
+    return " ".join(words)

@@ -1,7 +1,7 @@
 """When two failures are one defect, and which of them to keep. Nothing else decides that.
 
-Before shrinking, a `Bucket` guesses. While shrinking, `stands_for` keeps to one defect. After it, a `Signature` names
-the defect, from the parts that its target supplies.
+A `Bucket` guesses, at no cost. A `Signature` names the defect from its target's `Clues`, and within one build a
+`crash_site` ties further failures to that name. While shrinking, `stands_for` keeps to one defect.
 """
 
 import hashlib
@@ -34,7 +34,18 @@ class Bucket(NamedTuple):
     involved: frozenset[str]  # the subjects, and for a valid input its boundary classes
 
 
+def crash_site(failure: Failure) -> str:
+    """Deaths of one build that have this in common are one defect. Empty if it is not known.
+
+    The rule is part of it, since each missing check needs its own fix, even where all end in one access.
+    """
+    site = failure.outcome.site
+    return f"{site} {failure.rule or ''}".strip() if site else ""
+
+
 def bucket_of(failure: Failure) -> Bucket:
+    if not failure.rule and (site := crash_site(failure)):
+        return Bucket(Manner(failure.kind, None, site), frozenset())
     involved = frozenset(failure.subject)
     if not failure.rule:
         involved |= failure.features
@@ -61,12 +72,22 @@ def stands_for(failure: Failure, original: Failure) -> bool:
     subject = set(failure.subject)
     if failure.rule != original.rule or not subject <= {*original.subject, *original.kin}:
         return False
+    is_relative = not subject <= set(original.subject)
+    if is_relative and len(subject) == 1 and _sites_differ(failure, original):
+        return False  # The two operators do not share this code after all.
     if failure.rule is not None:  # An invalid input's symptoms vary: keep the worst.
         return not is_worse(original.kind, failure.kind)
-    if subject < set(original.subject) and original.kind == "rejected-valid" and failure.kind == "wrong-result":
+    is_part = not is_relative and len(original.subject) > 1
+    if is_part and original.kind == "rejected-valid" and failure.kind == "wrong-result":
         return True  # What refused was only the consumer of a wrong result.
     same_manner = failure.kind == original.kind and failure.symptom == original.symptom
     return same_manner and failure.features <= original.features
+
+
+def _sites_differ(failure: Failure, other: Failure) -> bool:
+    """In the innermost frame. Those outside it are the operators' own."""
+    first, second = (each.outcome.site.partition(" ")[0] for each in (failure, other))
+    return bool(first and second) and first != second
 
 
 def may_be_recorded_defect(failure: Failure, recorded: Kind) -> bool:

@@ -1,5 +1,6 @@
 """How much a defect matters."""
 
+from collections.abc import Iterable
 from typing import Literal, TypeAlias, get_args
 
 from .verdicts import Kind
@@ -21,6 +22,10 @@ def severity_of(kind: Kind, *, invalid_input: bool = False, far_fetched: bool = 
             return "low" if far_fetched else "medium"
         case "accepted-invalid":
             return "low"
+
+
+def worst_severity(severities: Iterable[Severity]) -> Severity:
+    return min(severities, key=SEVERITIES.index)
 
 
 def is_at_least(severity: Severity, threshold: Severity) -> bool:

@@ -91,11 +91,16 @@ class Probe(Protocol[V]):
         """Whether every input set passes."""
         ...
 
+    def is_unsupported(self, case: V) -> bool:
+        """Whether the system says that it lacks a feature for it."""
+        ...
+
 
 class Target(ABC, Generic[C]):
     name: str
     summary: str
     system: System
+    oracle: str = "an oracle that shares no code with the system"  # for "What is expected comes from ..." in a report
     searches: bool = True  # False for a target that only holds the findings of `check`
     signs_early: bool = False  # Shrinking is dear, and often not needed to see that a failure is a repeat.
     share: float = 1.0  # of a run's CPU time, relative to the other targets
@@ -160,6 +165,10 @@ class Target(ABC, Generic[C]):
         if clues := self.clues(case, failure, probe):
             return signature_of(self.system.name, clues, failure.kind)
         return Signature.named(self.system.name, failure.subject, cause_of(failure))
+
+    def excuse(self, case: C, failure: Failure, probe: Probe[C]) -> str | None:
+        """Why a shrunk failure is only a missing feature, where it takes a variant of the case to see that."""
+        return None
 
     def settings(self, case: C) -> Mapping[str, str]:
         """The system's settings in this case, such as "provider", for the finding's record."""

@@ -25,6 +25,7 @@ from ..triage.classifier import Classifier
 from ..triage.describing import Failing
 from ..triage.harness_errors import HarnessErrors, internal_error
 from ..triage.pipeline import Drawn, Pipeline
+from ..triage.recognition import Recogniser, recogniser_of
 from ..triage.rerun import rerun
 from ..verdicts import Verdict
 from ..worker.process import die_with
@@ -46,22 +47,25 @@ class Job:
         self._searches: dict[str, Search[Any]] = {}
         self._workers = Workers(plan.environment, self._should_give_up, self._say)
         self._errors = HarnessErrors(plan.out, coordinator.send)
+        store = Store(plan.out, all_triggers=plan.all_triggers)
         classifier = Classifier(
             plan.corpus.values(),
             blind=plan.blind,
             options=plan.options,
             muted=plan.muted,
+            private=plan.private,
             baseline=self._workers.enter_context(Workers(plan.baseline)) if plan.baseline else None,
             say=self._say,
         )
         self._pipeline = Pipeline(
-            Store(plan.out),
+            store,
             classifier,
             self._errors,
             self._announce,
             RemoteClaims(coordinator),
             clock.shrinking_is_over,
             clock.all_is_over,
+            Recogniser() if plan.blind else recogniser_of(classifier.catalogue, store, plan.options),
         )
         self._is_triaging = False
         self._triage_seconds = 0.0  # in the slice in hand
@@ -137,9 +141,8 @@ class Job:
             passes = result.verdict.result == "pass"
             if result.failure:
                 done.rechecked[stored.id] = True
-                if isinstance(stored, Entry):
-                    with self._triaging():
-                        self._pipeline.from_corpus(Failing(target, worker, case, result.failure), stored)
+                with self._triaging():
+                    self._pipeline.from_stored(Failing(target, worker, case, result.failure), stored)
             elif isinstance(stored, Finding):
                 if passes and stored.evidence.attempts == 1:  # One that showed only sometimes may pass by chance.
                     done.rechecked[stored.id] = False

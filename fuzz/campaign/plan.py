@@ -1,6 +1,6 @@
 """What a run is asked to do."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,8 @@ class Plan:
     cpu_seconds: float | None = None  # A further limit, for comparisons on a busy machine.
     shares: Mapping[str, float] = field(default_factory=dict)  # in place of the targets' own
     muted: Mapping[str, str] = field(default_factory=dict)
+    private: Collection[str] = ()  # IDs
+    all_triggers: bool = False
     baseline: Environment | None = None
     is_shard: bool = False  # It is part of a larger run, which is the one to say whether enough was tested.
     claimed: Mapping[str, Kind] = field(default_factory=dict)  # the IDs that other shards have saved

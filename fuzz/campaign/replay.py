@@ -25,7 +25,7 @@ from .summary import TargetState
 def gather(paths: Sequence[Path]) -> dict[Path, StoredCase]:
     """The findings, corpus files and kept cases that these paths are, or hold. All are read before any is run."""
     stored: dict[Path, StoredCase] = {}
-    for path in paths:
+    for path in map(finding.renamed, paths):
         if not path.exists():
             raise BadInput(f"{path}: no such finding or corpus file")
         if record := finding.locate(path):
@@ -75,6 +75,8 @@ class Replay:
     def _replay(self, path: Path, stored: StoredCase) -> None:
         start = self.workers.cpu_seconds()
         result = replay_stored(stored, self.workers, self.options)
+        if isinstance(stored, Finding) and result.verdict.result == "pass":
+            stored, result = self._failing_trigger(path, stored) or (stored, result)
         if result.skipped or result.release is None:
             self.reporter.say(f"skipped  {stored.id}: {result.skipped}")
             return
@@ -86,7 +88,10 @@ class Replay:
         if result.adapter_traceback:
             self.reporter.case_error(CaseError(stored.target, f"{worker_error(result.adapter_traceback)}, on {path}"))
         if self.record and isinstance(stored, Entry) and result.verdict.is_judged:
-            updated = stored.recording(result.release, failed=result.failure is not None)
+            if result.failure:
+                updated = stored.showing(result.failure.kind, result.release)
+            else:
+                updated = stored.recording(result.release, failed=False)
             corpus.save(path, updated)
             if result.failure:
                 stored = updated
@@ -99,6 +104,17 @@ class Replay:
         else:
             self.reporter.say(f"passes   {stored.id}")
         state.tally.cpu_seconds += self.workers.cpu_seconds() - start
+
+    def _failing_trigger(self, path: Path, record: Finding) -> tuple[Finding, Rerun] | None:
+        """A fix for a finding's own case may miss another of its triggers."""
+        for trigger in record.triggers:
+            variant = record.model_copy(update={"target": trigger.target, "case": trigger.case})
+            decoded(path, variant)
+            result = replay_stored(variant, self.workers, self.options)
+            if result.failure:
+                self.reporter.say(f"{record.id}: its own case passes, but another of its triggers does not")
+                return variant, result
+        return None
 
     def _report_failure(self, path: Path, stored: StoredCase, result: Rerun, failure: Failure) -> None:
         summary = self.reporter.summary

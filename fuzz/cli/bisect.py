@@ -15,6 +15,7 @@ from ..errors import BadInput, HarnessError, explain
 from ..findings import corpus, finding
 from ..findings.corpus import Entry
 from ..findings.finding import Finding, Releases
+from ..findings.promotion import Overlay
 from ..findings.store import Store
 from ..report.terminal import Terminal
 from ..runner.installing import published
@@ -118,7 +119,7 @@ def _record(
     except OSError as error:
         raise HarnessError(f"cannot write {path}: {explain(error)}") from None
     if settings.corpora:
-        corpus.Overlay(settings.corpora).record(stored, failed)
+        Overlay(settings.corpora).record(stored, failed)
 
 
 def _say_doubts(bisection: Bisection, found: Range, terminal: Terminal) -> None:

@@ -3,6 +3,7 @@
 import click
 
 from ..reproducer import ORACLES
+from .accept import accept
 from .bisect import bisect
 from .cache import cache
 from .check import check
@@ -15,7 +16,7 @@ from .targets import list_targets
 
 
 @click.group(
-    commands=[bisect, cache, check, list_targets, promote, prove, replay, report, run],
+    commands=[accept, bisect, cache, check, list_targets, promote, prove, replay, report, run],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(package_name="fencepost")

@@ -8,6 +8,7 @@ import click
 from ..campaign.summary import Summary
 from ..errors import BadInput
 from ..findings import corpus, finding
+from ..findings.promotion import Overlay
 from ..report.terminal import Terminal
 from ..triage.rerun import decoded
 from .ending import conclude
@@ -25,12 +26,12 @@ def promote(paths: tuple[Path, ...], link: str | None, include_private: bool, **
 
     def work(_: Summary, terminal: Terminal) -> None:
         settings = settings_of(flags)
-        records = {path: finding.load(path) for path in paths}
+        records = {path: finding.load(finding.renamed(path)) for path in paths}
         for path, record in records.items():
             decoded(path, record)
-            if (record.private or record.id in settings.private) and not include_private:
+            if (record.private or not set(record.names).isdisjoint(settings.private)) and not include_private:
                 raise BadInput(f"{path} is private (see its report.md); pass --include-private if your corpus is too")
-        overlay = corpus.Overlay(settings.corpora or [Path("corpus")])
+        overlay = Overlay(settings.corpora or [corpus.DEFAULT])
         for record in records.values():
             terminal.say(f"wrote {overlay.promote(record, link)}")
         if not settings.corpora:

@@ -14,6 +14,7 @@ from ..campaign.summary import Summary
 from ..config.assembly import plan_of
 from ..config.settings import DEFAULT_TIME, Settings
 from ..errors import BadInput, HarnessError
+from ..findings.store import Store
 from ..report.terminal import Terminal
 from ..target import Engine
 from .ending import conclude
@@ -43,6 +44,7 @@ from .flags import (
 @json_option
 @corpus_option
 @click.option("--no-corpus", is_flag=True, help="A blind search: no replay, no seeding and no known defects.")
+@click.option("--all-triggers", is_flag=True, help="Keep every case that is traced to a defect. Default: a few.")
 @baseline_option
 @exit_zero_option
 @system_options
@@ -71,6 +73,7 @@ def run(json_path: Path | None, exit_zero: bool, **flags: Any) -> int:
 
 
 def _run(settings: Settings, reporter: Reporter) -> None:
+    Store(Path(settings.out)).make_private(settings.private)
     if settings.cluster is None:
         run_here(plan_of(settings, reporter), reporter.summary, reporter.listen)
         return

@@ -13,6 +13,7 @@ from ..runner.client import Workers
 from ..triage.classifier import Classifier
 from ..triage.harness_errors import HarnessErrors
 from ..triage.pipeline import Pipeline
+from ..triage.recognition import recogniser_of
 from .settings import Settings
 
 
@@ -39,6 +40,8 @@ def plan_of(settings: Settings, reporter: Reporter) -> Plan:
         search=settings.search_folder,
         shares=settings.shares,
         muted=settings.mute,
+        private=settings.private,
+        all_triggers=settings.all_triggers,
     )
 
 
@@ -53,6 +56,7 @@ def classifier_of(settings: Settings, workers: Workers, reporter: Reporter) -> C
         corpus.overlay(settings.corpora).values(),
         options=settings.options,
         muted=settings.mute,
+        private=settings.private,
         baseline=workers.enter_context(Workers(baseline)) if baseline else None,
         say=reporter.say,
     )
@@ -60,4 +64,6 @@ def classifier_of(settings: Settings, workers: Workers, reporter: Reporter) -> C
 
 def pipeline_of(settings: Settings, classifier: Classifier, reporter: Reporter) -> Pipeline:
     out = Path(settings.out)
-    return Pipeline(Store(out), classifier, HarnessErrors(out, reporter.case_error), reporter.found)
+    store = Store(out, all_triggers=settings.all_triggers)
+    recogniser = recogniser_of(classifier.catalogue, store, settings.options)
+    return Pipeline(store, classifier, HarnessErrors(out, reporter.case_error), reporter.found, recogniser=recogniser)

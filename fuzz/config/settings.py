@@ -8,6 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
 
 from ..errors import BadInput
+from ..findings.corpus import DEFAULT, MARKER
 from ..findings.files import FORMAT
 from ..runner.environment import Environment
 from ..target import Engine
@@ -73,6 +74,7 @@ class Settings(SystemSettings):
     search: str | None = None
     no_coverage: StrictBool = False
     no_corpus: StrictBool = False
+    all_triggers: StrictBool = False
     out: str = "crashes"
     corpus: _Texts = []
     baseline: str | None = None
@@ -85,6 +87,8 @@ class Settings(SystemSettings):
 
     @property
     def corpora(self) -> list[Path]:
+        if not self.corpus and (DEFAULT / MARKER).is_file():
+            return [DEFAULT]
         return [Path(folder) for folder in self.corpus]
 
     @property

@@ -1,9 +1,7 @@
 """The corpus: triaged cases, each with the releases seen to fail and to pass."""
 
-import itertools
 import json
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -12,15 +10,20 @@ from pydantic import model_validator
 
 from ... import corpus as shipped
 from ..errors import BadInput, explain
+from ..severity import severity_of, worst_severity
 from ..target import release_order
+from ..verdicts import Kind, is_worse
 from . import files
 from .defect import Defect
 from .finding import Finding
 
 SHIPPED = Path(shipped.__file__).parent
 
-_LONGEST_SUMMARY = 400
-_COPIED_FROM_FINDING = {*Defect.model_fields, "case"}
+PRIVATE = "private"
+"""The subfolder of a corpus for its private entries, which git ignores."""
+MARKER = ".fencepost"
+"""The file by which `accept` marks a folder as a corpus. Only with it is `DEFAULT` used unasked."""
+DEFAULT = Path("corpus")
 
 
 class _Trial(NamedTuple):
@@ -55,6 +58,21 @@ class Entry(Defect):
         history = self._history()
         below = [trial for trial in history if trial.release <= release_order(release)]
         return below[-1].failed if below else history[0].failed
+
+    def has_worsened(self, shown: Kind, release: str) -> bool:
+        """Whether its case now has a worse symptom. `kind` is that of the newest release to fail, not of older ones."""
+        return is_worse(shown, self.kind) and self._is_newest(release)
+
+    def _is_newest(self, release: str) -> bool:
+        return all(release_order(other) <= release_order(release) for other in self.fails)
+
+    def showing(self, kind: Kind, release: str) -> "Entry":
+        """With a failure of this release recorded."""
+        entry = self.recording(release, failed=True)
+        if not self.has_worsened(kind, release):
+            return entry
+        severity = worst_severity([self.severity, severity_of(kind)])
+        return entry.model_copy(update={"kind": kind, "severity": severity})
 
     def was_tried(self, release: str) -> bool:
         return any(trial.release == release_order(release) for trial in self._history())
@@ -97,69 +115,30 @@ def save(path: Path, entry: Entry) -> None:
 def files_in(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise BadInput(f"{folder}: no such corpus folder")
-    return sorted(path for path in folder.iterdir() if path.suffix.lower() == ".json" and not path.name.startswith("."))
-
-
-def by_id(entries: Iterable[Entry]) -> defaultdict[str, list[Entry]]:
-    grouped: defaultdict[str, list[Entry]] = defaultdict(list)
-    for entry in entries:
-        grouped[entry.id].append(entry)
-    return grouped
+    paths = sorted(folder.iterdir())
+    if (folder / PRIVATE).is_dir():
+        paths += sorted((folder / PRIVATE).iterdir())
+    return [path for path in paths if path.suffix.lower() == ".json" and not path.name.startswith(".")]
 
 
 def overlay(folders: Sequence[Path]) -> dict[Path, Entry]:
-    """The entries of these folders and of the shipped corpus. Of two with one id and one case, the first counts."""
-    chosen: dict[tuple[str, str], tuple[Path, Entry]] = {}
+    """The entries of these folders and of the shipped corpus. Of two with one ID and one case, the first counts."""
+    chosen: dict[Path, Entry] = {}
+    paths: dict[tuple[str, str], Path] = {}
     for folder in (*folders, SHIPPED):
         for path in files_in(folder):
             entry = load(path)
-            chosen.setdefault(_key(entry), (path, entry))
-    return dict(chosen.values())
+            first = next((paths[key] for key in keys_of(entry) if key in paths), None)
+            if first is None:
+                chosen[path] = entry
+                paths |= dict.fromkeys(keys_of(entry), path)
+            elif entry.withdrawn or chosen[first].id != entry.id:  # The user's copy predates that.
+                update = {"id": entry.id, "aliases": entry.aliases, "withdrawn": entry.withdrawn}
+                chosen[first] = chosen[first].model_copy(update=update)
+    return chosen
 
 
-class Overlay:
-    """The user's corpus over the shipped one, for changing. Changes go to the first folder."""
-
-    def __init__(self, folders: Sequence[Path]) -> None:
-        self._folder = folders[0]
-        files.prepare_folder(self._folder, "--corpus")
-        entries = overlay(folders)
-        self._paths = {_key(entry): path for path, entry in entries.items()}
-        self._entries = {_key(entry): entry for entry in entries.values()}
-
-    def promote(self, finding: Finding, report: str | None = None) -> Path:
-        """If its case is there or shipped already, its releases join that entry."""
-        entry = self._entries.get(_key(finding)) or Entry(
-            **finding.model_dump(include=_COPIED_FROM_FINDING),
-            summary=f"expected {finding.evidence.expected}; observed {finding.evidence.observed}"[:_LONGEST_SUMMARY],
-            fails=[finding.environment.release],
-        )
-        if bisected := finding.releases:
-            entry = entry.recording_all(dict.fromkeys(bisected.fails, True) | dict.fromkeys(bisected.passes, False))
-        entry = entry.recording(finding.environment.release, failed=True)
-        if report:
-            entry = entry.model_copy(update={"report": report, "private": False})
-        return self._save(entry)
-
-    def record(self, finding: Finding, failed_by_release: Mapping[str, bool]) -> None:
-        """Note which releases fail, in the entry that has this finding's case, if there is one."""
-        if entry := self._entries.get(_key(finding)):
-            self._save(entry.recording_all(failed_by_release))
-
-    def _save(self, entry: Entry) -> Path:
-        path = self._paths.get(_key(entry))
-        if path is None or not path.parent.samefile(self._folder):
-            path = _free_path(self._folder, entry.id)
-        save(path, entry)
-        self._paths[_key(entry)] = path
-        self._entries[_key(entry)] = entry
-        return path
-
-
-def _key(stored: Entry | Finding) -> tuple[str, str]:
-    return stored.id, json.dumps(stored.case, sort_keys=True)
-
-
-def _free_path(folder: Path, stem: str) -> Path:
-    numbered = (f"{stem}.{number}.json" for number in itertools.count(2))
-    return next(folder / name for name in itertools.chain([f"{stem}.json"], numbered) if not (folder / name).exists())
+def keys_of(stored: Entry | Finding) -> list[tuple[str, str]]:
+    """Two are copies of one trigger if they have one of these in common."""
+    case = json.dumps(stored.case, sort_keys=True)
+    return [(name, case) for name in stored.names]

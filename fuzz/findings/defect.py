@@ -28,7 +28,7 @@ class Defect(files.Stored):
 
     @field_serializer("clues", when_used="unless-none")
     def _known_clues(self, clues: Clues) -> dict[str, Any]:
-        known = {name: clue for name, clue in dataclasses.asdict(clues).items() if clue}
+        known = {name: clue for name, clue in dataclasses.asdict(clues).items() if clue and name != "formerly"}
         return {name: list(clue) if isinstance(clue, tuple) else clue for name, clue in known.items()}
 
     @model_validator(mode="before")

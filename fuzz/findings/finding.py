@@ -1,12 +1,15 @@
 """`finding.json`."""
 
+import contextlib
 import dataclasses
+import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer
 
+from ..errors import BadInput
 from ..verdicts import Kind, Place
 from . import files, migrations
 from .defect import Defect
@@ -62,6 +65,7 @@ class Trigger(_Part):
     target: str
     kind: Kind
     subject: list[str]
+    features: list[str] = []  # its boundary classes
     release: str
     case: Any
 
@@ -70,6 +74,7 @@ class Finding(Defect):
     title: str | None = omitted_if_none()  # None in the first release
     blame: Literal["system", "input"] = "system"
     private: bool  # pyright: ignore[reportGeneralTypeIssues]
+    users_own: bool = Field(default=False, exclude_if=operator.not_)  # It holds part of the user's model or script.
     environment: Setting
     evidence: Evidence
     releases: Releases | None = omitted_if_none()
@@ -87,6 +92,14 @@ class Finding(Defect):
     def reproducer_files(self) -> Sequence[str]:
         return migrations.FIRST_RELEASE_FILES if self.reproducer is None else self.reproducer
 
+    @property
+    def build(self) -> tuple[str, str | None]:
+        return self.environment.release, self.environment.commit
+
+    def as_trigger(self) -> Trigger:
+        release = self.environment.release
+        return Trigger(target=self.target, kind=self.kind, subject=self.subject, release=release, case=self.case)
+
     def as_json(self) -> bytes:
         return files.to_json(self.model_dump())
 
@@ -98,6 +111,16 @@ def locate(path: Path) -> Path | None:
     if (path / NAME).exists() or (path / "repro.py").exists():
         return path / NAME
     return None
+
+
+def renamed(path: Path) -> Path:
+    """If there is no such folder, the one beside it whose finding has had that ID."""
+    if not path.exists() and path.parent.is_dir():
+        for other in sorted(path.parent.glob(f"*/{NAME}")):
+            with contextlib.suppress(BadInput):
+                if path.name in load(other).aliases:
+                    return other.parent
+    return path
 
 
 def load(path: Path) -> Finding:

@@ -26,7 +26,7 @@ def with_later_keys(data: dict[str, Any], model: type[BaseModel]) -> dict[str, A
     Later releases always write that and the aliases. In another file, a key that does not fit becomes `own_KEY`.
     """
     data = dict(data)
-    if not {"aliases", "severity"} <= data.keys():
+    if "severity" not in data or not isinstance(data.get("aliases"), list):
         for key in [key for key in _LATER_KEYS if key in data and key in model.model_fields]:
             try:
                 TypeAdapter(model.model_fields[key].annotation).validate_python(data[key])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 from ..severity import Severity
-from ..verdicts import Kind
+from ..verdicts import Kind, is_worse
 from .corpus import Entry
 
 Status: TypeAlias = Literal["regressed", "new", "known", "preexisting", "muted"]  # in the order of the report
@@ -32,26 +32,34 @@ class Found:
 
 def status_of(
     release: str,
+    kind: Kind,
     entries: Sequence[Entry],
     *,
-    still_fails: Callable[[Entry], bool],
+    shows: Callable[[Entry], Kind | None],
     is_muted: bool = False,
     fails_on_baseline: bool | None = None,
 ) -> Status:
-    """The status of a failure on `release`.
+    """The status of a failure of this `kind` on `release`.
 
-    `entries` are those of the corpus with its ID. `still_fails` says whether one's own case does: if not, this is a
-    variant that a fix has missed. `fails_on_baseline` is None if there is no baseline, or it cannot say.
+    `entries` are those of the corpus with its defect. `shows` says how one's own case fails now: if it does not, this
+    is a variant that a fix has missed. `fails_on_baseline` is None if there is no baseline, or it cannot say.
     """
     if fails_on_baseline:
         return "preexisting"
     if is_muted:
         return "muted"
     expected = [entry for entry in entries if entry.expected_to_fail(release)]
-    if any(map(still_fails, expected)):
-        # A known defect that the baseline lacks has been brought in by the change under test.
-        return "regressed" if fails_on_baseline is False else "known"
-    return "regressed" if entries and not expected else "new"
+    has_worsened = False
+    for entry in expected:
+        shown = shows(entry)
+        if shown is None:
+            continue
+        if entry.has_worsened(shown, release):
+            has_worsened = True
+        elif not is_worse(kind, shown) or not is_worse(kind, entry.kind):
+            # A known defect that the baseline lacks has been brought in by the change under test.
+            return "regressed" if fails_on_baseline is False else "known"
+    return "regressed" if has_worsened or (entries and not expected) else "new"
 
 
 def fails_command(status: Status, *, any_defect: bool = False) -> bool:
@@ -59,10 +67,16 @@ def fails_command(status: Status, *, any_defect: bool = False) -> bool:
     return status != "preexisting" if any_defect else status in NEWS
 
 
-def reason_to_mute(id_: str, muted: Mapping[str, str], *, known: bool) -> str:
-    """Empty if it is not muted. A pattern does not mute what the corpus knows by name, whose regression must show."""
-    if id_ in muted:
-        return muted[id_]
-    if known:
-        return ""
-    return next((reason for pattern, reason in muted.items() if fnmatch.fnmatchcase(id_, pattern)), "")
+def reason_to_mute(names: Sequence[str], muted: Mapping[str, str], *, known: bool) -> str:
+    """Of a defect with these IDs; empty if it is not muted.
+
+    A pattern does not mute what the corpus knows, whose regression must show.
+    """
+    for name in names:
+        if name in muted:
+            return muted[name]
+    if not known:
+        for pattern, reason in muted.items():
+            if any(fnmatch.fnmatchcase(name, pattern) for name in names):
+                return reason
+    return ""

@@ -64,7 +64,7 @@ class CorpusCase(pytest.Item):
             pytest.skip(result.verdict.reason)
         if failure := result.failure:
             what = f"{entry.id} on {result.release}: expected {failure.expected}; observed {failure.observed}"
-            if status_of(result.release, [entry], still_fails=lambda _: True) == "known":
+            if status_of(result.release, failure.kind, [entry], shows=lambda _: failure.kind) == "known":
                 pytest.xfail(what)
             pytest.fail(f"regressed: {what}", pytrace=False)
         if entry.expected_to_fail(result.release):

@@ -10,6 +10,7 @@ from ..campaign import history
 from ..campaign.summary import Summary
 from ..errors import BadInput, explain
 from ..findings import corpus
+from ..findings.catalogue import Catalogue
 from ..findings.corpus import Entry
 from ..findings.finding import Finding
 from ..findings.status import NEWS, Status, reason_to_mute, status_of
@@ -117,13 +118,13 @@ def gather(
     latest = _added_up(latest_runs, started=runs[-1].started if runs else 0)
     recorded: dict[str, Status] = {id_: found.status for run in runs for id_, found in run.findings.items()}
     gone = _gone(runs) - latest.findings.keys()
-    entries = corpus.by_id(known)
+    entries = Catalogue(known)._entries
 
     items: list[Item] = []
     private = Counter(latest.withheld)
     for id_, found in copies.items():
         folder, record = _best(found)
-        reason = reason_to_mute(id_, muted, known=bool(entries[id_]))
+        reason = reason_to_mute([id_], muted, known=bool(entries[id_]))
         section = "gone" if id_ in gone else _status_now(record, recorded.get(id_), entries[id_], bool(reason))
         is_private = id_ in secret or any(copy.record.private for copy in found)
         if is_private and not include_private:
@@ -199,5 +200,10 @@ def _status_now(record: Finding, recorded: Status | None, entries: Sequence[Entr
         return recorded
     fails_on_baseline = True if recorded == "preexisting" else None
     return status_of(
-        release, entries, still_fails=lambda _: True, is_muted=is_muted, fails_on_baseline=fails_on_baseline
+        release,
+        record.kind,
+        entries,
+        shows=lambda entry: entry.kind,
+        is_muted=is_muted,
+        fails_on_baseline=fails_on_baseline,
     )

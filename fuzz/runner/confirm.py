@@ -25,10 +25,17 @@ _CHANCE_ATTEMPTS = 5
 
 
 def run_reproducer(
-    folder: Path, system: System, environment: Environment, abandon: Callable[[], bool] = lambda: False
+    folder: Path,
+    system: System,
+    environment: Environment,
+    abandon: Callable[[], bool] = lambda: False,
+    timeout: float = 0,
 ) -> int:
-    """Its exit status: 1 for the recorded symptom, 0 if the system is right, 125 if it cannot tell."""
-    deadline = time.monotonic() + _START_SECONDS + PATIENCE * environment.timeout_for(system)
+    """Its exit status: 1 for the recorded symptom, 0 if the system is right, 125 if it cannot tell.
+
+    `timeout` is what the search allowed for one step of this case, if that was more than usual.
+    """
+    deadline = time.monotonic() + _START_SECONDS + PATIENCE * max(timeout, environment.timeout_for(system))
     command = [environment.python, str(folder / "repro.py")]
     with Group(command, env=environment.process_variables(system)) as group:
         # Twice the cap: the script holds the system and the model builder.
@@ -53,13 +60,13 @@ class Confirmation(NamedTuple):
 
 
 def confirm(
-    folder: Path, kind: Kind, system: System, environment: Environment, abandon: Callable[[], bool]
+    folder: Path, kind: Kind, system: System, environment: Environment, abandon: Callable[[], bool], timeout: float = 0
 ) -> Confirmation:
     """One that shows at once is not run again. Otherwise it gets all its attempts, to say how reliable it is."""
     attempts = _CERTAIN_ATTEMPTS if kind in _CERTAIN_KINDS else _CHANCE_ATTEMPTS
     reproduced = 0
     for attempt in range(1, attempts + 1):
-        if run_reproducer(folder, system, environment, abandon) == SHOWS:
+        if run_reproducer(folder, system, environment, abandon, timeout) == SHOWS:
             reproduced += 1
         if reproduced == attempt or abandon():
             return Confirmation(reproduced, attempt)

@@ -1,7 +1,7 @@
 """Which failures are worth the cost of shrinking and confirming. All the jobs of a run share one `Claims`."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,6 +20,7 @@ class Claims:
         self._fully_shrunk: dict[str, Kind] = dict(elsewhere)
         self._saved = {id_: rank(kind, ()) for id_, kind in elsewhere.items()}
         self._best = dict(self._saved)  # of what is saved or being saved
+        self._defects: dict[str, str] = {}
 
     def is_due(self, bucket: Bucket) -> bool:
         """True at a bucket's 1st, 2nd, 4th, ... hit: a frequent defect costs little, yet cannot hide a rare one.
@@ -39,6 +40,14 @@ class Claims:
 
     def cores(self, manner: Manner) -> list[frozenset[str]]:
         return self._cores[manner]
+
+    def link(self, clue: str, id_: str) -> None:
+        """A crash site, or the ID of a signature, has proved to be this defect's."""
+        self._defects.setdefault(clue, id_)
+
+    def linked(self, clues: Sequence[str]) -> str | None:
+        """The defect of the first of these that has one."""
+        return next((self._defects[clue] for clue in clues if clue in self._defects), None)
 
     def claim_full_shrink(self, id_: str, kind: Kind) -> bool:
         """Granted once for each defect, and again if a worse symptom turns up."""
@@ -94,6 +103,12 @@ class RemoteClaims(Claims):
 
     def cores(self, manner: Manner) -> list[frozenset[str]]:
         return self._call(Claims.cores, manner)
+
+    def link(self, clue: str, id_: str) -> None:
+        self._call(Claims.link, clue, id_)
+
+    def linked(self, clues: Sequence[str]) -> str | None:
+        return self._call(Claims.linked, clues)
 
     def claim_full_shrink(self, id_: str, kind: Kind) -> bool:
         return self._call(Claims.claim_full_shrink, id_, kind)

@@ -1,18 +1,21 @@
-"""What the corpus, the baseline and the user's mutes say of a failure. `findings.status` makes a status of that."""
+"""What the corpus, the baseline and the user's settings say of a failure. `findings.status` makes a status of that."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from ..findings import corpus
-from ..findings.corpus import Entry
+from ..findings.catalogue import Catalogue
+from ..findings.corpus import Entry, keys_of
 from ..findings.status import Status, reason_to_mute, status_of
+from ..identity import Signature
 from ..runner.client import Unavailable, Worker, Workers
-from ..target import Target
+from ..verdicts import Kind, is_worse
+from . import privacy
+from .describing import Failing
 from .rerun import replay_case, rerun
 
 
 class Classifier:
-    """With `blind`, the corpus only says which defects are public."""
+    """With `blind`, the corpus only says which IDs are aliases, and which defects are public or private."""
 
     def __init__(
         self,
@@ -21,48 +24,73 @@ class Classifier:
         blind: bool = False,
         options: Mapping[str, str] = {},
         muted: Mapping[str, str] = {},
+        private: Collection[str] = (),
         baseline: Workers | None = None,
         say: Callable[[str], None] = lambda text: None,
     ) -> None:
-        self._entries = corpus.by_id(entries)
+        self.catalogue = Catalogue(entries)
         self._blind = blind
         self._options = options
         self._muted = muted
+        self._private = private
         self._baseline = baseline
         self._say = say
+        self._shown: dict[tuple[str, str], Kind | None] = {}
 
-    def status(self, id_: str, target: Target[Any], case: Any, worker: Worker, entry: Entry | None = None) -> Status:
-        """Of a case that has just failed on `worker`. If it is the case of an `entry`, that entry alone counts."""
-
-        def still_fails(known: Entry) -> bool:
-            if known is entry:
-                return True
-            result = replay_case(known, worker)
-            if result.skipped:  # It may need something that only the options give, such as the user's own pass.
-                result = replay_case(known, worker, self._options)
-            return result.failure is not None
-
-        in_corpus = [] if self._blind else self._entries[id_]
+    def status(self, signature: Signature, failing: Failing[Any], entry: Entry | None = None) -> Status:
+        """If the case that has failed is that of an `entry`, that entry alone counts."""
+        kind = failing.failure.kind
+        known = self.catalogue.entries(signature.id)
+        entries = [] if self._blind else known
+        if entry:
+            entries = [entry]
+            self._shown[keys_of(entry)[0]] = kind
         return status_of(
-            worker.release,
-            [entry] if entry else in_corpus,
-            still_fails=still_fails,
-            is_muted=bool(reason_to_mute(id_, self._muted, known=bool(self._entries[id_]))),
-            fails_on_baseline=self._fails_on_baseline(id_, target, case),
+            failing.worker.release,
+            kind,
+            entries,
+            shows=lambda known: self._shows(known, failing.worker),
+            is_muted=bool(reason_to_mute(self._names(signature), self._muted, known=bool(known))),
+            fails_on_baseline=self._fails_on_baseline(signature.id, failing),
         )
 
-    def is_disclosed(self, id_: str, release: str) -> bool:
-        """A fix makes a defect public only on the releases before it: past it, this is a variant that it missed."""
-        return any(entry.disclosed and entry.expected_to_fail(release) for entry in self._entries[id_])
+    def is_private(self, signature: Signature, failing: Failing[Any]) -> bool:
+        """Whether the defect is, whoever's case this may be."""
+        if any(name in self._private for name in self._names(signature)):
+            return True
+        entries = self.catalogue.entries(signature.id)
+        if any(entry.private for entry in entries) and not any(entry.report for entry in entries):
+            return True
+        if failing.target.system.security_contact is None or not privacy.may_be_memory_error(failing.failure):
+            return False
+        return not privacy.is_disclosed(failing.failure, failing.worker.release, entries)
 
-    def _fails_on_baseline(self, id_: str, target: Target[Any], case: Any) -> bool | None:
-        """None if there is no baseline, or it cannot say."""
+    def _names(self, signature: Signature) -> Sequence[str]:
+        """An ID that has split stays with the defect of its stored case."""
+        names = self.catalogue.names(signature.id)
+        formerly = signature.clues.formerly if signature.clues else ""
+        return [*names, formerly] if formerly and not self.catalogue.entries(formerly) else names
+
+    def _shows(self, entry: Entry, worker: Worker) -> Kind | None:
+        key = keys_of(entry)[0]
+        if key not in self._shown:
+            result = replay_case(entry, worker)
+            if result.skipped:  # It may need something that only the options give, such as the user's own pass.
+                result = replay_case(entry, worker, self._options)
+            self._shown[key] = result.failure.kind if result.failure else None
+        return self._shown[key]
+
+    def _fails_on_baseline(self, id_: str, failing: Failing[Any]) -> bool | None:
+        """None if there is no baseline, or it cannot say. A milder symptom there is no excuse."""
         if self._baseline is None:
             return None
         try:
-            verdict = rerun(target, case, self._baseline.get(target.system)).verdict
+            verdict = rerun(failing.target, failing.case, self._baseline.get(failing.target.system)).verdict
+            if verdict.failure:
+                # The symptoms of an invalid input vary with what lies in memory.
+                return bool(failing.failure.rule) or not is_worse(failing.failure.kind, verdict.failure.kind)
             if verdict.is_judged:
-                return verdict.result == "finding"
+                return False
             problem = verdict.reason
         except Unavailable as error:
             problem = str(error)

@@ -6,16 +6,26 @@ from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Any, Generic, TypeVar
 
-from ..findings.finding import Evidence, Finding, Setting
+from ..findings.finding import Evidence, Finding, Setting, Trigger
 from ..identity import Signature
 from ..runner.client import Worker
 from ..runner.confirm import Confirmation
-from ..severity import severity_of
+from ..severity import Severity, severity_of
 from ..target import Reproduction, Target
-from ..verdicts import Failure
+from ..verdicts import Failure, Kind
 
 C = TypeVar("C")
 
+_VERBS: dict[Kind, str] = {
+    "out-of-bounds": "accesses memory out of bounds",
+    "crash": "crashes",
+    "hang": "hangs",
+    "race": "has a data race",
+    "wrong-result": "gives a wrong result",
+    "unsound-rewrite": "makes an unsound rewrite",
+    "accepted-invalid": "accepts an invalid input",
+    "rejected-valid": "refuses a valid input",
+}
 _LOG_LINES = 60
 _LOG_WIDTH = 300
 _FOLDER_OR_ADDRESS = re.compile(r"(?<![\w.])/(?:[^\s/()]+/)+|\[0x[0-9a-f]+\]$")
@@ -34,41 +44,61 @@ class Failing(Generic[C]):
 
 
 def reproduction(worker: Worker, signature: Signature, failure: Failure) -> Reproduction:
-    title = f"{failure.kind} in {' + '.join(signature.subject)}"
+    title = _title(signature, failure)
     if failure.blame == "system":
         title = f"{worker.system.title} {worker.release}: {title}"
-    if cause := signature.cause.removeprefix(failure.kind).strip():
-        title += f" ({cause})"
     return Reproduction(title, failure, worker.timeout, worker.environment.memory)
 
 
-def describe(
-    failing: Failing[Any],
-    signature: Signature,
-    confirmation: Confirmation,
-    paths: Iterable[str],
-    *,
-    private: bool,
-    vector_bits: int | None,
-) -> Finding:
+def _title(signature: Signature, failure: Failure) -> str:
+    clues = signature.clues
+    if clues is None:
+        cause = signature.cause.removeprefix(failure.kind).strip()
+        title = f"{failure.kind} in {' + '.join(signature.subject)}"
+        return f"{title} ({cause})" if cause else title
+    operators = " + ".join(clues.subject or clues.also)
+    title = f"{clues.guilty_pass or operators} {_VERBS[failure.kind]}"
+    if clues.guilty_pass and operators:
+        title += f" with {operators}"
+    if clues.rule:
+        return f"{title} (it does not check for {clues.rule})"
+    if clues.template:
+        return f'{title}: "{clues.template}"'
+    features = [feature for feature in clues.features if feature != failure.kind]
+    return f"{title} ({', '.join(features)})" if features else title
+
+
+def severity(signature: Signature, failure: Failure) -> Severity:
+    far_fetched = signature.clues is not None and signature.clues.far_fetched
+    return severity_of(failure.kind, invalid_input=failure.rule is not None, far_fetched=far_fetched)
+
+
+def trigger(failing: Failing[Any]) -> Trigger:
+    return Trigger(
+        target=failing.target.name,
+        kind=failing.failure.kind,
+        subject=list(failing.failure.subject),
+        features=sorted(failing.failure.features),
+        release=failing.worker.release,
+        case=failing.target.encode(failing.case),
+    )
+
+
+def describe(failing: Failing[Any], signature: Signature, confirmation: Confirmation, paths: Iterable[str]) -> Finding:
     """`paths` are those of the reproducer's files."""
     failure = failing.failure
     return Finding(
         id=signature.id,
+        title=reproduction(failing.worker, signature, failure).title,
         target=failing.target.name,
         kind=failure.kind,
-        severity=severity_of(
-            failure.kind,
-            invalid_input=failure.rule is not None,
-            far_fetched=bool(signature.clues and signature.clues.far_fetched),
-        ),
-        clues=signature.clues,
+        severity=severity(signature, failure),
         subject=list(signature.subject),
         cause=signature.cause,
         backend=signature.backend,
+        clues=signature.clues,
         blame=failure.blame,
-        private=private,
-        vector_bits=vector_bits,
+        private=False,
         environment=_setting(failing),
         evidence=Evidence(
             expected=failure.expected,

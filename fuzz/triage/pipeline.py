@@ -1,10 +1,10 @@
 """The one way from a failure to a stored finding:
 
-    due? -> repeat -> shrink -> sign -> claim -> confirm -> classify -> publish
+    due? -> repeat -> known already? -> shrink -> sign -> claim -> confirm -> classify -> publish
 
-Each command enters at the step that it needs. A run's search takes them all, and `check` starts at shrinking. A case of
-the corpus has its signature already. `replay` only classifies, and a cluster's driver only publishes what its shards
-have taken through the rest.
+Each command enters at the step that it needs. A run's search takes them all, and `check` starts at shrinking. A stored
+case has its signature already. `replay` only classifies, and a cluster's driver only publishes what its shards have
+taken through the rest.
 """
 
 import contextlib
@@ -18,17 +18,19 @@ from hypothesis.strategies import SearchStrategy
 from ..errors import FatalError, explain
 from ..findings.corpus import Entry
 from ..findings.finding import Finding
-from ..findings.status import Found
+from ..findings.merging import is_as_good, stored_rank
+from ..findings.status import NEWS, Found, Status
 from ..findings.store import Store
-from ..findings.writeup import write_up
-from ..identity import Signature, bucket_of, core_of, has_shrunk_to, rank
+from ..identity import Signature, bucket_of, core_of, crash_site, has_shrunk_to, rank
 from ..runner.confirm import confirm
 from ..search.choices import ChoiceSource
-from ..verdicts import Failure, Verdict
+from ..severity import severity_of, worst_severity
+from ..verdicts import Failure, Verdict, is_worse
 from .claims import Claims
 from .classifier import Classifier
-from .describing import Failing, describe, reproduction
+from .describing import Failing, describe, reproduction, trigger
 from .harness_errors import HarnessErrors
+from .recognition import Recogniser
 from .shrinking import Shrinker
 
 _WHILE_SHRINKING = "The error came while this case was being shrunk."
@@ -50,6 +52,7 @@ class Pipeline:
     claims: Claims = field(default_factory=Claims)
     shrinking_is_over: Callable[[], bool] = lambda: False
     all_is_over: Callable[[], bool] = lambda: False
+    recogniser: Recogniser = field(default_factory=Recogniser)
     first_findings: int = 0  # IDs that it was the first of the run to confirm
 
     def is_due(self, failure: Failure) -> bool:
@@ -65,10 +68,15 @@ class Pipeline:
             return Verdict("inconclusive", f"{kind} that a fresh worker did not repeat")
         # A failure is not dropped because shrinking it has raised: it goes on as far as it was shrunk.
         with self.errors.guard(failing.target, failing.case, description=_WHILE_SHRINKING):
-            if not self._shrink_unless_repeat(failing, shrinker, drawn):
+            if repeated := self._shrink_unless_repeat(failing, shrinker, drawn):
+                self.claims.add_core(core_of(failing.failure, shrinker.failure))
+                self._add_trigger(_shrunk(failing, shrinker), repeated)
                 return None
+        if excuse := shrinker.excuse():
+            return Verdict("unsupported", excuse)
         self.claims.add_core(core_of(failing.failure, shrinker.failure))
-        if not self._save(_shrunk(failing, shrinker), shrinker.signature()):
+        shrunk = _shrunk(failing, shrinker)
+        if not self._save(shrunk, self.identify(shrunk, shrinker.signature())):
             return Verdict("inconclusive", f"{kind} that its reproducer did not show")
         return None
 
@@ -77,121 +85,172 @@ class Pipeline:
         shrinker = self._shrinker(failing)
         with self.errors.guard(failing.target, failing.case, description=_WHILE_SHRINKING):
             shrinker.by_structure()
-        signature = shrinker.signature()
-        is_repeat = self.claims.is_claimed(signature.id, shrinker.failure.kind)
-        if is_repeat or self._save(_shrunk(failing, shrinker), signature, users_own=True):
-            return Verdict("finding", signature.id, shrinker.failure)
+        if excuse := shrinker.excuse():
+            return Verdict("unsupported", excuse)
+        shrunk = _shrunk(failing, shrinker)
+        signature = self.identify(shrunk, shrinker.signature())
+        if self.claims.is_claimed(signature.id, shrunk.failure.kind) or self._save(shrunk, signature, users_own=True):
+            return Verdict("finding", signature.id, shrunk.failure)
         return Verdict("inconclusive", f"{failing.failure.kind} that its reproducer did not show")
 
-    def from_corpus(self, failing: Failing[Any], entry: Entry) -> None:
-        """A run has replayed this entry, and it fails."""
+    def from_stored(self, failing: Failing[Any], stored: Entry | Finding) -> None:
+        """A run has replayed this entry of the corpus or earlier finding, and it fails."""
+        signature = replace(stored.signature, id=self.classifier.catalogue.id_of(stored.id))
         self.claims.add_core(bucket_of(failing.failure))
-        self._save(failing, entry.signature, vector_bits=entry.vector_bits)
+        self._link_site(failing, signature.id)
+        users_own = isinstance(stored, Finding) and stored.users_own
+        self._save(failing, signature, stored=stored, users_own=users_own)
 
     def from_replay(self, failing: Failing[Any], stored: Entry | Finding, path: Path) -> Found:
         """`replay` has run what is stored at `path`, and it fails."""
-        entry = stored if isinstance(stored, Entry) else None
-        status = self.classifier.status(stored.id, failing.target, failing.case, failing.worker, entry)
         kind = failing.failure.kind
-        return Found(
-            stored.id,
-            stored.target,
-            kind,
-            tuple(stored.subject),
-            status,
-            path,
-            stored.private,
-            severity=stored.severity,
-        )
+        status = self.classifier.status(stored.signature, failing, stored if isinstance(stored, Entry) else None)
+        severity = stored.severity
+        if is_worse(kind, stored.kind):
+            severity = worst_severity([severity, severity_of(kind)])
+        private = stored.private or self.classifier.is_private(stored.signature, failing)
+        return replace(_found(stored, status, path), kind=kind, severity=severity, private=private)
 
     def from_shard(self, found: Found, contents: Mapping[str, bytes]) -> None:
         """A finding that another machine has made, with the files of its folder."""
         with self._saving():
-            self._announce(self.store.adopt(contents), found)
+            self._announce(self.store.adopt(contents), found.status)
 
     def _shrinker(self, failing: Failing[Any]) -> Shrinker[Any]:
         return Shrinker(
             failing.target, failing.worker, failing.case, failing.failure, self.shrinking_is_over, self.errors
         )
 
-    def _shrink_unless_repeat(self, failing: Failing[Any], shrinker: Shrinker[Any], drawn: Drawn | None) -> bool:
-        """False as soon as it proves to be a defect that the run already has."""
+    def _shrink_unless_repeat(
+        self, failing: Failing[Any], shrinker: Shrinker[Any], drawn: Drawn | None
+    ) -> Signature | None:
+        """It ends as soon as the failure proves to be a defect that the run already has, and returns that one."""
         target = failing.target
-        if target.signs_early and self.claims.is_claimed(shrinker.signature().id):
-            return False
+        if target.signs_early and (repeated := self._repeated(shrinker)):
+            return repeated
         cores = self.claims.cores(bucket_of(failing.failure).manner)
-        is_repeat: bool | None = None
+        repeated = None
+        signed = {bucket_of(shrinker.failure)} if target.signs_early else set()
 
         def has_proved_a_repeat() -> bool:
-            """It is signed once, when it has shrunk as far as an earlier failure. Most of the work comes after."""
-            nonlocal is_repeat
-            if is_repeat is None and any(has_shrunk_to(shrinker.failure, core) for core in cores):
-                is_repeat = self.claims.is_claimed(shrinker.signature().id, shrinker.failure.kind)
-            return bool(is_repeat)
+            """It is signed when it has shrunk as far as an earlier failure. Most of the work comes after."""
+            nonlocal repeated
+            bucket = bucket_of(shrinker.failure)
+            if bucket not in signed and any(has_shrunk_to(shrinker.failure, core) for core in cores):
+                signed.add(bucket)
+                repeated = self._repeated(shrinker)
+            return repeated is not None
 
         shrinker.by_structure(has_proved_a_repeat)
-        if is_repeat:
-            return False
-        if drawn is None or target.is_tiny(shrinker.case):
-            return True
+        if repeated or drawn is None or target.is_tiny(shrinker.case):
+            return repeated
         if self.claims.claim_full_shrink(shrinker.signature().id, shrinker.failure.kind):
             shrinker.by_choices(drawn.strategy, drawn.source.seed.values)
-        return True
+        return None
+
+    def _repeated(self, shrinker: Shrinker[Any]) -> Signature | None:
+        """The defect that explains the failure as it stands, if the run has it with a symptom at least as bad."""
+        signature = self._linked(shrinker.failure, shrinker.signature())
+        return signature if self.claims.is_claimed(signature.id, shrinker.failure.kind) else None
+
+    def _linked(self, failure: Failure, signature: Signature) -> Signature:
+        """Under the ID that the corpus or this run already has for its defect."""
+        id_ = self.classifier.catalogue.id_of(signature.id)
+        if signature.clues:
+            id_ = self.claims.linked([crash_site(failure), id_]) or id_
+        return replace(signature, id=id_)
+
+    def identify(self, failing: Failing[Any], signature: Signature) -> Signature:
+        """The signature of a shrunk failure, under the ID of the defect that explains it, if one does."""
+        linked = self._linked(failing.failure, signature)
+        is_unheard_of = not self.classifier.catalogue.entries(linked.id) and not self.claims.is_claimed(linked.id)
+        if is_unheard_of and (stored := self.recogniser.stored_defect(signature, failing, self._shrinker)):
+            linked = replace(signature, id=self.classifier.catalogue.id_of(stored.id))
+            self.claims.link(signature.id, linked.id)
+        self._link_site(failing, linked.id)
+        return linked
+
+    def _link_site(self, failing: Failing[Any], id_: str) -> None:
+        if site := crash_site(failing.failure):
+            self.claims.link(site, id_)
+
+    def _add_trigger(self, failing: Failing[Any], signature: Signature) -> None:
+        with self._saving():
+            self.store.add_trigger(
+                signature.id, trigger(failing), private=self.classifier.is_private(signature, failing)
+            )
 
     def _save(
-        self, failing: Failing[Any], signature: Signature, *, users_own: bool = False, vector_bits: int | None = None
+        self,
+        failing: Failing[Any],
+        signature: Signature,
+        *,
+        stored: Entry | Finding | None = None,
+        users_own: bool = False,
     ) -> bool:
-        """Whether the run now has this finding, or a better one with its ID."""
+        """Whether the run now has this finding, or a better one of its defect. `stored` is where the case came from."""
+        entry = stored if isinstance(stored, Entry) else None
         candidate = rank(failing.failure.kind, failing.target.size(failing.case))
         if not self.claims.claim(signature.id, candidate):
+            if not users_own:
+                self._add_trigger(failing, signature)
+            # One trigger of a known defect may have regressed while another has always failed.
+            if entry and (status := self.classifier.status(signature, failing, entry)) in NEWS:
+                self._announce(self.store.get(signature.id) or entry, status)
             return True
-        is_confirmed = False
+        standing = None
         try:
-            is_confirmed = self._confirm_and_publish(failing, signature, users_own, vector_bits)
+            with self._saving():
+                standing = self._in_store(failing, signature) or self._confirmed(failing, signature, stored, users_own)
+            if standing:
+                self._announce(standing, self.classifier.status(signature, failing, entry))
         finally:
-            if self.claims.settle(signature.id, candidate, is_confirmed):
+            if self.claims.settle(signature.id, candidate, standing is not None):
                 self.first_findings += 1
-        return is_confirmed
+        return standing is not None
 
-    def _confirm_and_publish(
-        self, failing: Failing[Any], signature: Signature, users_own: bool, vector_bits: int | None
-    ) -> bool:
+    def _in_store(self, failing: Failing[Any], signature: Signature) -> Finding | None:
+        """What an earlier run has confirmed on this very build needs no second confirmation, unless this is better."""
+        earlier = self.store.get(signature.id)
+        build = failing.worker.release, failing.worker.facts.get("commit")
+        fresh = stored_rank(failing.failure.kind, failing.target.encode(failing.case))
+        if earlier is None or earlier.users_own or not is_as_good(earlier, build, fresh):
+            return None
+        if self.classifier.is_private(signature, failing) and not earlier.private:
+            return None
+        return earlier
+
+    def _confirmed(
+        self, failing: Failing[Any], signature: Signature, stored: Entry | Finding | None, users_own: bool
+    ) -> Finding | None:
+        """What stands in the store once it is published. None if its reproducer does not show it."""
         target, worker, failure = failing.target, failing.worker, failing.failure
         case = failing.case
-        vector_bits = vector_bits or target.vector_bits(case, signature, worker.facts)
+        vector_bits = (stored and stored.vector_bits) or target.vector_bits(case, signature, worker.facts)
         if vector_bits and (fitted := target.with_vector_bits(case, vector_bits, worker.facts)) is not None:
             case = fitted  # So that the reproducer sets the width, where the system allows.
         what = reproduction(worker, signature, failure)
         contents = target.reproducer(case, what)
-        with self._saving(), self.store.draft(contents) as draft:
-            confirmation = confirm(draft, failure.kind, target.system, worker.environment, self.all_is_over)
-            if not confirmation.reproduced:
-                return False
-            status = self.classifier.status(signature.id, target, case, worker)
-            private = users_own or self._is_undisclosed_memory_error(failing, signature)
-            record = describe(failing, signature, confirmation, contents, private=private, vector_bits=vector_bits)
-            report = write_up(record, target.system, what.title, contents["repro.py"].decode(), users_own=users_own)
-            standing = self.store.publish(draft, record, report)
-        self._announce(standing, Found(record.id, target.name, record.kind, signature.subject, status, draft))
-        return True
-
-    def _is_undisclosed_memory_error(self, failing: Failing[Any], signature: Signature) -> bool:
-        is_sensitive = failing.failure.kind == "out-of-bounds" and failing.target.system.security_contact is not None
-        return is_sensitive and not self.classifier.is_disclosed(signature.id, failing.worker.release)
-
-    def _announce(self, standing: Finding, found: Found) -> None:
-        """`standing` is what the store now has under that ID, which may be a better finding of an earlier run."""
-        path = self.store.folder / standing.id
-        self.announce(
-            replace(
-                found,
-                kind=standing.kind,
-                private=standing.private,
-                path=path,
-                severity=standing.severity,
-                aliases=tuple(standing.aliases),
+        with self.store.draft(contents) as draft:
+            confirmation = confirm(
+                draft, failure.kind, target.system, worker.environment, self.all_is_over, what.timeout
             )
-        )
+            if not confirmation.reproduced:
+                return None
+            record = describe(failing, signature, confirmation, contents)
+            update = {
+                "aliases": self.classifier.catalogue.names(signature.id)[1:],
+                "private": users_own or self.classifier.is_private(signature, failing),
+                "users_own": users_own,
+                "vector_bits": vector_bits,
+            }
+            if stored and not is_worse(failure.kind, stored.kind):  # The user may have set it.
+                update["severity"] = stored.severity
+            return self.store.publish(draft, record.model_copy(update=update))
+
+    def _announce(self, standing: Entry | Finding, status: Status) -> None:
+        """`standing` is what the store now has of the defect, which may be a better finding of an earlier run."""
+        self.announce(_found(standing, status, self.store.folder / standing.id))
 
     @contextlib.contextmanager
     def _saving(self) -> Iterator[None]:
@@ -199,6 +258,20 @@ class Pipeline:
             yield
         except OSError as error:
             raise FatalError(f"cannot save to {self.store.folder}: {explain(error)}") from None
+
+
+def _found(stored: Entry | Finding, status: Status, path: Path) -> Found:
+    return Found(
+        id=stored.id,
+        target=stored.target,
+        kind=stored.kind,
+        subject=tuple(stored.subject),
+        status=status,
+        path=path,
+        private=stored.private,
+        severity=stored.severity,
+        aliases=tuple(stored.aliases),
+    )
 
 
 def _shrunk(failing: Failing[Any], shrinker: Shrinker[Any]) -> Failing[Any]:

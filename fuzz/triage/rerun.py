@@ -10,7 +10,8 @@ from ..errors import BadInput, explain
 from ..findings.corpus import Entry
 from ..findings.finding import Finding
 from ..findings.kept import KeptCase
-from ..observation import adapter_traceback
+from ..observation import Observation, Request, adapter_traceback
+from ..reproducer import PATIENCE
 from ..runner.client import Unavailable, Worker, Workers
 from ..target import Target
 from ..verdicts import Failure, Verdict, worst
@@ -53,12 +54,21 @@ def rerun(target: Target[Any], case: Any, worker: Worker, vector_bits: int | Non
     fitted = case if vector_bits is None else target.with_vector_bits(case, vector_bits, worker.facts)
     if fitted is not None:
         case = fitted
-    worker.refresh()
-    observation = worker.observe(target.render(case))
+    observation = _observe_patiently(worker, target.render(case))
     result = Rerun(target.judge(case, observation), worker.release, case, None, adapter_traceback(observation))
     if fitted is None and result.verdict.result == "pass":
         return Rerun(release=worker.release, skipped=f"not shown on this CPU: it needs {vector_bits}-bit vectors")
     return result
+
+
+def _observe_patiently(worker: Worker, request: Request) -> Observation:
+    """A step that runs out of time gets a second, longer try, since the machine may only have stalled."""
+    worker.refresh()
+    observation = worker.observe(request)
+    if any(outcome.status == "timed-out" for build in observation for outcome in build.outcomes):
+        worker.refresh()
+        observation = worker.observe(request, haste=1 / PATIENCE)
+    return observation
 
 
 def replay_case(stored: StoredCase, worker: Worker, options: Mapping[str, str] = {}) -> Rerun:

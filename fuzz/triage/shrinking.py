@@ -67,6 +67,14 @@ class Shrinker(Generic[C]):
     def passes(self, case: C) -> bool:
         return all(verdict.result == "pass" for verdict in self._verdicts(case))
 
+    def is_unsupported(self, case: C) -> bool:
+        return all(verdict.result == "unsupported" for verdict in self._verdicts(case))
+
+    def excuse(self) -> str | None:
+        with self._guard(self.case):
+            return self._target.excuse(self.case, self.failure, self)
+        return None
+
     def by_structure(self, enough: Callable[[], bool] = lambda: False) -> None:
         """Take the target's own simplifications, greedily.
 

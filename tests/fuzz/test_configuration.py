@@ -121,12 +121,12 @@ def test_a_muted_finding_is_saved_and_does_not_fail(tmp_path):
 
 def test_a_pattern_mutes_only_what_the_corpus_does_not_know():
     muted = {"a-*-c": "pattern", "a-x-c": "by name"}
-    assert [reason_to_mute(each, muted, known=False) for each in ("a-b-c", "a-x-c", "a-b-d")] == [
+    assert [reason_to_mute([each], muted, known=False) for each in ("a-b-c", "a-x-c", "a-b-d")] == [
         "pattern",
         "by name",
         "",
     ]
-    assert [reason_to_mute(each, muted, known=True) for each in ("a-b-c", "a-x-c")] == ["", "by name"]
+    assert [reason_to_mute([each], muted, known=True) for each in ("a-b-c", "a-x-c")] == ["", "by name"]
 
 
 @pytest.mark.slow

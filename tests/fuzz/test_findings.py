@@ -6,7 +6,8 @@ import pytest
 from fencepost.fuzz.config import units
 from fencepost.fuzz.errors import BadInput
 from fencepost.fuzz.findings import corpus, files, finding
-from fencepost.fuzz.findings.finding import Evidence, Finding, Setting
+from fencepost.fuzz.findings.catalogue import Catalogue
+from fencepost.fuzz.findings.finding import Evidence, Finding, Setting, Trigger
 from fencepost.fuzz.findings.store import Store
 from fencepost.fuzz.findings.writeup import fenced
 from fencepost.fuzz.report import digest
@@ -36,8 +37,8 @@ def record(kind="crash", case=(1, 2), release="1.0", private=False):
 def publish(folder, each):
     store = Store(folder)
     store.open()
-    with store.draft({"repro.py": b""}) as draft:
-        return store.publish(draft, each, "report")
+    with store.draft({"repro.py": b"", "report.md": b"report"}) as draft:
+        return store.publish(draft, each)
 
 
 @pytest.mark.parametrize(
@@ -84,13 +85,67 @@ def test_an_oversized_file_is_refused_unread(tmp_path):
 def test_the_store_keeps_the_worst_and_then_the_simplest(tmp_path):
     publish(tmp_path, record())
     (tmp_path / "a" / "notes.txt").write_text("mine")
-    assert publish(tmp_path, record("accepted-invalid", [1])) == record()
-    assert publish(tmp_path, record(case=[1, 2, 3])) == record()
-    for better in (record(case=[1]), record("out-of-bounds", private=True), record("hang", release="2.0")):
+    assert publish(tmp_path, record("accepted-invalid", [1])).case == [1, 2]
+    assert publish(tmp_path, record(case=[1, 2, 3])).case == [1, 2]
+    for better in (record(case=[1]), record("out-of-bounds", [4, 5]), record("hang", [6], release="2.0")):
         publish(tmp_path, better)
-        assert finding.load(tmp_path / "a") == better
-        assert (tmp_path / "a" / ".gitignore").exists() == better.private
+        assert (finding.load(tmp_path / "a").kind, finding.load(tmp_path / "a").case) == (better.kind, better.case)
     assert (tmp_path / "a" / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("first", [0, 1])
+@pytest.mark.parametrize("public", [record("crash", [1], release="0.9"), record("out-of-bounds", [1])])
+def test_a_folder_stays_private_whichever_finding_stands(tmp_path, public, first):
+    both = [record("out-of-bounds", private=True), public]
+    for each in both[first:] + both[:first]:
+        publish(tmp_path, each)
+    assert finding.load(tmp_path / "a").private and (tmp_path / "a" / ".gitignore").exists()
+    assert "**Private.**" in (tmp_path / "a" / "report.md").read_text()
+
+
+def test_the_user_s_own_case_neither_joins_nor_hides_a_public_finding(tmp_path):
+    publish(tmp_path, record())
+    standing = publish(tmp_path, record(case=[7], private=True).model_copy(update={"users_own": True}))
+    assert standing == record() == finding.load(tmp_path / "a")
+
+
+def test_a_folder_keeps_a_few_distinct_triggers_or_else_all(tmp_path):
+    for name, keeps_all, count in (("few", False, 3), ("all", True, 20)):
+        publish(tmp_path / name, record())
+        for number in range(20):
+            trigger = Trigger(target="t", kind="crash", subject=[f"S{number % 5}"], release="1.0", case=[number])
+            Store(tmp_path / name, all_triggers=keeps_all).add_trigger("a", trigger, private=False)
+        triggers = finding.load(tmp_path / name / "a").triggers
+        assert len(triggers) == count and len({each.subject[0] for each in triggers}) == min(count, 5)
+
+
+def test_the_folder_of_an_earlier_id_joins_today_s_and_loses_nothing(tmp_path):
+    for name, kind, case in (("b", "out-of-bounds", [8]), ("c", "hang", [9])):
+        publish(tmp_path, record(kind, case, private=name == "b").model_copy(update={"id": name, f"ticket_{name}": 1}))
+        (tmp_path / name / "notes.txt").write_text(name)
+    standing = publish(tmp_path, record().model_copy(update={"aliases": ["b", "c"]}))
+    assert Store(tmp_path).folders() == [tmp_path / "a"] and finding.load(tmp_path / "c") == standing
+    assert (standing.id, standing.case, standing.private, standing.aliases) == ("a", [8], True, ["b", "c"])
+    assert [each.case for each in standing.triggers] == [[1, 2], [9]] and standing.ticket_b == standing.ticket_c == 1
+    assert {path.read_text() for path in (tmp_path / "a").glob("*notes.txt")} == {"b", "c"}
+    (tmp_path / "c").unlink()
+    assert finding.renamed(tmp_path / "c") == tmp_path / "a"
+
+
+def test_a_key_of_the_user_s_that_has_since_got_a_meaning_is_kept(tmp_path):
+    first_release = {key: value for key, value in entry().model_dump().items() if key not in ("aliases", "severity")}
+    (path := tmp_path / "a.json").write_text(json.dumps(first_release | {"severity": "P1", "aliases": "JIRA 7"}))
+    loaded = corpus.load(path)
+    assert (loaded.severity, loaded.own_severity, loaded.aliases, loaded.own_aliases) == ("high", "P1", [], "JIRA 7")
+    path.write_text(json.dumps(entry().model_dump() | {"severity": "P1"}))
+    with pytest.raises(BadInput, match="severity"):
+        corpus.load(path)
+
+
+def test_any_id_of_a_defect_leads_to_all_its_entries():
+    catalogue = Catalogue([entry(aliases=["b"]), entry(id="b", case=1), entry(id="c", withdrawn="our mistake")])
+    assert [each.case for each in catalogue.entries("b")] == [0, 1] and catalogue.names("b") == ["a", "b"]
+    assert not catalogue.entries("c") and catalogue.withdrawn == {"c": "our mistake"}
 
 
 def test_a_better_finding_inherits_the_user_s_keys(tmp_path):

@@ -46,7 +46,7 @@ def test_a_bucket_ignores_what_varies_within_one_defect():
         (failure("out-of-bounds", rule="r"), failure(rule="r"), True),
         (failure("accepted-invalid", rule="r"), failure(rule="r"), False),
         (failure("wrong-result", "A"), failure("rejected-valid"), True),
-        (failure("wrong-result"), failure("rejected-valid"), False),
+        (failure("wrong-result", "A"), failure("rejected-valid", "A"), False),
     ],
 )
 def test_shrinking_keeps_to_one_defect(shrunk, original, allowed):

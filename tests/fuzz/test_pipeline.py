@@ -122,7 +122,7 @@ def test_a_target_s_extra_files_belong_to_the_finding_and_the_user_s_do_not(pipe
     folder = announced[0].path
     (folder / "notes.txt").write_text("mine")
     assert contents_of(folder).keys() == {"finding.json", "report.md", "repro.py", "data/input.txt"}
-    pipeline.from_corpus(failing(Overrunning(), worker, 100), entry())
+    pipeline.from_stored(failing(Overrunning(), worker, 100), entry())
     assert (folder / "notes.txt").exists() and not (folder / "data").exists()
 
 
@@ -153,8 +153,8 @@ def test_a_memory_error_is_private_until_it_is_disclosed(pipeline, worker, annou
 
 def test_an_earlier_run_s_worse_finding_is_the_one_announced(pipeline, worker, announced):
     known = entry()
-    pipeline.from_corpus(failing(Overrunning(), worker, 100), known)
-    replace(pipeline, claims=type(pipeline.claims)()).from_corpus(failing(Halving(), worker, 100), known)
+    pipeline.from_stored(failing(Overrunning(), worker, 100), known)
+    replace(pipeline, claims=type(pipeline.claims)()).from_stored(failing(Halving(), worker, 100), known)
     assert [(found.kind, found.private) for found in announced] == [("out-of-bounds", True)] * 2
 
 

@@ -19,7 +19,7 @@ from fencepost.fuzz.search.engine import Search
 from fencepost.fuzz.triage.shrinking import failures
 from fencepost.strategies.chooser import chosen
 from fencepost.strategies.onnx import graph_cases
-from helpers import PATIENCE, PATIENT, TOY, fencepost, planted, sample
+from helpers import PATIENCE, PATIENT, PLANTED, TOY, fencepost, planted, sample
 
 guided = pytest.mark.skipif(bool(libfuzzer.missing()), reason=str(libfuzzer.missing()))
 DIGITS = chosen(lambda choose: [choose.integer(0, 15) for _ in range(8)])
@@ -191,11 +191,13 @@ def test_the_guided_engine_saves_a_shrunk_finding_and_goes_on(tmp_path, target):
 @guided
 @pytest.mark.slow
 def test_a_failing_case_stays_out_of_the_search_corpus(tmp_path):
-    ran = fencepost(tmp_path, "run", "ort-split", "--engine=atheris", "--cases=100", "--jobs=1", "--seed=1", *PATIENT)
+    flags = ("--engine=atheris", "--cases=200", "--jobs=1", "--seed=1", *planted("wrong-element"))
+    ran = fencepost(tmp_path, "run", "ort-split", *flags)
     assert ran.json["targets"][0]["verdicts"]["finding"]
     seeds = search_corpus.read(tmp_path / "crashes" / ".search", "ort-split")
     target = targets.every()["ort-split"]
-    with Worker(target.system, Environment(timeout=PATIENCE)) as worker:
+    fault = {"PYTHONPATH": str(PLANTED / "faulty_ort"), "PLANTED_FAULT": "wrong-element"}
+    with Worker(target.system, Environment(variables=fault, timeout=PATIENCE)) as worker:
         drawer = draws.Drawer(target.strategy(worker.facts, {}))
         kept = [drawer.draw(Replay(seed.values)) for seed in seeds]
         assert len(kept) > 5 and not any(failures(target, worker, case) for case in kept)

@@ -9,18 +9,21 @@ import onnx.parser
 from ....oracles.tensor import Case, codec, evaluate
 from ....oracles.tensor.onnx import text
 from ....oracles.tensor.onnx.schema import OPSETS, program_fault
-from ...identity import Signature, cause_of
+from ...clues import Clues
+from ...identity import Signature
 from ...observation import Observation, Request
 from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Verdict
 from ...worker.calls.ort_types import OrtBuild, OrtProgram
-from ..tensor import judging, simplify
+from ..tensor import editing, graphs, judging, simplify
 from ..tensor.options import Choices, with_options
 from ..tensor.picture import picture
 from . import families
+from .clues import clues_of
 from .dialect import DIALECT, dialect
-from .optimizers import guilty_optimizer, lost_kernels_refused
+from .errors import with_template
+from .optimizers import lost_kernels_refused
 from .reproducer import reproducer
 from .system import ORT, provider_named, provider_problem, vector_bits_needed
 
@@ -49,7 +52,7 @@ def build(level: str, options: Mapping[str, str]) -> OrtBuild:
     provider = options.get("provider", "CPU")
     without = options.get("without")
     return OrtBuild(
-        level=LEVELS[level], provider=provider, gpu=provider != "CPU", without=[without] if without else None
+        level=LEVELS[level], provider=provider, gpu=provider != "CPU", without=without.split() if without else None
     )
 
 
@@ -57,8 +60,14 @@ def _serialized(case: Case) -> bytes:
     return onnx.parser.parse_model(text.render(case.program)).SerializeToString()
 
 
+def _undeclared(case: Case) -> Case:
+    return editing.changed(case, inputs=tuple(replace(declared, dims=None) for declared in case.program.inputs))
+
+
 class OrtTarget(Target[Case]):
     system = ORT
+    oracle = "the ONNX operator specification, as an independent oracle computes it with checked arithmetic"
+    signs_early = True
     stride = 25
 
     def render(self, case: Case) -> Request:
@@ -71,7 +80,8 @@ class OrtTarget(Target[Case]):
     def judge(self, case: Case, observation: Observation) -> list[Verdict]:
         if provider(case) == "CPU":
             observation = lost_kernels_refused(observation)
-        return judging.judge(case, observation, dialect(provider(case)), families.FAMILY_OF)
+        verdicts = judging.judge(case, observation, dialect(provider(case)), families.kin(case))
+        return [with_template(verdict) for verdict in verdicts]
 
     def encode(self, case: Case) -> Any:
         return codec.encode(case)
@@ -103,18 +113,13 @@ class OrtTarget(Target[Case]):
             guard=option(case, "guard"),
         )
 
-    def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
-        subject = list(failure.subject)
-        optimized = _levels(case)[failure.build] != "off"
-        if optimized:
-            subject.append(guilty_optimizer(lambda name: not probe.fails(with_options(case, without=name))))
-        # The operators and the pass say enough. Boundary classes would tell apart inputs, not defects.
-        cause = failure.kind if optimized and not failure.rule else cause_of(failure, judging.VAGUE_CLASSES)
-        also = []
-        if len(case.program.nodes) == 1:
-            also = [relative.program.nodes[0].op for relative in families.substituted(case) if probe.fails(relative)]
-        backend = "" if provider(case) == "CPU" else provider(case)
-        return Signature.named(ORT.name, subject, cause, backend, also=also)
+    def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:
+        return clues_of(case, failure, probe, _levels(case)[failure.build])
+
+    def excuse(self, case: Case, failure: Failure, probe: Probe[Case]) -> str | None:
+        if failure.kind == "rejected-valid" and probe.is_unsupported(with_options(case, optimize="off")):
+            return "refused in other words when optimized, and unsupported when not"
+        return None
 
     def vector_bits(self, case: Case, signature: Signature, facts: Facts) -> int | None:
         return vector_bits_needed(signature, facts)
@@ -137,6 +142,7 @@ class OrtTarget(Target[Case]):
             provider(case) != "CPU",
             optimize > 0,
             size.nodes,
+            families.particularity(case),
             size.classes,
             families.rank(case),
             *size[size._fields.index("elements") :],
@@ -157,7 +163,11 @@ class OrtTarget(Target[Case]):
                 yield replace(case, options={name: option(case, name) for name in _CHOICES})  # On the CPU.
                 yield from (with_options(case, optimize=level) for level in LEVELS)
                 yield from families.substituted(case)
+                if failure.rule:  # Shape inference may check for a relative what its kernel does not.
+                    yield from families.substituted(_undeclared(case))
             yield from simplify.candidates(case, failure.input_set, DIALECT)
+            if len(case.feeds) == 1:
+                yield from graphs.with_stand_ins(case, DIALECT, families.STAND_INS)
             yield with_options(case, guard="end")
             for opset in _PLAIN_OPSETS:
                 yield replace(case, program=replace(case.program, opset=opset))
@@ -169,12 +179,11 @@ class OrtTarget(Target[Case]):
         program = case.program
         single = replace(case, feeds=case.feeds[:1])
         tensors = {name: tensor.array for name, tensor in (*single.feeds[0].items(), *program.constants.items())}
-        inputs = simplify.with_values(single, tensors, constant=False)
-        undeclared = tuple(replace(declared, dims=None) for declared in inputs.program.inputs)
+        inputs = editing.with_values(single, tensors, constant=False)
         forms = [
             inputs,
-            replace(inputs, program=replace(inputs.program, inputs=undeclared)),
-            simplify.with_values(inputs, dict(list(tensors.items())[1:]), constant=True),
+            _undeclared(inputs),
+            editing.with_values(inputs, dict(list(tensors.items())[1:]), constant=True),
             replace(case, program=replace(program, opset=min(program.opset + 5, OPSETS[-1]))),
         ]
         for form in forms:

@@ -5,10 +5,13 @@ import functools
 from ....oracles.tensor.onnx import ONNX
 from ....oracles.tensor.operator import Dialect
 
+_POOLS = ("MaxPool", "AveragePool", "LpPool", "GlobalMaxPool", "GlobalAveragePool", "GlobalLpPool")
 _EVERYWHERE = {
     ("Slice", "backwards-to-max"): "ONNX Runtime reads an end of INT_MAX as 'to the end' in either direction",
     ("Gemm", "vector-operand"): "ONNX Runtime takes a 1-D A as one row",
     ("Concat", "empty-input-mismatch"): "ONNX Runtime ignores the other extents of an empty input",
+    ("Resize", "shifted-unit-scale"): "ONNX Runtime leaves an axis of scale 1 as it is, on purpose (its PR 5303)",
+    **{(pool, "no-channels"): "only the batch of a pool may be empty in ONNX Runtime" for pool in _POOLS},
 }
 # These hold for every operator that has the rule or class.
 _ON_A_DEVICE = {"index-out-of-range": "a device kernel cannot raise an error about the data that it reads"}

@@ -3,7 +3,7 @@
 A finding shrinks to the first of a family that fails in the same way, and lists the others in its subject.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import onnx.defs
@@ -21,13 +21,29 @@ _FAMILIES: list[tuple[str, ...]] = [
         "GlobalMaxPool GlobalAveragePool GlobalLpPool",
         "Conv ConvTranspose",
         "Add Sub Mul",
-        "Div Mod",
         "Max Min Sum",
         "Less Greater LessOrEqual GreaterOrEqual Equal",
         "And Or",
     )
 ]
 FAMILY_OF: dict[str, tuple[str, ...]] = {op: family for family in _FAMILIES for op in family}
+
+
+NEUTRAL = ("Identity", "Neg")
+STAND_INS = (*NEUTRAL, "Transpose")
+"""In a graph, these take the place of a node for which any would do, or any that only moves elements."""
+
+
+def kin(case: Case) -> Mapping[str, Sequence[str]]:
+    """For each operator of the case, those that shrinking may put in its place."""
+    stand_ins = STAND_INS if len(case.program.nodes) > 1 else ()
+    return {node.op: (*FAMILY_OF.get(node.op, ()), *stand_ins) for node in case.program.nodes}
+
+
+def particularity(case: Case) -> int:
+    """For the order of "simpler": how far a graph's nodes are from being stand-ins."""
+    ops = [node.op for node in case.program.nodes]
+    return sum(STAND_INS.index(op) if op in STAND_INS else len(STAND_INS) for op in ops)
 
 
 def rank(case: Case) -> int:

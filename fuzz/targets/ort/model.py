@@ -16,6 +16,7 @@ from ....oracles.expectation import Returns, Undecided, Unspecified
 from ....oracles.tensor import Tensor, codec
 from ....oracles.tensor.case import Array
 from ....oracles.tensor.values import Inexact, Value, compare
+from ...clues import Clues
 from ...identity import Signature
 from ...observation import Observation, Request
 from ...reproducer import indented, script
@@ -23,9 +24,11 @@ from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Kind, Place, Verdict, expected_text, judge_outcome
 from ...worker.calls.ort_types import OrtProgram
 from ..excerpts import excerpt
+from ..tensor.features import type_class
 from ..tensor.judging import stage_of
 from . import reproducer
 from .base import LEVELS, build
+from .errors import with_template
 from .optimizers import guilty_optimizer, lost_kernels_refused
 from .system import ORT, VARIABLES, provider_named, provider_problem, vector_bits_needed
 
@@ -100,6 +103,7 @@ class ModelTarget(Target[ModelCase]):
     name = "ort-model"
     summary = "A piece of the user's own model"
     system = ORT
+    oracle = "the same model with the optimizer off, give or take what rounding can explain"
     searches = False
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[ModelCase]:
@@ -143,16 +147,26 @@ class ModelTarget(Target[ModelCase]):
                 place=place,
             )
 
-        return [judge_outcome(expectation, outcome, compare=differs, fail=fail)]
+        return [with_template(judge_outcome(expectation, outcome, compare=differs, fail=fail))]
 
-    def signature(self, case: ModelCase, failure: Failure, probe: Probe[ModelCase]) -> Signature:
-        def cured(name: str) -> bool:
-            return not probe.fails(replace(case, options={**case.options, "without": name}))
+    def clues(self, case: ModelCase, failure: Failure, probe: Probe[ModelCase]) -> Clues:
+        def is_cured(names: Sequence[str]) -> bool:
+            return not probe.fails(replace(case, options={**case.options, "without": " ".join(names)}))
 
-        guilty = [guilty_optimizer(cured)] if case.options["optimize"] != "off" else []
+        guilty = guilty_optimizer(is_cured) if case.options["optimize"] != "off" else ""
         provider = self.settings(case)["provider"]
         backend = "" if provider == "CPU" else provider
-        return Signature.named(ORT.name, [*failure.subject, *guilty], failure.kind, backend)
+        # A model cannot be retyped as a Case can, so the type of its data counts unless that is float32.
+        types = {type_class(tensor.array.dtype) for tensor in case.feed.values()}
+        needed = sorted((types & {"", "half", "double"} or types) - {""})
+        return Clues(
+            subject=failure.subject,
+            guilty_pass=guilty,
+            template=failure.detail,
+            features=(*needed, failure.kind) if needed else (),
+            backend=backend,
+            formerly=Signature.named(ORT.name, [*failure.subject, guilty], failure.kind, backend).id,
+        )
 
     def vector_bits(self, case: ModelCase, signature: Signature, facts: Facts) -> int | None:
         return vector_bits_needed(signature, facts)

@@ -1,6 +1,7 @@
 """Blaming ONNX Runtime's graph optimizers."""
 
-from collections.abc import Callable
+import bisect
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ...observation import Build, Observation, Outcome
@@ -31,9 +32,14 @@ _OPTIMIZERS = """
 """.split()  # noqa: SIM905
 
 
-def guilty_optimizer(cured_without: Callable[[str], bool]) -> str:
-    """The optimizer whose absence cures a failure, or just "optimizer" if no single one's does."""
-    return next(filter(cured_without, _OPTIMIZERS), "optimizer")
+def guilty_optimizer(cured_without: Callable[[Sequence[str]], bool]) -> str:
+    """The first optimizer whose absence cures a failure, or just "optimizer" if no single one's does.
+
+    It is sought by halving, and one by one only if the others' absence has misled that.
+    """
+    first = bisect.bisect(range(len(_OPTIMIZERS)), False, key=lambda last: cured_without(_OPTIMIZERS[: last + 1]))
+    suspects = [*_OPTIMIZERS[first : first + 1], *_OPTIMIZERS]
+    return next((name for name in suspects if cured_without([name])), "optimizer")
 
 
 def lost_kernels_refused(observation: Observation) -> Observation:

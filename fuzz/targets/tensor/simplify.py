@@ -2,20 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from ....oracles.checked import INT64
 from ....oracles.expectation import Rejects
-from ....oracles.tensor import Case, Input, Node, Program, Tensor, evaluate
-from ....oracles.tensor.case import DTYPES, Array, Attribute, Dims
+from ....oracles.tensor import Case, Input, Node, Tensor, evaluate
+from ....oracles.tensor.case import DTYPES, Array, Attribute
 from ....oracles.tensor.operator import Dialect
+from ....oracles.tensor.values import Inexact
 from ....strategies.tensors import ramp
-
-T = TypeVar("T")
+from .editing import arrays_of, cast, changed, is_static, put, tidy, with_arrays, with_values
+from .graphs import fewer_nodes
 
 _EDITABLE = 16  # Single elements are edited only in tensors this small.
 _EDITABLE_SIZES = 6  # Only the start of a list of sizes is edited.
@@ -67,11 +68,7 @@ def size(case: Case, dialect: Dialect) -> Size:
 def _openness(declared: Input) -> int:
     if declared.dims is None:
         return 2
-    return 0 if _is_static(declared.dims) else 1
-
-
-def _is_static(dims: Dims) -> bool:
-    return all(isinstance(dim, int) for dim in dims)
+    return 0 if is_static(declared.dims) else 1
 
 
 def _weight(number: float) -> int:
@@ -100,80 +97,13 @@ def candidates(case: Case, input_set: int, dialect: Dialect) -> Iterator[Case]:
         # A failure may need an earlier run, as when a kernel keeps something from it.
         yield from (replace(case, feeds=case.feeds[:i] + case.feeds[i + 1 :]) for i in range(len(case.feeds)))
         return
-    yield from _fewer_nodes(case, dialect)
+    yield from fewer_nodes(case, dialect)
     yield from _plainer_declarations(case)
     yield from _fewer_axes(case)
     yield from _balanced_edits(case)
     yield from _plainer_nodes(case)
     yield from _plainer_tensors(case)
-
-
-def tidy(case: Case) -> Case:
-    """Without whatever no output needs."""
-    program = case.program
-    live = set(program.outputs)
-    nodes = []
-    for node in reversed(program.nodes):
-        if live.intersection(node.outputs):
-            nodes.insert(0, node)
-            live.update(node.inputs)
-    return replace(
-        case,
-        program=replace(
-            program,
-            inputs=tuple(declared for declared in program.inputs if declared.name in live),
-            constants={name: tensor for name, tensor in program.constants.items() if name in live},
-            nodes=tuple(nodes),
-        ),
-        feeds=tuple({name: tensor for name, tensor in feed.items() if name in live} for feed in case.feeds),
-    )
-
-
-def _changed(case: Case, **changes: object) -> Case:
-    return replace(case, program=replace(case.program, **changes))
-
-
-def with_values(case: Case, values: Mapping[str, Array], *, constant: bool) -> Case:
-    """These names become constants, or static run-time inputs, whatever they were. For a case of one input set."""
-    program = case.program
-    tensors = {name: Tensor(array) for name, array in values.items()}
-    inputs = [declared for declared in program.inputs if declared.name not in values]
-    constants = {name: tensor for name, tensor in program.constants.items() if name not in values}
-    feed = {declared.name: case.feeds[0][declared.name] for declared in inputs}
-    if constant:
-        constants |= tensors
-    else:
-        inputs += [Input(name, tensor.dtype, tensor.shape) for name, tensor in tensors.items()]
-        feed |= tensors
-    nodes = tuple(node for node in program.nodes if not values.keys() & set(node.outputs))
-    return Case(Program(program.opset, tuple(inputs), constants, nodes, program.outputs), (feed,), case.options)
-
-
-def _fewer_nodes(case: Case, dialect: Dialect) -> Iterator[Case]:
-    program = case.program
-    if len(program.nodes) == 1:
-        return
-    known = evaluate(program, case.feeds[0], dialect).values
-    arrays = {name: value for name, value in known.items() if isinstance(value, np.ndarray)}
-    produced = {name for node in program.nodes for name in node.outputs}
-    for node in program.nodes:  # One node alone, and then with all that feeds it.
-        needed = produced.intersection(node.inputs)
-        if needed <= arrays.keys():
-            alone = _changed(case, outputs=node.outputs)
-            yield tidy(with_values(alone, {name: arrays[name] for name in sorted(needed)}, constant=False))
-    yield from (tidy(_changed(case, outputs=node.outputs)) for node in program.nodes)
-    if len(program.outputs) > 1:
-        for name in program.outputs:
-            yield tidy(_changed(case, outputs=tuple(other for other in program.outputs if other != name)))
-    for node in program.nodes:
-        outputs = tuple(name for name in program.outputs if name not in node.outputs)
-        exposed = tuple(dict.fromkeys((*outputs, *(name for name in node.inputs if name in produced))))
-        if exposed:
-            yield tidy(_changed(case, outputs=exposed))
-        if outputs and set(node.outputs) <= arrays.keys():
-            for constant in (False, True):
-                values = {name: arrays[name] for name in node.outputs}
-                yield tidy(with_values(_changed(case, outputs=outputs), values, constant=constant))
+    yield from _compensated_edits(case, dialect)
 
 
 def _plainer_declarations(case: Case) -> Iterator[Case]:
@@ -183,13 +113,9 @@ def _plainer_declarations(case: Case) -> Iterator[Case]:
     yield with_values(case, constants, constant=False)
     yield from (with_values(case, {name: array}, constant=False) for name, array in constants.items())
     static = tuple(replace(declared, dims=feed[declared.name].shape) for declared in program.inputs)
-    yield _changed(case, inputs=static)
+    yield changed(case, inputs=static)
     for index, declared in enumerate(static):
-        yield _changed(case, inputs=_put(program.inputs, index, declared))
-
-
-def _put(items: tuple[T, ...], index: int, item: T) -> tuple[T, ...]:
-    return (*items[:index], item, *items[index + 1 :])
+        yield changed(case, inputs=put(program.inputs, index, declared))
 
 
 def _nearer_zero(number: int) -> list[int]:
@@ -201,7 +127,7 @@ def _nearer_zero(number: int) -> list[int]:
 def _plainer_nodes(case: Case) -> Iterator[Case]:
     for index, node in enumerate(case.program.nodes):
         for variant in _plainer_operands(node):
-            yield tidy(_changed(case, nodes=_put(case.program.nodes, index, variant)))
+            yield tidy(changed(case, nodes=put(case.program.nodes, index, variant)))
         if len(node.outputs) > 1:
             yield from _fewer_outputs(case, index)
 
@@ -218,9 +144,27 @@ def _plainer_operands(node: Node) -> Iterator[Node]:
         elif isinstance(value, tuple):
             for index, number in enumerate(value):
                 yield _with_attribute(node, name, value[:index] + value[index + 1 :])
-                yield from (_with_attribute(node, name, _put(value, index, other)) for other in _nearer_zero(number))
+                yield from (_with_attribute(node, name, put(value, index, other)) for other in _nearer_zero(number))
     if len(node.inputs) > 1:
         yield replace(node, inputs=node.inputs[:-1])
+
+
+def _compensated_edits(case: Case, dialect: Dialect) -> Iterator[Case]:
+    """An attribute of the only node goes, and the sizes that it served are set to do without it."""
+    if len(case.program.nodes) > 1:
+        return
+    node = case.program.nodes[0]
+    result = evaluate(case.program, case.feeds[0], dialect).values.get(node.outputs[0])
+    for dropped in node.attributes:
+        kept = {name: value for name, value in node.attributes.items() if name != dropped}
+        ones = {name: (1,) * len(value) if isinstance(value, tuple) else value for name, value in kept.items()}
+        yield changed(case, nodes=(replace(node, attributes=ones),))
+        if isinstance(result, np.ndarray | Inexact):
+            shape = np.array((result.array if isinstance(result, Inexact) else result).shape, np.int64)
+            plainer = changed(case, nodes=(replace(node, attributes=kept),))
+            for name, array in arrays_of(case).items():
+                if array.dtype == shape.dtype and array.shape == shape.shape:
+                    yield with_arrays(plainer, {name: shape})
 
 
 def _fewer_outputs(case: Case, index: int) -> Iterator[Case]:
@@ -230,33 +174,10 @@ def _fewer_outputs(case: Case, index: int) -> Iterator[Case]:
         shorter = replace(node, outputs=node.outputs[:count])
         if "num_outputs" in node.attributes:
             shorter = _with_attribute(shorter, "num_outputs", count)
-        nodes = _put(case.program.nodes, index, shorter)
+        nodes = put(case.program.nodes, index, shorter)
         kept = tuple(name for name in case.program.outputs if name not in dropped)
         if kept and not any(name in reader.inputs for reader in nodes for name in dropped):
-            yield _changed(case, nodes=nodes, outputs=kept)
-
-
-def _arrays(case: Case) -> dict[str, Array]:
-    return {name: tensor.array for name, tensor in (*case.feeds[0].items(), *case.program.constants.items())}
-
-
-def _with_arrays(case: Case, arrays: Mapping[str, Array]) -> Case:
-    """These inputs and constants get new values, with declarations kept true."""
-    program = case.program
-    old_feed = case.feeds[0]
-
-    def updated(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        return {name: Tensor(arrays.get(name, tensor.array)) for name, tensor in tensors.items()}
-
-    feed = updated(old_feed)
-    inputs = []
-    for declared in program.inputs:
-        tensor = feed[declared.name]
-        dims = declared.dims
-        if dims is not None and tensor.shape != old_feed[declared.name].shape:
-            dims = tensor.shape if _is_static(dims) else (None,) * len(tensor.shape)
-        inputs.append(Input(declared.name, tensor.dtype, dims))
-    return Case(replace(program, inputs=tuple(inputs), constants=updated(program.constants)), (feed,), case.options)
+            yield changed(case, nodes=nodes, outputs=kept)
 
 
 @dataclass(frozen=True)
@@ -301,17 +222,17 @@ class _DroppedAxis:
         for node in case.program.nodes:
             attributes = {name: self.from_attribute(name, value) for name, value in node.attributes.items()}
             nodes.append(replace(node, attributes=attributes))
-        return _changed(case, nodes=tuple(nodes))
+        return changed(case, nodes=tuple(nodes))
 
 
 def _fewer_axes(case: Case) -> Iterator[Case]:
-    arrays = _arrays(case)
+    arrays = arrays_of(case)
     rank = max((array.ndim for array in arrays.values()), default=0)
     yield _DroppedAxis(rank, rank).from_nodes(case)  # No axis goes: negative axis numbers become positive.
     for axis in range(rank):
         drop = _DroppedAxis(axis, rank)
         smaller = {name: drop.from_array(name, array) for name, array in arrays.items()}
-        yield drop.from_nodes(_with_arrays(case, smaller))
+        yield drop.from_nodes(with_arrays(case, smaller))
 
 
 def _along(array: Array, axis: int, part: slice) -> Array:
@@ -326,7 +247,7 @@ def _can_hold(array: Array, number: int) -> bool:
 def _balanced_edits(case: Case) -> Iterator[Case]:
     """Edits to a list of sizes of the last node that keep its sum equal to an extent of the node's first operand."""
     node = case.program.nodes[-1]
-    arrays = _arrays(case)
+    arrays = arrays_of(case)
     if not node.inputs or node.inputs[0] not in arrays:
         return
     data = arrays[node.inputs[0]]
@@ -361,37 +282,37 @@ def _with_sizes(case: Case, name: str, sizes: list[int], data: Array, outputs: t
     if name in node.attributes:
         edited = _with_attribute(edited, name, tuple(sizes))
     else:
-        operand = _arrays(case)[name]
+        operand = arrays_of(case)[name]
         if all(_can_hold(operand, size) for size in sizes):
             arrays[name] = np.array(sizes, operand.dtype)
     kept = tuple(output for output in case.program.outputs if output in outputs or output not in node.outputs)
     if kept and all(map(INT64.fits, sizes)):
-        yield _with_arrays(_changed(case, nodes=(*case.program.nodes[:-1], edited), outputs=kept), arrays)
+        yield with_arrays(changed(case, nodes=(*case.program.nodes[:-1], edited), outputs=kept), arrays)
 
 
 def _plainer_tensors(case: Case) -> Iterator[Case]:
-    arrays = _arrays(case)
+    arrays = arrays_of(case)
     yield from _shorter_extents(case)
     for name, array in arrays.items():
-        yield from (_with_arrays(case, {name: other}) for other in _plainer_shapes(array))
+        yield from (with_arrays(case, {name: other}) for other in _plainer_shapes(array))
     for dtype in dict.fromkeys(array.dtype for array in arrays.values()):
         for plain in ("float32", "int64"):
-            converted = {name: _cast(array, plain) for name, array in arrays.items() if array.dtype == dtype}
-            yield _with_arrays(case, converted)
+            converted = {name: cast(array, plain) for name, array in arrays.items() if array.dtype == dtype}
+            yield with_arrays(case, converted)
     for name, array in arrays.items():
-        yield from (_with_arrays(case, {name: other}) for other in _plainer_elements(array))
+        yield from (with_arrays(case, {name: other}) for other in _plainer_elements(array))
 
 
 def _shorter_extents(case: Case) -> Iterator[Case]:
     """Equal extents are often bound to each other, so they are cut together."""
-    arrays = _arrays(case)
+    arrays = arrays_of(case)
     for extent in sorted({extent for array in arrays.values() for extent in array.shape if extent > 1}):
         for keep in sorted({1, 2, extent // 2, extent - 1}):
-            shorter = _with_arrays(case, {name: _cut(array, extent, keep) for name, array in arrays.items()})
+            shorter = with_arrays(case, {name: _cut(array, extent, keep) for name, array in arrays.items()})
             yield shorter
             for index, node in enumerate(case.program.nodes):
                 if node.attributes.get("group") == extent:
-                    yield _changed(shorter, nodes=_put(case.program.nodes, index, _with_attribute(node, "group", keep)))
+                    yield changed(shorter, nodes=put(case.program.nodes, index, _with_attribute(node, "group", keep)))
 
 
 def _cut(array: Array, extent: int, keep: int) -> Array:
@@ -402,7 +323,7 @@ def _cut(array: Array, extent: int, keep: int) -> Array:
 def _plainer_shapes(array: Array) -> Iterator[Array]:
     for axis, extent in enumerate(array.shape):
         if extent == 0:
-            shape = _put(array.shape, axis, 1)
+            shape = put(array.shape, axis, 1)
             if math.prod(length or 1 for length in shape) <= _MOST_FILLED:
                 yield ramp(shape, Tensor(array).dtype)
         elif extent == 1:
@@ -425,10 +346,3 @@ def _plainer_elements(array: Array) -> Iterator[Array]:
             edited = array.copy()
             edited[index] = replacement
             yield edited
-
-
-def _cast(array: Array, dtype: str) -> Array:
-    if array.dtype.kind == "U":
-        return ramp(array.shape, dtype)
-    with np.errstate(all="ignore"):
-        return array.astype(dtype)

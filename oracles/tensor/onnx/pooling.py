@@ -15,7 +15,7 @@ from .registry import NAN, VALUES, operator
 from .windows import Ints, Window
 
 _RULES = f"{windows.RULES} kernel-not-positive"
-_CLASSES = f"{windows.CLASSES} ceil-mode"
+_CLASSES = f"{windows.CLASSES} ceil-mode no-channels"
 Result = Array | Inexact
 
 
@@ -34,6 +34,7 @@ def _slide(
     c.require(x.ndim >= 3, "attribute-length")
     moving = windows.declared(c, x.shape[2:], kernel_shape, auto_pad, pads, strides, dilations)
     c.require(min(kernel_shape) > 0, "kernel-not-positive")
+    c.note("no-channels", x.shape[1] == 0)
     moving, counts = windows.sliding(c, moving, auto_pad), []
     c.may_refuse(any(max(w.before, w.after) >= w.kernel for w in moving), "a window may hold nothing but padding")
     for window in moving:
@@ -112,10 +113,11 @@ def lp_pool(c: Call, x: Array, p: int = 2, **attributes: Any) -> Result:
     return _norm(c, windows.patches(c, x, *_slide(c, x, **attributes), 0), p)
 
 
-@operator("GlobalMaxPool", classes=f"empty {VALUES}")
-@operator("GlobalAveragePool GlobalLpPool", classes="empty")
+@operator("GlobalMaxPool", classes=f"empty no-channels {VALUES}")
+@operator("GlobalAveragePool GlobalLpPool", classes="empty no-channels")
 def global_pool(c: Call, x: Array, p: int = 2) -> Result:
     c.unspecified(x.ndim < 3 or 0 in x.shape[2:], "there is nothing to pool")
+    c.note("no-channels", x.shape[1] == 0)
     seen = x.reshape(*x.shape[:2], *[1] * (x.ndim - 2), math.prod(x.shape[2:]))
     if c.operator.name == "GlobalMaxPool":
         c.unspecified(numeric.has_nan(x), NAN)

@@ -84,7 +84,7 @@ def _widths(
     "Resize",
     rules="axis-out-of-range scales-or-sizes length-mismatch scale-not-positive negative-size nothing-to-sample "
     "roi-length size-overflow",
-    classes="empty huge negative-axis linear fractional-width keep-aspect-ratio cropped",
+    classes="empty huge negative-axis linear fractional-width keep-aspect-ratio cropped shifted-unit-scale",
 )
 def resize(
     c: Call,
@@ -127,6 +127,8 @@ def resize(
     lengths = [plan[axis].resized if axis in plan else extent for axis, extent in enumerate(x.shape)]
     c.require(x.size or 0 in lengths, "nothing-to-sample")
     c.note("linear", mode == "linear")
+    if transform == "tf_half_pixel_for_nn" and nearest_mode in ("ceil", "round_prefer_ceil"):
+        c.note("shifted-unit-scale", any(axis.extent > 1 and axis.width == axis.extent for axis in plan.values()))
     shape = c.sized(lengths, x.dtype)
     if 0 in shape:
         c.may_refuse(True, "a scale of zero")

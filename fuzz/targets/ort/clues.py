@@ -1,0 +1,69 @@
+"""What causes a failure of ONNX Runtime on a tensor Case."""
+
+from dataclasses import replace
+
+from ....oracles.tensor import Case
+from ...clues import Clues
+from ...identity import Signature, cause_of
+from ...target import Probe
+from ...verdicts import Failure
+from ..tensor import features
+from ..tensor.judging import VAGUE_CLASSES
+from ..tensor.options import with_options
+from . import families
+from .dialect import DIALECT
+from .optimizers import guilty_optimizer
+from .system import ORT
+
+
+def clues_of(case: Case, failure: Failure, probe: Probe[Case], level: str) -> Clues:
+    """`level` is the optimization level at which it failed."""
+    alone = with_options(replace(case, feeds=(case.feeds[failure.input_set],)), optimize=level)
+    if probe.fails(alone):
+        case = alone
+    provider = case.options.get("provider", "CPU")
+    backend = "" if provider == "CPU" or probe.fails(with_options(case, provider="CPU")) else provider
+    guilty = ""
+    if level != "off" and not probe.fails(with_options(case, optimize="off")):
+        guilty = guilty_optimizer(lambda names: not probe.fails(with_options(case, without=" ".join(names))))
+    subject = tuple(op for op in failure.subject if op not in families.NEUTRAL) or failure.subject
+    former_cause = failure.kind if guilty and not failure.rule else cause_of(failure, VAGUE_CLASSES)
+    clues = Clues(
+        subject=subject,
+        guilty_pass=guilty,
+        rule=failure.rule or "",
+        template=failure.detail,
+        backend=backend,
+        formerly=Signature.named(ORT.name, [*failure.subject, guilty], former_cause, backend).id,
+    )
+    if len(case.feeds) > 1:  # It needs an earlier run, so the variants of one input set say nothing.
+        return _with_features(clues, failure, [])
+    clues = replace(clues, far_fetched=features.needs_extreme_size(case, probe))
+    if len(case.program.nodes) == 1:
+        relatives = (other.program.nodes[0].op for other in families.substituted(case) if probe.fails(other))
+        clues = replace(clues, also=tuple(relatives))
+        if overriding := _overriding_feature(case, failure, probe):
+            return replace(clues, rule="", template="", features=(overriding,))
+    if clues.rule or clues.template:
+        return clues
+    return _with_features(clues, failure, features.needed_types(case, probe))
+
+
+def _overriding_feature(case: Case, failure: Failure, probe: Probe[Case]) -> str | None:
+    """One that takes the operator past its usual code, so that any rule and any symptom may follow."""
+    if "negative-axis" in failure.features and features.needs_negative_axis(case, DIALECT, probe):
+        return "negative-axis"
+    rule = failure.rule if failure.kind == "accepted-invalid" else None
+    if rule and features.is_unchecked_only_when_empty(case, rule, DIALECT, probe):
+        return "unchecked-when-empty"
+    return None
+
+
+def _with_features(clues: Clues, failure: Failure, types: list[str]) -> Clues:
+    """Under a guilty pass, the operators' boundary classes would tell apart inputs, and not defects."""
+    classes = frozenset() if clues.guilty_pass else failure.features
+    specific = sorted(classes - VAGUE_CLASSES)
+    needed = specific or ([*types, failure.kind] if types else [])
+    if clues.far_fetched and "large-values" not in specific:
+        needed = ["extreme", *needed]
+    return replace(clues, features=tuple(needed), symptom=" ".join([failure.kind, *sorted(classes)]))
