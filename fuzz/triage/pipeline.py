@@ -155,7 +155,7 @@ class Pipeline:
 
     def _linked(self, failure: Failure, signature: Signature) -> Signature:
         """Under the ID that the corpus or this run already has for its defect."""
-        id_ = self.classifier.catalogue.id_of(signature.id)
+        id_ = self.classifier.catalogue.id_for(signature)
         if signature.clues:
             id_ = self.claims.linked([crash_site(failure), id_]) or id_
         return replace(signature, id=id_)
@@ -165,8 +165,9 @@ class Pipeline:
         linked = self._linked(failing.failure, signature)
         is_unheard_of = not self.classifier.catalogue.entries(linked.id) and not self.claims.is_claimed(linked.id)
         if is_unheard_of and (stored := self.recogniser.stored_defect(signature, failing, self._shrinker)):
-            linked = replace(signature, id=self.classifier.catalogue.id_of(stored.id))
-            self.claims.link(signature.id, linked.id)
+            id_ = self.classifier.catalogue.id_of(stored.id)
+            self.claims.link(linked.id, id_)
+            linked = replace(signature, id=id_)
         self._link_site(failing, linked.id)
         return linked
 

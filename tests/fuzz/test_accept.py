@@ -10,10 +10,11 @@ pytestmark = pytest.mark.slow
 
 ID = "toy-halve-wrong-result"
 FAULTY = TOY | {"TOY_FAULT": "1"}
+ONE_PASSING_CASE = ("--cases=1", "--seed=3")
 
 
-def night(folder, *flags, cases=60):
-    return fencepost(folder, "run", "toy", f"--cases={cases}", "--jobs=1", "--seed=1", *flags, env=FAULTY)
+def night(folder, *flags):
+    return fencepost(folder, "run", "toy", "--cases=60", "--jobs=1", "--seed=1", *flags, env=FAULTY)
 
 
 def seen_by_git(folder):
@@ -24,7 +25,7 @@ def seen_by_git(folder):
 
 def test_a_finding_keeps_the_night_red_until_it_is_accepted(tmp_path):
     assert night(tmp_path).status == 1
-    second = night(tmp_path, "--seed=2", cases=1)
+    second = night(tmp_path, *ONE_PASSING_CASE)
     assert second.json["targets"][0]["verdicts"]["finding"] == 0
     assert (second.status, second.findings[ID]["status"]) == (1, "new")
     assert "accepted 1" in fencepost(tmp_path, "accept", env=TOY).out
@@ -37,7 +38,7 @@ def test_a_finding_keeps_the_night_red_until_it_is_accepted(tmp_path):
 def test_a_defect_that_is_listed_as_private_is_known_and_hidden_from_git(tmp_path):
     night(tmp_path)
     (tmp_path / "list.toml").write_text(f'private = ["{ID}"]')
-    assert night(tmp_path, "--config=list.toml", "--no-corpus", "--seed=2", cases=1).status == 0
+    assert night(tmp_path, "--config=list.toml", "--no-corpus", *ONE_PASSING_CASE).status == 0
     assert (tmp_path / "crashes" / ID / ".gitignore").exists()
     accepted = fencepost(tmp_path, "accept", env=TOY)
     assert "1 private" in accepted.out and ID not in accepted.out

@@ -121,7 +121,7 @@ def test_a_known_defect_is_recognised_before_shrinking_and_another_is_not(night)
     target = Planted()
     announced = night(target, [150, 250], [entry()], [entry()])
     assert statuses(announced) == [(FOLD, "known"), ("toy-halve-fuse-wrong-result", "new")]
-    assert min(target.simplified) == 200
+    assert 150 not in target.simplified and 250 in target.simplified
     assert [trigger.case for trigger in finding.load(announced[0].path).triggers] == [150]
 
 
@@ -160,6 +160,14 @@ def test_deaths_at_one_site_are_one_defect_unless_they_break_different_rules(nig
 def test_an_entry_that_the_first_release_named_explains_its_own_defect_and_no_other(night):
     old = entry(id="toy-old-name", case=170)
     assert statuses(night(Planted(), [150, 250], [old])) == [(old.id, "known"), ("toy-halve-fuse-wrong-result", "new")]
+
+
+def test_clues_that_spell_another_defect_s_earlier_id_are_not_that_defect(night):
+    fuse = "toy-halve-fuse-wrong-result"
+    known = entry(aliases=[fuse], clues=Clues(("halve",), "fold"))
+    assert statuses(night(Planted(), [250], [known])) == [(f"{fuse}-other", "new")]
+    twin = entry(case=200, aliases=[fuse], clues=Clues(("halve",), "fuse"))
+    assert statuses(night(Planted(), [250], [known, twin])) == [(FOLD, "known")]
 
 
 def test_a_target_with_no_clues_keeps_its_signature(night):

@@ -1,8 +1,9 @@
 """What causes a failure of ONNX Runtime on a tensor Case."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from ....oracles.tensor import Case
+from ....oracles.tensor.onnx.schema import program_fault
 from ...clues import Clues
 from ...identity import Signature, cause_of
 from ...target import Probe
@@ -16,8 +17,25 @@ from .optimizers import guilty_optimizer
 from .system import ORT
 
 
+@dataclass(frozen=True)
+class _WithinSchemas:
+    """A variant that breaks an operator's schema says nothing either way."""
+
+    probe: Probe[Case]
+
+    def fails(self, case: Case) -> bool:
+        return not program_fault(case.program) and self.probe.fails(case)
+
+    def passes(self, case: Case) -> bool:
+        return not program_fault(case.program) and self.probe.passes(case)
+
+    def is_unsupported(self, case: Case) -> bool:
+        return not program_fault(case.program) and self.probe.is_unsupported(case)
+
+
 def clues_of(case: Case, failure: Failure, probe: Probe[Case], level: str) -> Clues:
     """`level` is the optimization level at which it failed."""
+    probe = _WithinSchemas(probe)
     alone = with_options(replace(case, feeds=(case.feeds[failure.input_set],)), optimize=level)
     if probe.fails(alone):
         case = alone

@@ -40,7 +40,7 @@ class Size(NamedTuple):
 
     @property
     def tiny(self) -> bool:
-        return self.feeds == 1 and self.nodes <= 2 and self.classes <= 2 and self.elements <= 8
+        return self.feeds == 1 and self.nodes <= 4 and self.classes <= 3 and self.elements <= 32
 
 
 def size(case: Case, dialect: Dialect) -> Size:
