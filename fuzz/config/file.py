@@ -1,4 +1,4 @@
-"""Finding and reading `fencepost.toml`."""
+"""Finding and reading `fencepost.toml`, and the `fencepost.local.toml` that lies over it."""
 
 import contextlib
 import difflib
@@ -13,6 +13,7 @@ from ..findings.files import FORMAT, read_text
 from .settings import Settings, SystemSettings
 
 NAME = "fencepost.toml"
+LOCAL_NAME = "fencepost.local.toml"  # For what stays out of version control, such as the IDs of private defects.
 MAX_BYTES = 1 << 20
 
 _PATH_KEYS = ("out", "search", "corpus", "with-requirements")
@@ -27,6 +28,9 @@ def settle(flags: Mapping[str, Any], config: Path | None = None, *, no_config: b
         settings = read(config)
     else:
         settings = Settings() if no_config else _discovered()
+    local = (config.parent if config else Path()) / LOCAL_NAME
+    if not no_config and local.exists():
+        settings = _overlaid(settings, read(local))
     name = flags.get("environment", settings.environment)
     if name is not None:
         _require_known([name], settings.environments, "environment")
@@ -42,6 +46,19 @@ def _discovered() -> Settings:
     if project.is_file() and "tool.fencepost" in read_text(project, MAX_BYTES, "configuration file"):
         return read(project)
     return Settings()
+
+
+def _overlaid(main: Settings, local: Settings) -> Settings:
+    """Tables and `private` are added to. Any other key replaces the main file's, as a flag would."""
+    changes = {name: getattr(local, name) for name in local.model_fields_set}
+    changes["private"] = list(dict.fromkeys([*main.private, *local.private]))
+    changes["mute"] = main.mute | local.mute
+    changes["shares"] = main.shares | local.shares
+    changes["environments"] = main.environments | {
+        name: main.environments.get(name, SystemSettings()).overridden(system.model_dump(exclude_unset=True))
+        for name, system in local.environments.items()
+    }
+    return main.overridden(changes)
 
 
 def read(path: Path) -> Settings:

@@ -3,6 +3,7 @@
 import codecs
 import json
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ import pytest
 from fencepost.fuzz.config.file import settle
 from fencepost.fuzz.config.settings import Settings
 from fencepost.fuzz.errors import BadInput
+from fencepost.fuzz.findings import corpus
 from fencepost.fuzz.findings.status import reason_to_mute
 from helpers import ROOT, TOY, fencepost, toy_build
 
@@ -110,6 +112,48 @@ def test_what_a_baseline_can_be():
 
 def test_the_repo_s_own_file_is_valid():
     assert settle({"environment": "newest"}, ROOT / "fencepost.toml").requirements
+
+
+def test_the_repo_s_own_file_names_no_private_defect():
+    tracked = tomllib.loads((ROOT / "fencepost.toml").read_text())
+    assert "private" not in tracked
+    assert set(tracked.get("mute", {})) <= {entry.id for entry in corpus.overlay([]).values()}
+    assert "fencepost.local.toml" in (ROOT / ".gitignore").read_text().split()
+
+
+def test_the_local_file_adds_to_the_lists_and_replaces_the_rest():
+    Path("fencepost.toml").write_text('private = "a"\njobs = 2\n' + TEXT)
+    Path("fencepost.local.toml").write_text(
+        'private = ["b"]\nmute.b = "reported"\ncases = 5\nenv.B = 2\n'
+        'environments.mine.with = "toy"\nenvironments.other.python = "p"'
+    )
+    settings = settle({})
+    assert (settings.private, list(settings.mute)) == (["a", "b"], ["ort-split-negative-size", "b"])
+    assert (settings.time, settings.cases, settings.jobs, settings.env) == (None, 5, 2, {"A": "1", "B": "2"})
+    mine = settle({"environment": "mine"})
+    assert (mine.python, mine.requirements, mine.options) == (None, ["toy"], {"provider": "CUDA"})
+    assert settle({"environment": "other"}).python == "p"
+    assert settle({"cases": 7}).cases == 7
+    assert settle({}, no_config=True) == Settings()
+
+
+def test_the_local_file_is_beside_the_configuration_or_else_in_the_working_folder():
+    Path("fencepost.local.toml").write_text('private = "here"')
+    assert settle({}).private == ["here"]
+    Path("pyproject.toml").write_text('[tool.fencepost]\nprivate = "main"')
+    assert settle({}).private == ["main", "here"]
+    (folder := Path("elsewhere")).mkdir()
+    (folder / "nightly.toml").write_text("")
+    assert settle({}, folder / "nightly.toml").private == []
+    (folder / "fencepost.local.toml").write_text('private = "beside"\nout = "o"')
+    settings = settle({}, folder / "nightly.toml")
+    assert (settings.private, settings.out) == (["beside"], "elsewhere/o")
+
+
+def test_a_bad_local_file_is_refused_by_name():
+    Path("fencepost.local.toml").write_text('privat = "a"')
+    with pytest.raises(BadInput, match=r"fencepost\.local\.toml: unknown key 'privat'"):
+        settle({})
 
 
 def test_a_muted_finding_is_saved_and_does_not_fail(tmp_path):
