@@ -3,6 +3,7 @@
 import hashlib
 import platform
 import sys
+import zipfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def scanned(library: Path, say: Callable[[str], None], watch: Callable[[], None]
         path = cache_folder() / "blocks" / f"{hashlib.sha256(build.encode()).hexdigest()[:20]}.npz"
         path.parent.mkdir(parents=True, exist_ok=True)
         with filelock.FileLock(path.with_suffix(".lock")):
-            if not path.exists():
+            if not _is_whole(path):
                 say(f"finding the blocks of {library.name}, once for this build")
                 draft = path.with_suffix(".draft.npz")
                 np.savez(draft, **_scan(library, watch))
@@ -41,6 +42,16 @@ def scanned(library: Path, say: Callable[[str], None], watch: Callable[[], None]
     except (OSError, ImportError) as error:
         raise NoCoverage(explain(error)) from None
     return path
+
+
+def _is_whole(path: Path) -> bool:
+    """Whether it has every array, each with the right checksum."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            arrays = {f"{name}.npy" for name in ("text", "sites", *WRAPPED)}
+            return set(archive.namelist()) == arrays and archive.testzip() is None
+    except Exception:  # A damaged header makes zipfile raise errors of many kinds.
+        return False
 
 
 def _scan(library: Path, watch: Callable[[], None]) -> dict[str, Any]:
