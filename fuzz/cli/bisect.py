@@ -83,8 +83,11 @@ def _published_releases(
             raise BadInput(f"--{option.name} would take the place of every release")
     package = (system.distribution or "").partition(">=")[0]
     candidates = []
-    for release in published(system):
-        pinned = settings.overridden({"requirements": [f"{package}=={release}", *extra]})
+    releases = published(system)
+    for release in releases:
+        # `==2.0` would install 2.0+cpu where the index has both.
+        operator = "===" if any(other.startswith(f"{release}+") for other in releases) else "=="
+        pinned = settings.overridden({"requirements": [f"{package}{operator}{release}", *extra]})
         candidates.append(Candidate(release, functools.partial(pinned.installed, terminal.say)))
     return candidates
 

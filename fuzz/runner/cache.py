@@ -24,6 +24,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("FENCEPOST_CACHE") or platformdirs.user_cache_dir("fencepost")).absolute()
 
 
+def answer_to(request: str) -> str:
+    """An empty file in each environment built for that key. Its time is when the index last led to the environment."""
+    return f"answers-{request}"
+
+
 def lock_of(path: Path) -> Path:
     """Lock files are empty and are never removed: two processes could then each lock a file of the same name."""
     return path.with_suffix(".lock")

@@ -104,11 +104,14 @@ def test_the_listing_counts_a_linked_file_once(root, command):
 
 
 def test_an_environment_of_the_first_release_is_reused_and_the_use_is_noted(root, command):
-    key = hashlib.sha256(repr((sys.version, sys.base_prefix, ["numpy", "toy==1"])).encode()).hexdigest()[:20]
-    folder = environment(root, key, "toy==1, numpy", days_ago=40)
-    assert built_python(["toy==1", "numpy"], [], [], pytest.fail) == str(folder / "bin" / "python")
+    key = hashlib.sha256(repr((sys.version, sys.base_prefix, ["numpy==2", "toy==1"])).encode()).hexdigest()[:20]
+    folder = environment(root, key, "toy==1, numpy==2", days_ago=40)
+    for name, release in (("toy", 1), ("numpy", 2)):
+        metadata = folder / "lib" / "python3" / "site-packages" / f"{name}-{release}.dist-info" / "METADATA"
+        write(metadata, f"Name: {name}\nVersion: {release}\n".encode())
+    assert built_python(["toy==1", "numpy==2"], [], [], pytest.fail) == str(folder / "bin" / "python")
     assert command("prune", "--unused-for", "1d") == "freed 0 B\n"
-    assert f"kept {key} (toy==1, numpy): a run is using it" in command("prune", "--all")
+    assert f"kept {key} (toy==1, numpy==2): a run is using it" in command("prune", "--all")
     assert (folder / "ready").exists()
 
 
