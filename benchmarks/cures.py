@@ -16,10 +16,10 @@ import click
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 from fencepost.fuzz.config import options
-from fencepost.fuzz.findings.finding import Finding
+from fencepost.fuzz.findings.finding import Finding, Trigger
 from fencepost.fuzz.findings.store import Store
 from fencepost.fuzz.runner.client import Workers
-from fencepost.fuzz.triage.rerun import replay_stored
+from fencepost.fuzz.triage.rerun import replay_stored, replay_trigger
 
 
 class Study(NamedTuple):
@@ -43,27 +43,28 @@ def fuzz(system: str, study: Study, out: Path, seed: int) -> None:
     subprocess.run([*command, f"--json={out / 'summary.json'}"], check=True, stdout=subprocess.DEVNULL)
 
 
-def triggers_of(record: Finding) -> list[Finding]:
-    others = [record.model_copy(update={"target": other.target, "case": other.case}) for other in record.triggers]
-    return [record, *others]
+def result_of(record: Finding, trigger: Trigger | None, workers: Workers) -> str:
+    """Of a trigger, or with None of the finding's own case."""
+    rerun = replay_trigger(record, trigger, workers, {}) if trigger else replay_stored(record, workers, {})
+    return rerun.verdict.result
 
 
 def cures_of(records: list[Finding], study: Study) -> dict[str, list[str]]:
     """For each defect, the release that cures each trigger. One that no later release can judge is left out."""
-    waiting = [(record.id, trigger) for record in records for trigger in triggers_of(record)]
+    waiting = [(record, trigger) for record in records for trigger in (None, *record.triggers)]
     cures: dict[str, list[str]] = {record.id: [] for record in records}
     still_failing: list[bool] = []
     for release in study.releases.split()[1:]:
         with Workers(options.environment(requirements=[f"{study.package}=={release}"])) as workers:
-            results = [replay_stored(trigger, workers, {}).verdict.result for _, trigger in waiting]
-        for (id_, _), result in zip(waiting, results, strict=True):
+            results = [result_of(record, trigger, workers) for record, trigger in waiting]
+        for (record, _), result in zip(waiting, results, strict=True):
             if result == "pass":
-                cures[id_].append(release)
+                cures[record.id].append(release)
         waiting = [pair for pair, result in zip(waiting, results, strict=True) if result != "pass"]
         still_failing = [result == "finding" for result in results if result != "pass"]
-    for (id_, _), fails in zip(waiting, still_failing, strict=True):
+    for (record, _), fails in zip(waiting, still_failing, strict=True):
         if fails:
-            cures[id_].append(NEVER)
+            cures[record.id].append(NEVER)
     return cures
 
 

@@ -25,7 +25,7 @@ jobs:
       - run: pip install "$FENCEPOST"
       - name: Install the baseline
         # In a checkout of its own, so that relative paths in the file lead to the files as they were. In a cache of its
-        # own, since an environment is cached by the file's text, which is the same if only what it includes has changed.
+        # own, where the next step finds it.
         run: |
           git worktree add --quiet --detach "$RUNNER_TEMP/before" HEAD^1
           cd "$RUNNER_TEMP/before"

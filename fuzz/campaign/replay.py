@@ -16,7 +16,7 @@ from ..runner.client import Workers
 from ..triage.describing import Failing
 from ..triage.harness_errors import CaseError, internal_error, worker_error
 from ..triage.pipeline import Pipeline
-from ..triage.rerun import Rerun, StoredCase, decoded, replay_stored
+from ..triage.rerun import Rerun, StoredCase, decoded, replay_stored, replay_trigger
 from ..verdicts import Failure
 from .events import Reporter
 from .summary import TargetState
@@ -108,9 +108,9 @@ class Replay:
     def _failing_trigger(self, path: Path, record: Finding) -> tuple[Finding, Rerun] | None:
         """A fix for a finding's own case may miss another of its triggers."""
         for trigger in record.triggers:
-            variant = record.model_copy(update={"target": trigger.target, "case": trigger.case})
+            variant = record.with_case_of(trigger)
             decoded(path, variant)
-            result = replay_stored(variant, self.workers, self.options)
+            result = replay_trigger(record, trigger, self.workers, self.options)
             if result.failure:
                 self.reporter.say(f"{record.id}: its own case passes, but another of its triggers does not")
                 return variant, result

@@ -12,6 +12,8 @@ from ..verdicts import Kind
 from . import files, migrations
 from .files import omitted_if_none
 
+_NOT_STORED = ("tentative", "formerly")  # These clues are of use only while it is being triaged.
+
 
 class Defect(files.Stored):
     id: files.Id
@@ -28,7 +30,7 @@ class Defect(files.Stored):
 
     @field_serializer("clues", when_used="unless-none")
     def _known_clues(self, clues: Clues) -> dict[str, Any]:
-        known = {name: clue for name, clue in dataclasses.asdict(clues).items() if clue and name != "formerly"}
+        known = {name: clue for name, clue in dataclasses.asdict(clues).items() if clue and name not in _NOT_STORED}
         return {name: list(clue) if isinstance(clue, tuple) else clue for name, clue in known.items()}
 
     @model_validator(mode="before")

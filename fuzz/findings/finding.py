@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_serializer
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, field_serializer
 
 from ..errors import BadInput
 from ..verdicts import Kind, Place
@@ -67,6 +67,7 @@ class Trigger(_Part):
     subject: list[str]
     features: list[str] = []  # its boundary classes
     release: str
+    input_set: NonNegativeInt = 0  # the one that failed
     case: Any
 
 
@@ -99,6 +100,9 @@ class Finding(Defect):
     def as_trigger(self) -> Trigger:
         release = self.environment.release
         return Trigger(target=self.target, kind=self.kind, subject=self.subject, release=release, case=self.case)
+
+    def with_case_of(self, trigger: Trigger) -> "Finding":
+        return self.model_copy(update={"target": trigger.target, "case": trigger.case})
 
     def as_json(self) -> bytes:
         return files.to_json(self.model_dump())

@@ -80,6 +80,7 @@ def trigger(failing: Failing[Any]) -> Trigger:
         subject=list(failing.failure.subject),
         features=sorted(failing.failure.features),
         release=failing.worker.release,
+        input_set=failing.failure.input_set,
         case=failing.target.encode(failing.case),
     )
 

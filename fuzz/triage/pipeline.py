@@ -1,6 +1,6 @@
 """The one way from a failure to a stored finding:
 
-    due? -> repeat -> known already? -> shrink -> sign -> claim -> confirm -> classify -> publish
+    due? -> repeat -> known already? -> shrink -> identify -> claim -> confirm -> publish -> classify
 
 Each command enters at the step that it needs. A run's search takes them all, and `check` starts at shrinking. A stored
 case has its signature already. `replay` only classifies, and a cluster's driver only publishes what its shards have
@@ -151,6 +151,8 @@ class Pipeline:
     def _repeated(self, shrinker: Shrinker[Any]) -> Signature | None:
         """The defect that explains the failure as it stands, if the run has it with a symptom at least as bad."""
         signature = self._linked(shrinker.failure, shrinker.signature())
+        if signature.clues and signature.clues.tentative:
+            return None
         return signature if self.claims.is_claimed(signature.id, shrinker.failure.kind) else None
 
     def _linked(self, failure: Failure, signature: Signature) -> Signature:

@@ -1,14 +1,14 @@
 """Running one stored case again. This runs the Case, never `repro.py`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from .. import targets
 from ..errors import BadInput, explain
 from ..findings.corpus import Entry
-from ..findings.finding import Finding
+from ..findings.finding import Finding, Trigger
 from ..findings.kept import KeptCase
 from ..observation import Observation, Request, adapter_traceback
 from ..reproducer import PATIENCE
@@ -88,6 +88,12 @@ def replay_stored(stored: StoredCase, workers: Workers, options: Mapping[str, st
         return replay_case(stored, workers.get(target.system), options)
     except Unavailable as error:
         return Rerun(skipped=f"{error}; {target.system.install}")
+
+
+def replay_trigger(record: Finding, trigger: Trigger, workers: Workers, options: Mapping[str, str]) -> Rerun:
+    """Only the input set that failed counts. A trigger is not shrunk, so its others may show other defects."""
+    result = replay_stored(record.with_case_of(trigger), workers, options)
+    return replace(result, verdicts=result.verdicts[trigger.input_set :][:1])
 
 
 def _without_target(stored: StoredCase) -> Rerun:

@@ -120,7 +120,9 @@ class Shrinker(Generic[C]):
         for position, candidate in enumerate(candidates, start):
             if is_spent():
                 break
-            if self._target.size(candidate) < self.size and self._consider(candidate, like=self.failure):
+            size = self._target.size(candidate)
+            if size < self.size and (failure := self._failure_like(self.failure, candidate)):
+                self.case, self.failure, self.size = candidate, failure, size
                 return position
         return None
 

@@ -66,6 +66,9 @@ def test_the_reproducer_and_replay_agree(name, benches, tmp_path):
         pytest.skip("it needs a Vulkan driver, or an older PyTorch, each of which takes 5 GB")
     if not failing and any("not shown on this CPU" in reason for reason in skipped):
         pytest.skip(f"it needs {entry.vector_bits}-bit vectors")
+    if entry.withdrawn:
+        assert passing and not failing
+        return
     assert failing, "no installed release shows this defect: add one to OLDER"
     worker, result = failing
     contents = target.reproducer(result.case, reproduction(worker, entry.signature, result.failure))
@@ -77,7 +80,7 @@ def test_the_reproducer_and_replay_agree(name, benches, tmp_path):
 
 def test_entries_are_named_for_their_id_and_none_is_private():
     for name, entry in ENTRIES.items():
-        assert entry.id == name.split(".")[0]
+        assert name.split(".")[0] in entry.names
         assert not entry.private and entry.summary
         assert entry.kind != "out-of-bounds" or not entry.target.startswith("ort") or entry.disclosed, name
 
@@ -85,4 +88,4 @@ def test_entries_are_named_for_their_id_and_none_is_private():
 def test_the_repos_findings_open_and_are_in_the_corpus():
     for path, record in gather([ROOT / "crashes"]).items():
         assert decoded(path, record) is not None
-        assert record.private or record.id in ENTRIES
+        assert record.private or any(entry.id == record.id for entry in ENTRIES.values())

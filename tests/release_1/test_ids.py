@@ -7,7 +7,8 @@ from helpers import ROOT
 
 def resolvable_ids():
     """Each ID that leads somewhere in this release."""
-    return {read_json(path)["id"] for path in (ROOT / "corpus").glob("*.json")}
+    entries = [read_json(path) for path in (ROOT / "corpus").glob("*.json")]
+    return {name for entry in entries for name in (entry["id"], *entry.get("aliases", ()))}
 
 
 def test_each_id_still_resolves():

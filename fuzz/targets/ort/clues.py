@@ -9,6 +9,7 @@ from ...identity import Signature, cause_of
 from ...target import Probe
 from ...verdicts import Failure
 from ..tensor import features
+from ..tensor.editing import arrays_of
 from ..tensor.judging import VAGUE_CLASSES
 from ..tensor.options import with_options
 from . import families
@@ -52,6 +53,7 @@ def clues_of(case: Case, failure: Failure, probe: Probe[Case], level: str) -> Cl
         rule=failure.rule or "",
         template=failure.detail,
         backend=backend,
+        tentative=any(array.size == 0 for array in arrays_of(case).values()),  # Kernels have other paths for these.
         formerly=Signature.named(ORT.name, [*failure.subject, guilty], former_cause, backend).id,
     )
     if len(case.feeds) > 1:  # It needs an earlier run, so the variants of one input set say nothing.

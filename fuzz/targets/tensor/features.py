@@ -1,5 +1,6 @@
 """Features of a tensor Case that any operator may have. One counts as a clue only if the failure goes away with it."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -101,9 +102,12 @@ def is_unchecked_only_when_empty(case: Case, rule: str, dialect: Dialect, probe:
 
 
 def _filled(case: Case) -> Iterator[Case]:
+    """With one element along each empty axis of the first operand, or two."""
     node = case.program.nodes[0]
     data = arrays_of(case).get(node.inputs[0]) if node.inputs else None
-    if data is not None and data.size == 0:
-        shape = tuple(extent or 1 for extent in data.shape)
-        if np.prod(shape, dtype=float) <= _MOST_FILLED:
+    if data is None or data.size:
+        return
+    for length in (1, 2):
+        shape = tuple(extent or length for extent in data.shape)
+        if math.prod(shape) <= _MOST_FILLED:
             yield with_arrays(case, {node.inputs[0]: ramp(shape, Tensor(data).dtype)})
