@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator
 
 from .summary import Summary
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+STOP_SIGNALS: tuple[signal.Signals, ...] = (signal.SIGINT, signal.SIGTERM)
+if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+    STOP_SIGNALS += (signal.SIGHUP,)
 
 _SHRINK_GRACE = 3.0
 _CONFIRM_GRACE = 20.0
@@ -72,10 +74,11 @@ def interruptible(summary: Summary, stop: Callable[[], None] = lambda: None) -> 
     """The first signal is noted in the summary and calls `stop`. The second leaves the block at once."""
 
     def interrupt(number: int) -> None:
-        if summary.interrupted_by:
+        if not summary.interrupted_by:
+            summary.interrupted_by = number
+            stop()
+        elif number != signal.SIGHUP:  # When a terminal closes, both the shell and the kernel send one.
             raise KeyboardInterrupt
-        summary.interrupted_by = number
-        stop()
 
     with on_signals(interrupt), contextlib.suppress(KeyboardInterrupt):
         yield

@@ -50,6 +50,7 @@ class Coordinator:
                 job.kill()
                 job.join()
                 line.close()
+        self._summary.unreplayed = self._schedule.unreplayed
         self._summary.sample(self._clock.elapsed(), last=True)
         self._save_search_corpus()
         for name, pool in self._schedule.pools.items():
@@ -96,6 +97,8 @@ class Coordinator:
                 self._reporter.found(replace(message, cpu_seconds=round(cpu_seconds, 2)))
             case CaseError():
                 self._reporter.case_error(message)
+            case Note(text, is_warning=True):
+                self._reporter.warn(text)
             case Note(text):
                 self._reporter.say(text)
             case Done():

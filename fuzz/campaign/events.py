@@ -12,6 +12,7 @@ from .summary import Summary
 @dataclass(frozen=True)
 class Note:
     text: str
+    is_warning: bool = False  # The summary keeps it.
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,10 @@ class Reporter:
 
     def say(self, text: str) -> None:
         self.listen(Note(text))
+
+    def warn(self, text: str) -> None:
+        self.summary.warn(text)
+        self.listen(Note(text, is_warning=True))
 
     def found(self, found: Found) -> None:
         if self.summary.record(found, any_defect=self.any_defect):

@@ -44,7 +44,12 @@ class Job:
         self._coordinator = coordinator
         self._targets = {target.name: target for target in plan.targets}
         self._searches: dict[str, Search[Any]] = {}
-        self._workers = Workers(plan.environment, self._should_give_up, self._say)
+        self._workers = Workers(
+            plan.environment,
+            self._should_give_up,
+            self._say,
+            lambda text: coordinator.send(Note(text, is_warning=True)),
+        )
         self._errors = HarnessErrors(plan.out, coordinator.send)
         classifier = Classifier(
             plan.corpus.values(),
@@ -83,7 +88,7 @@ class Job:
         try:
             self._fill(done)
         except Abandoned:
-            pass
+            done.was_cut_short = True
         except FencepostError as error:
             done.error = str(error)
             done.fatal = isinstance(error, FatalError)

@@ -10,7 +10,6 @@ from ..findings import corpus, finding, kept
 from ..findings.corpus import Entry
 from ..findings.finding import Finding
 from ..findings.kept import KeptCase
-from ..findings.status import fails_command
 from ..findings.store import Store
 from ..runner.client import Workers
 from ..triage.describing import Failing
@@ -109,5 +108,5 @@ class Replay:
             failing = Failing(target, self.workers.get(target.system), result.case, failure)
             found = self.pipeline.from_replay(failing, stored, path)
             summary.findings[str(path)] = found  # By path, since several files may have one ID.
-            summary.defect_fails |= fails_command(found.status, any_defect=isinstance(stored, Finding))
+            summary.weigh(found, any_defect=isinstance(stored, Finding))
         self.reporter.say(f"fails    {stored.id}: expected {failure.expected}; observed {failure.observed}")

@@ -63,7 +63,7 @@ def _with_available_engines(plan: Plan, reporter: Reporter) -> Plan:
         return plan
     if plan.engine:
         raise BadInput(f"--engine atheris cannot run: {reason}")
-    reporter.say(f"the search is unguided: {reason}")
+    reporter.warn(f"the search is unguided: {reason}")
     return replace(plan, engine="hypothesis")
 
 
@@ -72,7 +72,7 @@ def _load(plan: Plan, clock: Clock, reporter: Reporter) -> list[Target[Any]]:
     summary = reporter.summary
     loaded: list[Target[Any]] = []
     skipped: list[TargetState] = []
-    with Workers(plan.environment, lambda: bool(summary.interrupted_by), reporter.say) as workers:
+    with Workers(plan.environment, lambda: bool(summary.interrupted_by), reporter.say, reporter.warn) as workers:
         for target in plan.targets:
             state = probe(target, workers, plan.options)
             state.engine = plan.engine_of(target)

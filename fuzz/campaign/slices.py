@@ -28,6 +28,7 @@ class Done:
     tally: Tally = field(default_factory=Tally)
     error: str | None = None  # why the target cannot go on
     fatal: bool = False  # The error is not this target's alone.
+    was_cut_short: bool = False  # by the end of the time
     first_findings: int = 0  # IDs that were confirmed for the first time
     rechecked: dict[str, bool] = field(default_factory=dict)  # whether the slice's stored case still fails
     kept: list[Seed] = field(default_factory=list)  # for the search corpus

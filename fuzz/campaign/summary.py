@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..findings.status import Found, fails_command
+from ..findings.status import NEWS, Found, fails_command
+from ..severity import SEVERITIES, Severity, is_at_least
 from ..verdicts import Verdict, is_worse
 
 
@@ -96,14 +97,19 @@ class Sample(NamedTuple):
 @dataclass
 class Summary:
     seed: int | None = None
+    asked: list[str] = field(default_factory=list)  # the targets that a run was told to test, if it was told any
     targets: dict[str, TargetState] = field(default_factory=dict)
     findings: dict[str, Found] = field(default_factory=dict)
     complete: bool = False
     error: str | None = None  # the harness failed
+    warnings: list[str] = field(default_factory=list)  # It tested less, or less well, than it was asked to.
+    unreplayed: int = 0  # cases of the corpus and earlier findings for which the time did not last
     interrupted_by: int | None = None
+    fail_on: Severity = "low"  # A milder finding does not fail the command.
     defect_fails: bool = False  # whether a finding that fails the command was made
     rechecked: dict[str, bool] = field(default_factory=dict)  # Does each earlier or known defect still show?
     withheld: Counter[str] = field(default_factory=Counter)  # private findings that an export left out, by status
+    withheld_news: Counter[Severity] = field(default_factory=Counter)  # the new and regressed of those
     started: float = field(default_factory=time.time)
     timeline: list[Sample] = field(default_factory=list)
 
@@ -131,14 +137,21 @@ class Summary:
             state = self.targets.setdefault(target, TargetState(target))
             state.error = state.error or error
 
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
     def record(self, found: Found, *, any_defect: bool = False) -> bool:
-        """Whether it is the first with its ID, or a worse symptom. It keeps the time of the first."""
+        """Whether it is worth telling: the first with its ID, the first that is news, or worse than the earlier."""
         earlier = self.findings.get(found.id)
-        if earlier and not is_worse(found.kind, earlier.kind):
-            return False
-        self.findings[found.id] = replace(found, cpu_seconds=earlier.cpu_seconds) if earlier else found
-        self.defect_fails |= fails_command(found.status, any_defect=any_defect)
-        return True
+        self.findings[found.id] = _merged(earlier, found) if earlier else found
+        self.weigh(self.findings[found.id], any_defect=any_defect)
+        return earlier is None or _says_more(found, earlier)
+
+    def weigh(self, found: Found, *, any_defect: bool = False) -> None:
+        """Let it fail the command, if its status and its severity both call for that."""
+        if fails_command(found.status, any_defect=any_defect) and is_at_least(found.severity, self.fail_on):
+            self.defect_fails = True
 
     def absorb(self, other: "Summary") -> None:
         """Add a shard's work, but not its findings. Shards reach much the same code, so the best one's counts."""
@@ -153,6 +166,9 @@ class Summary:
             ours.error = ours.error or theirs.error
         self.recheck(other.rechecked)
         self.withheld += other.withheld
+        self.withheld_news += other.withheld_news
+        for warning in other.warnings:
+            self.warn(warning)
 
     def recheck(self, still_shows: Mapping[str, bool]) -> None:
         """An ID may have several cases, and one that fails speaks for it."""
@@ -160,7 +176,8 @@ class Summary:
             self.rechecked[id_] = shows or self.rechecked.get(id_, False)
 
     def gone(self) -> list[str]:
-        return sorted(id_ for id_, shows in self.rechecked.items() if not shows and id_ not in self.findings)
+        showing = {name for found in self.findings.values() for name in (found.id, *found.aliases)}
+        return sorted(id_ for id_, shows in self.rechecked.items() if not shows and id_ not in showing)
 
     def sample(self, seconds: float, *, last: bool = False) -> None:
         """Ever further apart, so that a long run's timeline stays short."""
@@ -176,6 +193,8 @@ class Summary:
         """At the end of a whole run: has it tested what it was asked to?"""
         if self.interrupted_by:
             return
+        if self.unreplayed:
+            self.warn(f"the time ended with {self.unreplayed} stored cases not replayed")
         if not self.error:
             for state in self.targets.values():
                 state.require_judgement()
@@ -184,3 +203,21 @@ class Summary:
             if state.must_count and not counts[state.must_count]:
                 self.fail(f"there were no {state.must_count}, so nothing was learned about it")
         self.complete = not self.error
+
+
+def _says_more(later: Found, earlier: Found) -> bool:
+    is_first_news = later.status in NEWS and earlier.status not in NEWS
+    is_more_severe = SEVERITIES.index(later.severity) < SEVERITIES.index(earlier.severity)
+    return is_first_news or is_more_severe or is_worse(later.kind, earlier.kind)
+
+
+def _merged(earlier: Found, later: Found) -> Found:
+    """Two announcements of one ID. News stays news, what is private stays so, and the time is that of the first."""
+    chosen = later if _says_more(later, earlier) else earlier
+    return replace(
+        chosen,
+        status=earlier.status if earlier.status in NEWS and chosen.status not in NEWS else chosen.status,
+        private=earlier.private or later.private,
+        aliases=tuple(dict.fromkeys(earlier.aliases + later.aliases)),
+        cpu_seconds=earlier.cpu_seconds,
+    )

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from ..findings import files
 from ..findings.status import Found, Status
+from ..severity import Severity, severity_of
 from ..verdicts import RESULTS, UNJUDGED_RESULTS, Kind
 from .summary import Reason, Sample, Summary, Tally, TargetState
 
@@ -38,6 +39,8 @@ class _Found(BaseModel):
     status: Status
     path: str
     private: bool = False
+    severity: Severity | None = None  # None in the first release
+    aliases: list[files.Id] = []
 
 
 class _Sample(BaseModel):
@@ -53,11 +56,15 @@ class _Document(files.Stored):
     seed: int | None
     complete: bool
     error: str | None
+    warnings: list[str] = []
+    unreplayed: int = 0
+    asked: list[str] = []
     started: datetime = datetime.fromtimestamp(0, UTC)
     targets: list[_Target]
     findings: list[_Found]
     rechecked: dict[str, bool] = {}
     withheld: dict[str, int] = {}
+    withheld_news: dict[Severity, int] = {}
     timeline: list[_Sample] = []
 
 
@@ -117,12 +124,23 @@ def _stored_found(found: Found) -> _Found:
         status=found.status,
         path=str(found.path),
         private=found.private,
+        severity=found.severity,
+        aliases=list(found.aliases),
     )
 
 
 def _found(stored: _Found) -> Found:
-    subject = tuple(stored.subject)
-    return Found(stored.id, stored.target, stored.kind, subject, stored.status, Path(stored.path), stored.private)
+    return Found(
+        id=stored.id,
+        target=stored.target,
+        kind=stored.kind,
+        subject=tuple(stored.subject),
+        status=stored.status,
+        path=Path(stored.path),
+        private=stored.private,
+        severity=stored.severity or severity_of(stored.kind),
+        aliases=tuple(stored.aliases),
+    )
 
 
 def write(path: Path, summary: Summary) -> None:
@@ -130,11 +148,15 @@ def write(path: Path, summary: Summary) -> None:
         seed=summary.seed,
         complete=summary.complete,
         error=summary.error,
+        warnings=summary.warnings,
+        unreplayed=summary.unreplayed,
+        asked=summary.asked,
         started=datetime.fromtimestamp(summary.started, UTC),
         targets=[_target(state) for state in summary.targets.values()],
         findings=[_stored_found(found) for found in sorted(summary.findings.values(), key=lambda found: found.id)],
         rechecked=summary.rechecked,
         withheld=summary.withheld,
+        withheld_news=summary.withheld_news,
         timeline=[_Sample(**sample._asdict()) for sample in summary.timeline],
     )
     files.replace(path, files.to_json(document.model_dump() | {"started": document.started.isoformat()}))
@@ -146,9 +168,13 @@ def read(path: Path) -> Summary:
         seed=document.seed,
         complete=document.complete,
         error=document.error,
+        warnings=document.warnings,
+        unreplayed=document.unreplayed,
+        asked=document.asked,
         rechecked=document.rechecked,
         started=document.started.timestamp(),
         withheld=Counter(document.withheld),
+        withheld_news=Counter(document.withheld_news),
         targets={target.name: _state(target) for target in document.targets},
         findings={found.id: _found(found) for found in document.findings},
         timeline=[Sample(**sample.model_dump()) for sample in document.timeline],

@@ -2,10 +2,9 @@
 
 import os
 import signal
-import sys
 from collections.abc import Sequence
 
-from ..errors import FencepostError
+from ..errors import FencepostError, HarnessError, explain
 
 __all__ = ["main"]
 
@@ -26,9 +25,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except click.Abort:
             return 128 + signal.SIGINT
     except FencepostError as error:
-        from ..report.terminal import printable
-
-        print(f"fencepost: {printable(str(error))}", file=sys.stderr)
-        return error.status
+        return _fail(error)
+    except (
+        OSError
+    ) as error:  # Such as help that is printed to a full disk. Python's own status would read as a finding.
+        return _fail(HarnessError(f"{error.filename}: {explain(error)}" if error.filename else explain(error)))
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+
+
+def _fail(error: FencepostError) -> int:
+    from ..report.terminal import flush_or_discard_output, print_error, printable
+
+    flush_or_discard_output()
+    print_error(f"fencepost: {printable(str(error))}")
+    return error.status

@@ -18,6 +18,7 @@ from .flags import (
     baseline_option,
     corpus_option,
     exit_zero_option,
+    fail_on_option,
     json_option,
     out_option,
     settings_of,
@@ -41,6 +42,7 @@ from .flags import (
 @json_option
 @corpus_option
 @baseline_option
+@fail_on_option
 @exit_zero_option
 @system_options
 def check(
@@ -61,13 +63,17 @@ def check(
     def script(summary: Summary, terminal: Terminal) -> None:
         if inputs_path or dims or target_options(flags):
             raise BadInput("a script brings its own inputs and passes: --inputs, --dim and the like do not apply")
+        settings = settings_of(flags)
+        summary.fail_on = settings.fail_on
         reporter = Reporter(summary, terminal, any_defect=True)
-        check_and_save(file, arguments, int(arch or 80), blocks, settings_of(flags), reporter)
+        check_and_save(file, arguments, int(arch or 80), blocks, settings, reporter)
 
     def model(summary: Summary, terminal: Terminal) -> None:
         if arguments or arch or blocks:
             raise BadInput("arguments, --arch and --blocks are for a script, whose name ends in .py")
         summary.seed = secrets.randbelow(2**32) if seed is None else seed
-        check_model(file, inputs_path, dims, cases, settings_of(flags), Reporter(summary, terminal, any_defect=True))
+        settings = settings_of(flags)
+        summary.fail_on = settings.fail_on
+        check_model(file, inputs_path, dims, cases, settings, Reporter(summary, terminal, any_defect=True))
 
     return conclude(script if file.suffix.lower() == ".py" else model, json_path, exit_zero=exit_zero)

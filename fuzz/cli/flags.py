@@ -11,6 +11,7 @@ from ..config import file
 from ..config.flags import WHICH_SYSTEM
 from ..config.options import variables_of
 from ..config.settings import Settings
+from ..severity import SEVERITIES
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -19,6 +20,9 @@ corpus_option = click.option("--corpus", multiple=True, metavar="DIR", help="Lay
 json_option = click.option("--json", "json_path", type=PATH, metavar="FILE", help="Write the summary as JSON.")
 out_option = click.option("--out", metavar="DIR", help="For findings. Default: crashes.")
 exit_zero_option = click.option("--exit-zero", is_flag=True, help="Turn exit status 1, and only that, into 0.")
+fail_on_option = click.option(
+    "--fail-on", type=click.Choice(SEVERITIES), help="Only a finding at least this severe is a failure. Default: low."
+)
 baseline_option = click.option(
     "--baseline", metavar="ENV", help="A Python, requirements file or requirement. What fails there too is excused."
 )

@@ -14,7 +14,16 @@ from ..findings import corpus
 from ..report.terminal import Terminal
 from ..runner.client import Workers
 from .ending import conclude
-from .flags import PATH, baseline_option, corpus_option, exit_zero_option, json_option, settings_of, system_options
+from .flags import (
+    PATH,
+    baseline_option,
+    corpus_option,
+    exit_zero_option,
+    fail_on_option,
+    json_option,
+    settings_of,
+    system_options,
+)
 
 
 @click.command()
@@ -23,6 +32,7 @@ from .flags import PATH, baseline_option, corpus_option, exit_zero_option, json_
 @corpus_option
 @click.option("--record", is_flag=True, help="Note in each corpus file whether this release fails or passes it.")
 @baseline_option
+@fail_on_option
 @exit_zero_option
 @system_options
 def replay(paths: tuple[Path, ...], json_path: Path | None, record: bool, exit_zero: bool, **flags: Any) -> int:
@@ -32,6 +42,7 @@ def replay(paths: tuple[Path, ...], json_path: Path | None, record: bool, exit_z
         if record and not paths:
             raise BadInput("--record changes files, so name them or their folder")
         settings = settings_of(flags)
+        summary.fail_on = settings.fail_on
         cases = gather(paths) if paths else corpus.overlay(settings.corpora)
         reporter = Reporter(summary, terminal)
         with Workers(settings.installed(terminal.say)) as workers:

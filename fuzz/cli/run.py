@@ -2,18 +2,21 @@
 
 import contextlib
 import secrets
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from ..campaign.events import Reporter
+from .. import targets
+from ..campaign.events import Event, Reporter
 from ..campaign.history import Recorder
 from ..campaign.run import run as run_here
 from ..campaign.summary import Summary
+from ..config import file
 from ..config.assembly import plan_of
 from ..config.settings import DEFAULT_TIME, Settings
-from ..errors import BadInput, HarnessError
+from ..errors import BadInput, FencepostError
 from ..report.terminal import Terminal
 from ..target import Engine
 from .ending import conclude
@@ -21,6 +24,7 @@ from .flags import (
     baseline_option,
     corpus_option,
     exit_zero_option,
+    fail_on_option,
     json_option,
     out_option,
     settings_of,
@@ -28,7 +32,21 @@ from .flags import (
 )
 
 
-@click.command()
+class _RunCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """A night whose command line is refused must not leave the night before as the last one on record."""
+        given = list(args)
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            flags = self.make_context("run", list(given), resilient_parsing=True, ignore_unknown_options=True).params
+            out = _output_folder(flags)
+            if out.is_dir() and not set(given) & set(ctx.help_option_names):
+                Recorder(out, Summary(seed=_random_seed(), error=error.format_message())).save_if_possible()
+            raise
+
+
+@click.command(cls=_RunCommand)
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
 @click.option("--time", metavar="DURATION", help=f"Wall time, installs aside. Default: {DEFAULT_TIME}.")
 @click.option("--cases", type=click.IntRange(1), metavar="N", help="Cases for each target, in place of --time.")
@@ -44,30 +62,43 @@ from .flags import (
 @corpus_option
 @click.option("--no-corpus", is_flag=True, help="A blind search: no replay, no seeding and no known defects.")
 @baseline_option
+@fail_on_option
 @exit_zero_option
 @system_options
 def run(json_path: Path | None, exit_zero: bool, **flags: Any) -> int:
     """Fuzz these targets, or all that can run. A system's prefix, such as ort, selects its targets."""
+    summary = Summary(seed=_random_seed())
+    recorder = Recorder(_output_folder(flags), summary)
+    recorder.save_if_possible()  # From here on, `report` knows of this run, however it ends.
 
     def work(summary: Summary, terminal: Terminal) -> None:
-        """However it ends, a run that got as far as its targets leaves its summary in the output folder."""
-        settings = settings_of(flags)
-        summary.seed = secrets.randbelow(2**32) if settings.seed is None else settings.seed
-        recorder = Recorder(Path(settings.out), summary, terminal)
-        try:
-            _run(settings, Reporter(summary, recorder))
-        except HarnessError as error:
-            summary.error = str(error)
-            with contextlib.suppress(HarnessError):
-                recorder.save()
-            raise
-        try:
-            recorder.save()
-        except HarnessError as error:
-            summary.fail(str(error))
-            summary.complete = False
+        def listen(event: Event) -> None:
+            recorder(event)
+            terminal(event)
 
-    return conclude(work, json_path, exit_zero=exit_zero)
+        settings = settings_of(flags)
+        summary.fail_on = settings.fail_on
+        if settings.seed is not None:
+            summary.seed = settings.seed
+        if settings.targets:
+            summary.asked = [target.name for target in targets.select(settings.targets)]
+        recorder.save_if_possible()
+        _run(settings, Reporter(summary, listen))
+
+    return conclude(work, json_path, exit_zero=exit_zero, summary=summary, record=recorder.save)
+
+
+def _random_seed() -> int:
+    return secrets.randbelow(2**32)
+
+
+def _output_folder(flags: Mapping[str, Any]) -> Path:
+    """As far as it can be told when other flags, or the configuration, may be at fault."""
+    if flags.get("out") is not None:
+        return Path(flags["out"])
+    with contextlib.suppress(FencepostError):
+        return Path(file.settle({"environment": None}, flags.get("config"), no_config=bool(flags.get("no_config"))).out)
+    return Path(Settings().out)
 
 
 def _run(settings: Settings, reporter: Reporter) -> None:

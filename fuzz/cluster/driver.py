@@ -33,6 +33,7 @@ from .packing import Packer
 _SHARD_TIME = "10m"
 _LEAST_SECONDS = 10  # A shorter shard would spend it all in starting.
 _CONNECT_SECONDS = 15
+_DESERTED_SECONDS = 30  # for a worker to come back, once the last one has gone
 _TICK = 0.25
 
 
@@ -56,6 +57,7 @@ class Driver:
         self._numbers = itertools.count(1)
         self._running: dict[str, _Running] = {}  # by worker
         self._faulty: dict[str, str] = {}  # These workers get no more shards, each for this reason.
+        self._unreplayed: list[int] = []  # by each shard that has finished
 
     def run(self) -> None:
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
@@ -68,14 +70,16 @@ class Driver:
             self._reporter.say(f"fuzzing on {address} with seed {self._summary.seed}")
             self._serve(client)
         if not self._summary.interrupted_by and not self._summary.targets:
-            raise HarnessError(next(iter(self._faulty.values()), f"no worker of {address} finished a shard in time"))
+            raise HarnessError(self._summary.error or f"no worker of {address} finished a shard in time")
         for name in self._summary.targets.keys() & self._targets.keys():
             self._summary.targets[name].must_count = self._targets[name].must_count(self._settings.options)
+        self._summary.unreplayed = min(self._unreplayed, default=0)  # Each shard replays in the same order.
         self._summary.conclude()
 
     def _serve(self, client: Client) -> None:
         start = time.monotonic()
         least_seconds = 0.0  # for a shard. The first ones start however little time there is.
+        last_manned: float | None = None  # Until the first worker joins, the run waits for it.
         while True:
             elapsed = time.monotonic() - start
             is_ending = bool(self._summary.interrupted_by or self._summary.error)
@@ -87,8 +91,16 @@ class Driver:
                 for worker in sorted(present - self._running.keys() - self._faulty.keys()):
                     self._submit(client, worker, min(seconds_left, self._shard_seconds))
                     least_seconds = min(_LEAST_SECONDS, self._shard_seconds / 2, self._seconds / 2)
-            all_are_faulty = bool(present) and present <= self._faulty.keys()
-            if not self._running and (not wants_more or all_are_faulty):
+            if present:
+                last_manned = elapsed
+            if present and present <= self._faulty.keys():
+                self._summary.fail(next(iter(self._faulty.values())))
+                return
+            is_deserted = last_manned is not None and not present
+            if is_deserted and (not wants_more or elapsed > (last_manned or 0) + _DESERTED_SECONDS):
+                self._summary.fail("every Dask worker has gone; finished shards are saved")
+                return
+            if not self._running and not wants_more:
                 return
             self._reporter.listen(Progress(self._summary, elapsed, min(elapsed / self._seconds, 1.0)))
             time.sleep(_TICK)
@@ -106,7 +118,7 @@ class Driver:
         number = next(self._numbers)
         seed = zlib.crc32(f"{self._summary.seed} {number}".encode())
         claimed: dict[str, Kind] = {found.id: found.kind for found in self._summary.findings.values()}
-        packed = self._packer.pack(seconds, seed, claimed)
+        packed = self._packer.pack(seconds, seed, claimed, with_findings=0 not in self._unreplayed)
         future = client.submit(shard.run_shard, packed, self._stop_event, workers=[worker], pure=False)
         self._running[worker] = _Running(number, future)
 
@@ -118,7 +130,7 @@ class Driver:
             elif worker not in present:
                 del self._running[worker]
                 running.future.cancel()
-                self._reporter.say(f"shard {running.number} is lost with its worker, {worker}")
+                self._reporter.warn(f"shard {running.number} is lost with its worker, {worker}")
 
     def _finish(self, worker: str, running: _Running, elapsed: float) -> None:
         with tempfile.TemporaryDirectory(prefix="fencepost-") as name:
@@ -130,7 +142,7 @@ class Driver:
                     raise HarnessError(result.error)
             except Exception as error:  # Dask raises here whatever the task has raised.
                 self._faulty[worker] = f"shard {running.number} failed on {worker}: {explain(error)}"
-                self._reporter.say(self._faulty[worker])
+                self._reporter.warn(self._faulty[worker])
                 return
             try:
                 self._merge(result, folder)
@@ -146,8 +158,9 @@ class Driver:
 
     def _merge(self, result: Summary, folder: Path) -> None:
         self._summary.absorb(result)
+        self._unreplayed.append(result.unreplayed)
         for found in result.findings.values():
-            self._pipeline.from_shard(found, contents_of(folder / shard.OUT / found.id))
+            self._pipeline.from_shard(found, contents_of(folder / shard.OUT / found.path.name))
         kept_cases = folder / shard.OUT / kept.FOLDER
         if kept_cases.is_dir():
             shutil.copytree(kept_cases, Path(self._settings.out, kept.FOLDER), dirs_exist_ok=True)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, 
 from ..errors import BadInput
 from ..findings.files import FORMAT
 from ..runner.environment import Environment
+from ..severity import Severity
 from ..target import Engine
 from . import options, units
 
@@ -76,6 +77,7 @@ class Settings(SystemSettings):
     out: str = "crashes"
     corpus: _Texts = []
     baseline: str | None = None
+    fail_on: Severity = "low"  # A milder finding does not fail a command.
     cluster: str | None = None
     shard_time: _Text | None = None
     environment: str | None = None

@@ -1,9 +1,12 @@
 """Live progress on a terminal, plain lines in a log, and the closing summary."""
 
+import contextlib
+import errno
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Self
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Self, TextIO
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -13,7 +16,9 @@ from rich.text import Text
 
 from ..campaign.events import Event, Note, Progress
 from ..campaign.summary import Summary, TargetState
+from ..errors import HarnessError, explain
 from ..findings.status import NEWS, Found, Status
+from ..severity import SEVERITIES
 from ..verdicts import RESULTS, UNJUDGED_RESULTS
 
 _LOG_SECONDS = 10
@@ -25,17 +30,42 @@ def printable(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
+def print_error(text: str) -> None:
+    try:
+        print(text, file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
+
+
+def flush_or_discard_output() -> None:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _discard(sys.stdout)
+
+
+def _discard(stream: TextIO) -> None:
+    """What it has buffered too: Python would try again as it exits, and change the exit status."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
 class _Console(Console):
     def on_broken_pipe(self) -> None:
         """A reader that has gone, such as `head`, is no reason to lose a run."""
         self.quiet = True
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
 
 
 class Terminal:
-    def __init__(self) -> None:
+    """If it cannot write, it raises `HarnessError`. With `outlasts_its_output`, it notes the `failure` and goes on."""
+
+    def __init__(self, *, outlasts_its_output: bool = False) -> None:
+        self.failure: str | None = None
+        self._outlasts_its_output = outlasts_its_output
         self._console = _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-        if not self._console.is_terminal:
+        self._is_terminal = self._console.is_terminal
+        if not self._is_terminal:
             self._console.width = 500
         self._live: Live | None = None
         self._next_line = _LOG_SECONDS
@@ -45,53 +75,78 @@ class Terminal:
 
     def __exit__(self, *_: object) -> None:
         if self._live:
-            self._live.stop()
+            with self._writing():
+                self._live.stop()
             self._live = None
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._console.on_broken_pipe()
+            if error.errno == errno.EIO and self._is_terminal:  # It has been closed, which is a reader gone too.
+                return
+            self.failure = f"cannot write to standard output: {explain(error)}"
+            if not self._outlasts_its_output:
+                raise HarnessError(self.failure) from None
 
     def say(self, text: str, style: str = "") -> None:
         encoding = self._console.encoding
-        self._console.print(Text(printable(text).encode(encoding, "replace").decode(encoding), style))
+        with self._writing():
+            self._console.print(Text(printable(text).encode(encoding, "replace").decode(encoding), style))
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[str]], *, text_columns: int) -> None:
-        self._console.print(_table(header, rows, text_columns), soft_wrap=False)
+        with self._writing():
+            self._console.print(_table(header, rows, text_columns), soft_wrap=False)
 
     def __call__(self, event: Event) -> None:
         match event:
+            case Note(text, is_warning=True):
+                self._say_warning(text)
             case Note(text):
                 self.say(text)
             case Found():
                 self.say(f"found {event.id} ({event.kind}, {event.status})", _colour(event.status))
             case Progress(summary, elapsed, fraction) if self._console.is_terminal:
-                if self._live is None:
-                    # No thread of its own: the campaign forks.
-                    self._live = Live(console=self._console, auto_refresh=False, transient=True)
-                    self._live.start()
-                bar = ProgressBar(1.0, fraction, width=60)
-                self._live.update(
-                    Group(_verdict_table(summary), Text(_progress_line(summary, elapsed)), bar), refresh=True
-                )
+                with self._writing():
+                    self._show_progress(summary, elapsed, fraction)
             case Progress(summary, elapsed) if elapsed >= self._next_line:
                 self._next_line = elapsed + max(_LOG_SECONDS, min(elapsed / 10, 600))
                 self.say(_progress_line(summary, elapsed))
 
+    def _show_progress(self, summary: Summary, elapsed: float, fraction: float) -> None:
+        if self._live is None:
+            # No thread of its own: the campaign forks.
+            self._live = Live(console=self._console, auto_refresh=False, transient=True)
+            self._live.start()
+        bar = ProgressBar(1.0, fraction, width=60)
+        self._live.update(Group(_verdict_table(summary), Text(_progress_line(summary, elapsed)), bar), refresh=True)
+
     def summarize(self, summary: Summary) -> None:
         if summary.targets:
-            self._console.print()
-            self._console.print(_verdict_table(summary), soft_wrap=False)
+            self.say("")
+            with self._writing():
+                self._console.print(_verdict_table(summary), soft_wrap=False)
         for state in summary.targets.values():
             self._say_unjudged(state)
             self._say_reach(state)
         if summary.findings:
-            self._console.print()
-        for found in sorted(summary.findings.values(), key=lambda found: (found.status not in NEWS, found.id)):
-            line = f"{found.status:11} {found.kind:16} {found.path}"
+            self.say("")
+        for found in sorted(summary.findings.values(), key=_place_in_list):
+            line = f"{found.status:11} {found.severity:8} {found.kind:16} {found.path}"
             self.say(f"{line}  (private)" if found.private else line, _colour(found.status))
         for name in summary.gone():
             self.say(f"{'gone':11} {name} no longer reproduces", "green")
+        for warning in summary.warnings:
+            self._say_warning(warning)
         if summary.interrupted_by:
             self.say("interrupted: everything confirmed so far is saved")
         elif summary.complete and not summary.findings and not summary.exit_status:
             self.say("no findings")
+
+    def _say_warning(self, text: str) -> None:
+        self.say(f"warning: {text}", "yellow")
 
     def _say_unjudged(self, state: TargetState) -> None:
         for result in UNJUDGED_RESULTS:
@@ -115,6 +170,10 @@ class Terminal:
             if len(missed) > _MOST_LISTED:
                 missed[_MOST_LISTED:] = ["..."]
             self.say(f"{line}; not {', '.join(missed)}" if missed else line, "dim")
+
+
+def _place_in_list(found: Found) -> tuple[bool, int, str]:
+    return found.status not in NEWS, SEVERITIES.index(found.severity), found.id
 
 
 def _colour(status: Status) -> str:

@@ -22,7 +22,10 @@ _DISK_FULL = re.compile("No space left on device|NoSpaceLeft|Disk quota exceeded
 
 
 class Worker:
-    """One system in a process of its own. `abandon` is polled while waiting, and ends the wait with `Abandoned`."""
+    """One system in a process of its own. `abandon` is polled while waiting, and ends the wait with `Abandoned`.
+
+    `warn`, by default `say`, is told if coverage was asked for and is off.
+    """
 
     def __init__(
         self,
@@ -30,6 +33,7 @@ class Worker:
         environment: Environment,
         abandon: Callable[[], bool] = lambda: False,
         say: Callable[[str], None] = lambda text: None,
+        warn: Callable[[str], None] | None = None,
     ) -> None:
         self.system = system
         self.environment = environment
@@ -39,9 +43,10 @@ class Worker:
         self.branches: list[Any] = []
         self._abandon = abandon
         self._say = say
+        self._warn = warn or say
         self._library = system.library
         self._on_gpu = False
-        self.server = Server(system, environment, self._library, abandon, say)
+        self.server = Server(system, environment, self._library, abandon, say, self._warn)
 
     def __enter__(self) -> Self:
         return self
@@ -73,7 +78,7 @@ class Worker:
             raise
         outcomes = (outcome for build in observation for outcome in build.outcomes)
         if self.server.is_armed and any(outcome.died_of(signal.SIGTRAP) for outcome in outcomes):
-            self._say(f"native coverage of {self.system.title} is off: it died of a trap, which may have been ours")
+            self._warn(f"native coverage of {self.system.title} is off: it died of a trap, which may have been ours")
             self._library = None
             self._restart()
             return self.observe(request, haste)
@@ -81,7 +86,7 @@ class Worker:
 
     def _restart(self) -> None:
         self.server.close()
-        self.server = Server(self.system, self.environment, self._library, self._abandon, self._say)
+        self.server = Server(self.system, self.environment, self._library, self._abandon, self._say, self._warn)
 
     def _build(self, request: Request, build: Needs, haste: float) -> Build:
         """After a death the program is loaded again, for the input sets that are left."""
@@ -175,11 +180,13 @@ class Workers(contextlib.ExitStack):
         environment: Environment,
         abandon: Callable[[], bool] = lambda: False,
         say: Callable[[str], None] = lambda text: None,
+        warn: Callable[[str], None] | None = None,
     ) -> None:
         super().__init__()
         self._environment = environment
         self._abandon = abandon
         self._say = say
+        self._warn = warn
         self._started: dict[System, Worker] = {}
         self._unavailable: dict[System, Unavailable] = {}
 
@@ -189,7 +196,8 @@ class Workers(contextlib.ExitStack):
             raise self._unavailable[system]
         if system not in self._started:
             try:
-                self._started[system] = self.enter_context(Worker(system, self._environment, self._abandon, self._say))
+                worker = Worker(system, self._environment, self._abandon, self._say, self._warn)
+                self._started[system] = self.enter_context(worker)
             except Unavailable as error:
                 self._unavailable[system] = error
                 raise

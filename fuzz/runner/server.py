@@ -88,11 +88,13 @@ class Server:
         library: str | None,
         abandon: Callable[[], bool],
         say: Callable[[str], None],
+        warn: Callable[[str], None],
     ) -> None:
         self._system = system
         self._environment = environment
         self._abandon = abandon
         self._say = say
+        self._warn = warn
         self._child: psutil.Process | None = None
         self._channel: socket.socket | None = None  # to the child
         self._unread = bytearray()
@@ -153,7 +155,7 @@ class Server:
         messages.send(self._control, messages.Scan(scan))
         problem = self._receive(self._control, messages.Armed, _START_SECONDS).problem or problem
         if problem:
-            self._say(f"native coverage of {self._system.title} is off: {problem}")
+            self._warn(f"native coverage of {self._system.title} is off: {problem}")
         self.is_armed = not problem
 
     def close(self) -> None:

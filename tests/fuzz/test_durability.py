@@ -1,6 +1,7 @@
 """Killed drivers, shared folders, full disks and clusters, on the planted toy system."""
 
 import contextlib
+import json
 import os
 import random
 import resource
@@ -53,14 +54,21 @@ def test_a_killed_driver_leaves_whole_findings_and_no_process(tmp_path):
     source, announced, mark = random.Random(0), set(), uuid.uuid4().hex
     for number in range(int(os.environ.get("FENCEPOST_KILLS", "4"))):
         arguments = [target, "--time=5m", "--jobs=2", "--engine=atheris", "--no-corpus", f"--seed={number}"]
-        before = set(tmp_path.glob("crashes/.[dr]*/*"))  # The files of drafts, and summaries in case a draft is missed.
+        before = set(tmp_path.glob("crashes/.[dr]*/*"))
+
+        def is_saving(pattern, before=before):
+            """Whether a new draft has such a file. The run's summary tells of a draft that was missed."""
+            summaries = set(tmp_path.glob("crashes/.runs/[0-9]*.json")) - before
+            has_saved = any(json.loads(path.read_text())["findings"] for path in summaries)
+            return has_saved or set(tmp_path.glob(f"crashes/.draft-*/{pattern}")) - before
+
         with start(tmp_path, *arguments, "--env=TOY_FAULT=1", f"--env=TOY_RELEASE=1.{number}", mark=mark) as driver:
             while not driver.stdout.readline().startswith("fuzzing"):
                 assert driver.poll() is None
             if number % 4:  # Mostly while a finding is being confirmed and saved, or just after.
-                until(lambda before=before: set(tmp_path.glob("crashes/.[dr]*/*")) - before, tick=0.002)
+                until(lambda: is_saving("*"), tick=0.002)
             if number % 4 > 1:  # From the moment that the confirmed draft gets its report.
-                until(lambda before=before: set(tmp_path.glob("crashes/.[dr]*/[r0-9]*.[mj]*")) - before, tick=0.0005)
+                until(lambda: is_saving("report.md"), tick=0.0005)
             time.sleep(source.expovariate(200) if number % 4 > 1 else source.uniform(0, 1))
             driver.kill()
             until(lambda: not marked(mark), 20)
@@ -142,7 +150,7 @@ def cluster(tmp_path):
             for _ in range(2):
                 dask("worker", client.scheduler.address, "--nthreads=1", "--no-nanny")
             client.wait_for_workers(2, 120)
-            yield client.scheduler.address, processes[1], mark + "dask1"
+            yield client.scheduler.address, processes[1:], mark + "dask1"
     finally:
         for each in processes:
             each.kill()
@@ -150,7 +158,7 @@ def cluster(tmp_path):
 
 
 def test_a_killed_worker_loses_only_its_unfinished_shard(tmp_path, cluster):
-    address, victim, mark = cluster
+    address, (victim, _), mark = cluster
     (home := tmp_path / "driver").mkdir()
     (home / "fencepost.toml").write_text(f'mute.{ID} = "planted"')
     options = [f"--cluster={address}", "--time=1h", "--shard-time=4s", "--engine=atheris", "--json=summary.json"]
@@ -195,3 +203,22 @@ def test_a_run_on_a_cluster_ends_by_itself(tmp_path, cluster):
     broken = fencepost(tmp_path, "run", "toy", f"--cluster={cluster[0]}", "--python=/no/python", env=TOY)
     assert broken.status == 3 and "no such executable" in broken.err
     assert fencepost(tmp_path, "run", f"--cluster={cluster[0]}", "--cases=1").status == 2
+    arguments = [f"--cluster={cluster[0]}", "--time=20s", "--env=TOY_FAULT=1", "--fail-on=critical"]
+    mild = fencepost(tmp_path, "run", "toy", *arguments, env=TOY)
+    assert mild.status == 0 and mild.findings[ID]["severity"] == "high" and not mild.json["warnings"]
+
+
+def test_a_run_whose_workers_are_all_killed_has_failed(tmp_path, cluster):
+    address, workers, _ = cluster
+    with start(
+        tmp_path, "toy", f"--cluster={address}", "--time=1h", "--shard-time=4s", "--json=summary.json"
+    ) as driver:
+        try:
+            assert any(line.startswith("shard") and line.endswith(" cases\n") for line in driver.stdout)
+            for worker in workers:
+                worker.kill()
+            assert driver.wait(300) == 3
+        finally:
+            driver.kill()
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["complete"] is False and "every Dask worker has gone" in summary["error"]

@@ -1,3 +1,5 @@
+import json
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -8,12 +10,13 @@ from fencepost.fuzz.campaign.slices import Done
 from fencepost.fuzz.campaign.summary import Tally
 from fencepost.fuzz.findings import corpus
 from fencepost.fuzz.runner.environment import Environment
+from helpers import ROOT
 
 
-def slices(count, barren=(), **settings):
+def slices(count, barren=(), out=Path(), **settings):
     """Each slice is said to take one second, and to reach something new unless its target is `barren`."""
     chosen = targets.select(["ort"])
-    plan = Plan(chosen, Environment(), Path(), seed=0, corpus=corpus.overlay([]), **settings)
+    plan = Plan(chosen, Environment(), out, seed=0, corpus=corpus.overlay([]), **settings)
     schedule = Schedule(plan, chosen)
     granted = []
     while len(granted) < count and (work := schedule.next()):
@@ -43,3 +46,31 @@ def test_a_number_of_cases_is_granted_exactly():
 def test_a_target_that_finds_nothing_new_gets_less_time_but_is_not_starved():
     shares = Counter(each.target for each in slices(2000, barren=["ort-ops"], seconds=1, blind=True)[1000:])
     assert 0.48 < shares["ort-ops"] / shares["ort-graphs"] < 0.52  # Its share is twice the other's.
+
+
+def earlier_finding(out, name, **changes):
+    path = shutil.copytree(ROOT / "crashes" / "ort-conv-crash", out / name) / "finding.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"id": name, "aliases": []} | changes))
+
+
+def test_untriaged_findings_are_replayed_before_any_search(tmp_path):
+    known = next(entry for entry in corpus.overlay([]).values() if entry.target == "ort-ops" and not entry.withdrawn)
+    setting = {"system": "ort", "release": known.fails[-1]}
+    earlier_finding(tmp_path, "known", aliases=[known.id], environment=setting)
+    earlier_finding(tmp_path, "mild", severity="low")
+    earlier_finding(tmp_path, "muted")
+    earlier_finding(tmp_path, "severe", severity="critical")
+    granted = slices(3, out=tmp_path, seconds=20, muted={"muted": "not ours"})
+    assert [each.entry and each.entry.id for each in granted] == ["severe", "mild", None]
+    assert not slices(1, out=tmp_path, seconds=20, blind=True)[0].entry
+
+
+def test_a_replay_that_is_cut_short_counts_as_not_replayed(tmp_path):
+    earlier_finding(tmp_path, "a")
+    earlier_finding(tmp_path, "b")
+    chosen = targets.select(["ort"])
+    schedule = Schedule(Plan(chosen, Environment(), tmp_path, seed=0, seconds=20), chosen)
+    schedule.finish(Done(schedule.next()))
+    assert schedule.unreplayed == 1
+    schedule.finish(Done(schedule.next(), was_cut_short=True))
+    assert schedule.unreplayed == 1

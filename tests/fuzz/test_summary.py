@@ -1,8 +1,11 @@
+from dataclasses import replace
 from pathlib import Path
 
 from fencepost.fuzz.campaign import clock
 from fencepost.fuzz.campaign.summary import Summary, TargetState
 from fencepost.fuzz.findings.status import Found
+from fencepost.fuzz.report.terminal import Terminal
+from fencepost.fuzz.severity import SEVERITIES
 from fencepost.fuzz.verdicts import PASS, Verdict
 
 
@@ -47,3 +50,35 @@ def test_a_failure_in_hand_gets_a_while_longer_than_the_search(monkeypatch):
     stopped.stop()
     assert [phases_over(on_time, now) for now in (59, 61, 79, 81)] == [0, 1, 2, 3]
     assert [phases_over(stopped, now) for now in (1, 9, 11)] == [1, 2, 3]
+
+
+def announced(*findings, **settings):
+    summary = Summary(**settings)
+    return summary, [summary.record(replace(Found("a", "t", "crash", (), "new", Path()), **each)) for each in findings]
+
+
+def test_news_is_taken_after_what_was_not_and_then_stays():
+    summary, told = announced({"status": "known"}, {"kind": "hang"}, {"status": "known", "kind": "out-of-bounds"})
+    assert told == [True, True, True] and summary.exit_status == 1
+    assert (summary.findings["a"].status, summary.findings["a"].kind) == ("new", "out-of-bounds")
+
+
+def test_privacy_only_tightens():
+    assert announced({"private": True}, {"kind": "out-of-bounds"})[0].findings["a"].private
+    assert announced({}, {"private": True, "kind": "hang"})[0].findings["a"].private
+
+
+def test_only_what_is_severe_enough_fails():
+    statuses = [announced({"severity": each}, fail_on="high")[0].exit_status for each in SEVERITIES]
+    assert statuses == [1, 1, 0, 0]
+    assert announced({"severity": "low"})[0].exit_status == 1
+    assert announced({"severity": "low"}, {"severity": "high"}, fail_on="high")[0].exit_status == 1
+    assert announced({"severity": "critical", "status": "known"}, fail_on="high")[0].exit_status == 0
+
+
+def test_the_closing_list_has_the_news_first_and_then_the_worst(capsys):
+    summary = Summary()
+    for name, status, severity in (("a", "known", "critical"), ("b", "new", "low"), ("c", "regressed", "high")):
+        summary.record(Found(name, "t", "crash", (), status, Path(name), severity=severity))
+    Terminal().summarize(summary)
+    assert capsys.readouterr().out.split()[3::4] == ["c", "b", "a"]
