@@ -12,7 +12,7 @@ from ..report import digest, junit, markdown, page
 from ..report.export import export as export_to
 from ..report.terminal import Terminal
 from .ending import conclude
-from .flags import PATH, config_options, corpus_option, settings_of
+from .flags import PATH, config_options, corpus_option, fail_on_option, settings_of
 
 
 @click.command()
@@ -24,6 +24,7 @@ from .flags import PATH, config_options, corpus_option, settings_of
 )
 @click.option("--export", type=PATH, metavar="DIR", help="Also merge what the report shows into this output folder.")
 @click.option("--include-private", is_flag=True, help="Show private findings. By default they are only counted.")
+@fail_on_option
 @corpus_option
 @config_options
 def report(
@@ -44,7 +45,13 @@ def report(
             raise BadInput(f"--export {export}: choose a folder that is not among those to merge")
         known = corpus.overlay(settings.corpora).values()
         merged = digest.gather(
-            sources, known, settings.mute, terminal.say, secret=settings.private, include_private=include_private
+            sources,
+            known,
+            settings.mute,
+            terminal.say,
+            secret=settings.private,
+            include_private=include_private,
+            fail_on=settings.fail_on,
         )
         try:
             for path, writer in ((html, page), (junit_path, junit), (markdown_path, markdown)):
@@ -52,7 +59,7 @@ def report(
                     path.parent.mkdir(parents=True, exist_ok=True)
                     files.replace(path, writer.render(merged).encode(errors="replace"))
             if export:
-                export_to(merged, export)
+                export_to(merged, export, terminal.say)
         except OSError as error:
             raise HarnessError(f"cannot write {error.filename or 'the report'}: {explain(error)}") from None
         terminal.say(f"wrote {html}: {merged.headline}")

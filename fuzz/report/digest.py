@@ -4,20 +4,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, NamedTuple, TypeAlias
 
-from ..campaign import history
-from ..campaign.summary import Summary
-from ..errors import BadInput, explain
-from ..findings import corpus
+from ..campaign.summary import Reason, Summary
 from ..findings.corpus import Entry
-from ..findings.finding import Finding
-from ..findings.status import NEWS, Status, reason_to_mute, status_of
-from ..findings.store import Store
-from ..target import release_order
+from ..findings.status import NEWS
+from ..severity import SEVERITIES, Severity, is_at_least
 from ..verdicts import KINDS
-
-Section: TypeAlias = Status | Literal["gone"]  # A finding that no longer reproduces has no status.
+from . import runs, sources
+from .item import Item, Section, item_of
+from .names import Names
+from .sources import Copy, Unreadable
 
 TITLES: dict[Section, str] = {  # in the order of the report
     "regressed": "regressed",
@@ -26,47 +22,27 @@ TITLES: dict[Section, str] = {  # in the order of the report
     "gone": "no longer reproducing",
     "preexisting": "preexisting",
     "muted": "muted",
+    "withdrawn": "withdrawn",
 }
 
 _UNFINISHED = "a run did not reach its end: it was interrupted or killed, or is still going"
 
 
 @dataclass(frozen=True)
-class Item:
-    record: Finding
-    folder: Path
-    status: Section
-    entries: Sequence[Entry]  # of the corpus, with its ID
-    reason: str = ""  # for muting it
-
-    @property
-    def releases(self) -> str:
-        if bisected := self.record.releases:
-            fixed = f"first fixed in {bisected.first_fixed}" if bisected.first_fixed else "no fix found"
-            return f"first fails in {bisected.first_failing}; {fixed}"
-        fails = {release for entry in self.entries for release in entry.fails}
-        fails.add(corpus.without_local_suffix(self.record.environment.release))
-        first = min(fails, key=release_order)
-        last = max(fails, key=release_order)
-        text = f"seen in {first}" if first == last else f"seen in {first} to {last}"
-        passes = [release for entry in self.entries for release in entry.passes]
-        if later := [release for release in passes if release_order(release) > release_order(last)]:
-            text += f"; passes in {min(later, key=release_order)}"
-        return text
-
-    @property
-    def links(self) -> list[str]:
-        return sorted({entry.report for entry in self.entries if entry.report})
-
-
-@dataclass(frozen=True)
 class Digest:
     items: list[Item]
-    private: Counter[str]  # the findings that are left out, by status
     fixed: list[str]  # defects of the corpus, with no finding here, that no longer reproduce
+    private: Counter[str]  # the findings that are left out, by status
+    private_news_by_severity: Counter[Severity]
+    problems: list[str]  # what went wrong with the harness
+    warnings: list[str]
     latest: Summary  # each folder's last run of each target, added up
     latest_runs: list[Summary]
     runs: list[Summary]  # all, oldest first
+    copies: list[Copy]  # all, the private ones too
+    names: Names
+    fail_on: Severity
+    include_private: bool
 
     @property
     def counts(self) -> dict[Section, int]:
@@ -79,25 +55,22 @@ class Digest:
         return sum(self.private[status] for status in NEWS)
 
     @property
-    def problems(self) -> list[str]:
-        """What went wrong with the harness."""
-        problems = [f"{state.name}: {state.error}" for state in self.latest.targets.values() if state.error]
-        problems += [run.error or _UNFINISHED for run in self.latest_runs if run.error or not run.complete]
-        return list(dict.fromkeys(problems))
+    def private_failures(self) -> int:
+        """An export of the first release gave no severities, so its news counts as severe enough."""
+        by_severity = self.private_news_by_severity
+        milder = sum(count for severity, count in by_severity.items() if not is_at_least(severity, self.fail_on))
+        return self.private_news - milder
+
+    def is_failure(self, item: Item) -> bool:
+        return item.status in NEWS and is_at_least(item.severity, self.fail_on)
 
     @property
     def headline(self) -> str:
-        parts = [f"{count} {TITLES[section]}" for section, count in self.counts.items()]
+        parts = ["harness error"] if self.problems else []
+        parts += [f"{count} {TITLES[section]}" for section, count in self.counts.items()]
         if total := self.private.total():
             parts.append(f"{total} private and not shown ({self.private_news} of them new or regressed)")
         return ", ".join(parts) or "no findings"
-
-
-class _Copy(NamedTuple):
-    """A finding, in one of the folders that have it."""
-
-    folder: Path
-    record: Finding
 
 
 def gather(
@@ -108,96 +81,91 @@ def gather(
     *,
     secret: Collection[str] = (),
     include_private: bool = False,
+    fail_on: Severity = "low",
 ) -> Digest:
-    folders = list({folder.resolve(): folder for folder in folders}.values())
-    copies = _copies(folders, say)
-    histories = [history.runs(folder, say) for folder in folders]
-    runs = sorted((run for own in histories for run in own), key=lambda run: run.started)
-    latest_runs = [run for own in histories for run in _latest(own)]
-    latest = _added_up(latest_runs, started=runs[-1].started if runs else 0)
-    recorded: dict[str, Status] = {id_: found.status for run in runs for id_, found in run.findings.items()}
-    gone = _gone(runs) - latest.findings.keys()
-    entries = corpus.by_id(known)
+    read = [sources.read(folder) for folder in {folder.resolve(): folder for folder in folders}.values()]
+    copies = [copy for source in read for copy in source.copies]
+    all_runs = sorted((run for source in read for run in source.runs), key=lambda run: run.started)
+    recorded = [found for run in all_runs for found in run.findings.values()]
+    names = Names(list(known), [*(copy.record for copy in copies), *recorded], secret)
 
-    items: list[Item] = []
-    private = Counter(latest.withheld)
-    for id_, found in copies.items():
-        folder, record = _best(found)
-        reason = reason_to_mute(id_, muted, known=bool(entries[id_]))
-        section = "gone" if id_ in gone else _status_now(record, recorded.get(id_), entries[id_], bool(reason))
-        is_private = id_ in secret or any(copy.record.private for copy in found)
-        if is_private and not include_private:
-            private[section] += 1
-        else:
-            items.append(Item(record, folder, section, entries[id_], reason))
-    items.sort(key=lambda item: (list(TITLES).index(item.status), KINDS.index(item.record.kind), item.record.id))
-    fixed = [
-        id_
-        for id_ in latest.gone()
-        if id_ not in copies and entries[id_] and not any(entry.private for entry in entries[id_])
-    ]
-    return Digest(items, +private, fixed, latest, latest_runs, runs)
+    def shown(text: str) -> str:
+        return text if include_private else names.redact(text)
 
+    latest_runs = [reworded(run, shown) for source in read for run in runs.latest(source.runs)]
+    latest = runs.added_up(latest_runs, started=all_runs[-1].started if all_runs else 0)
+    items = _items(copies, all_runs, latest, names, muted)
+    fixed = _fixed(items, latest, names)
+    withheld: list[Item] = []
+    if not include_private:
+        withheld = [item for item in items if item.private]
+        items = [replace(item, reason=shown(item.reason)) for item in items if not item.private]
+        fixed = [id_ for id_ in fixed if not names.is_private(id_)]
+    withheld_news: Counter[Severity] = Counter(item.severity for item in withheld if item.status in NEWS)
 
-def _copies(folders: Sequence[Path], say: Callable[[str], None]) -> dict[str, list[_Copy]]:
-    copies: defaultdict[str, list[_Copy]] = defaultdict(list)
-    for folder in folders:
-        try:
-            for path, record in Store(folder).findings(say):
-                copies[record.id].append(_Copy(path, record))
-        except OSError as error:
-            raise BadInput(f"cannot read the output folder {folder}: {explain(error)}") from None
-    return dict(copies)
-
-
-def _best(copies: Sequence[_Copy]) -> _Copy:
-    """That of the newest release, and then the worst, with what `bisect` has noted in any of them."""
-    best = max(
-        copies, key=lambda copy: (release_order(copy.record.environment.release), -KINDS.index(copy.record.kind))
+    left_out = [problem for source in read for problem in source.problems]
+    left_out += [_left_out(damaged, names, include_private) for source in read for damaged in source.unreadable]
+    warnings = [warning for source in read for warning in source.warnings]
+    for text in (*left_out, *warnings):
+        say(shown(text))
+    return Digest(
+        items=items,
+        fixed=fixed,
+        private=latest.withheld + Counter(item.status for item in withheld),
+        private_news_by_severity=latest.withheld_news + withheld_news,
+        problems=list(dict.fromkeys([*_problems_of_runs(latest, latest_runs), *map(shown, left_out)])),
+        warnings=[*latest.warnings, *map(shown, warnings)],
+        latest=latest,
+        latest_runs=latest_runs,
+        runs=all_runs,
+        copies=copies,
+        names=names,
+        fail_on=fail_on,
+        include_private=include_private,
     )
-    bisected = next((copy.record.releases for copy in copies if copy.record.releases), None)
-    return _Copy(best.folder, best.record.model_copy(update={"releases": bisected}))
 
 
-def _latest(runs: Sequence[Summary]) -> list[Summary]:
-    """The last run, and each earlier one with just the targets that no later one has."""
-    latest: list[Summary] = []
-    covered: set[str] = set()
-    for run in reversed(runs):
-        own = {name: state for name, state in run.targets.items() if name not in covered}
-        if own or not latest:
-            findings = {id_: found for id_, found in run.findings.items() if found.target in own}
-            latest.append(replace(run, targets=own, findings=findings))
-        covered |= own.keys()
-    return latest
-
-
-def _added_up(runs: Sequence[Summary], started: float) -> Summary:
-    total = Summary(started=started, complete=all(run.complete for run in runs))
-    for run in sorted(runs, key=lambda run: run.started):
-        total.absorb(run)
-        total.findings |= run.findings
-        total.error = total.error or run.error
-    return total
-
-
-def _gone(runs: Sequence[Summary]) -> set[str]:
-    """The IDs that passed in the last run that said anything of them."""
-    gone: set[str] = set()
-    for run in runs:
-        gone -= run.rechecked.keys() | run.findings.keys()
-        gone.update(run.gone())
-    return gone
-
-
-def _status_now(record: Finding, recorded: Status | None, entries: Sequence[Entry], is_muted: bool) -> Status:
-    """The last run that made it knew more than a report can. But the user may have promoted or muted it since."""
-    release = record.environment.release
-    if recorded == "new":
-        entries = [entry for entry in entries if entry.case == record.case and entry.expected_to_fail(release)]
-    elif recorded and not is_muted:
-        return recorded
-    fails_on_baseline = True if recorded == "preexisting" else None
-    return status_of(
-        release, entries, still_fails=lambda _: True, is_muted=is_muted, fails_on_baseline=fails_on_baseline
+def reworded(run: Summary, reword: Callable[[str], str]) -> Summary:
+    """With each of its free texts passed through `reword`."""
+    targets = {}
+    for name, state in run.targets.items():
+        reasons: Counter[Reason] = Counter()
+        for reason, count in state.tally.reasons.items():
+            reasons[Reason(reason.result, reword(reason.text))] += count
+        tally = replace(state.tally, reasons=reasons)
+        targets[name] = replace(state, error=state.error and reword(state.error), tally=tally)
+    return replace(
+        run, targets=targets, error=run.error and reword(run.error), warnings=list(map(reword, run.warnings))
     )
+
+
+def _items(
+    copies: Sequence[Copy], all_runs: Sequence[Summary], latest: Summary, names: Names, muted: Mapping[str, str]
+) -> list[Item]:
+    by_defect: defaultdict[str, list[Copy]] = defaultdict(list)
+    for copy in copies:
+        by_defect[names.id_of(copy.record.id)].append(copy)
+    recorded = runs.last_found(all_runs, names)
+    gone = runs.gone(all_runs, names) - set(map(names.id_of, latest.findings))
+    items = [item_of(own, recorded.get(id_), names, muted, is_gone=id_ in gone) for id_, own in by_defect.items()]
+    return sorted(items, key=_place_in_report)
+
+
+def _place_in_report(item: Item) -> tuple[int, int, int, str]:
+    return list(TITLES).index(item.status), SEVERITIES.index(item.severity), KINDS.index(item.record.kind), item.id
+
+
+def _fixed(items: Sequence[Item], latest: Summary, names: Names) -> list[str]:
+    without_finding = runs.gone([latest], names) - {item.id for item in items}
+    return sorted(id_ for id_ in without_finding if names.entries(id_))
+
+
+def _problems_of_runs(latest: Summary, latest_runs: Sequence[Summary]) -> list[str]:
+    problems = [f"{state.name}: {state.error}" for state in latest.targets.values() if state.error]
+    return problems + [run.error or _UNFINISHED for run in latest_runs if run.error or not run.complete]
+
+
+def _left_out(damaged: Unreadable, names: Names, include_private: bool) -> str:
+    if not include_private and (damaged.looks_private or names.is_private(damaged.folder.name)):
+        return f"left out: a private finding in {damaged.folder.parent} cannot be read; --include-private names it"
+    return f"left out: {damaged.error}"

@@ -1,9 +1,9 @@
-"""The report as JUnit XML: a test for each finding and each target. Only news and a broken harness are red."""
+"""The report as JUnit XML: a test for each defect and target. Only severe news and a broken harness are red."""
 
 from xml.etree import ElementTree as XML
 
-from ..findings.status import NEWS
-from .digest import TITLES, Digest, Item
+from .digest import TITLES, Digest
+from .item import Item
 from .terminal import printable
 
 
@@ -11,15 +11,17 @@ def render(digest: Digest) -> str:
     root = XML.Element("testsuites")
     suite = XML.SubElement(root, "testsuite", name="fencepost")
     for item in digest.items:
-        _add_finding(suite, item)
+        _add_finding(suite, item, is_failure=digest.is_failure(item))
     if total := digest.private.total():
         message = f"{total} private findings, {digest.private_news} of them new or regressed"
         test = _add_test(suite, "fencepost", "private findings")
-        _mark(test, "failure" if digest.private_news else "skipped", message)
+        _mark(test, "failure" if digest.private_failures else "skipped", message)
     for state in digest.latest.targets.values():
         _add_test(suite, state.name, "search", state.tally.cpu_seconds)
     for number, problem in enumerate(digest.problems, 1):
         _mark(_add_test(suite, "fencepost", f"harness {number}"), "error", problem)
+    for number, warning in enumerate(digest.warnings, 1):
+        _mark(_add_test(suite, "fencepost", f"warning {number}"), "skipped", warning)
     suite.set("tests", str(len(suite)))
     for name, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
         suite.set(name, str(len(suite.findall(f"*/{tag}"))))
@@ -27,13 +29,18 @@ def render(digest: Digest) -> str:
     return f'<?xml version="1.0" encoding="utf-8"?>\n{XML.tostring(root, "unicode")}\n'
 
 
-def _add_finding(suite: XML.Element, item: Item) -> None:
+def _add_finding(suite: XML.Element, item: Item, *, is_failure: bool) -> None:
     record = item.record
-    test = _add_test(suite, record.target, record.id)
+    test = _add_test(suite, record.target, item.id)
+    properties = XML.SubElement(test, "properties")
+    XML.SubElement(properties, "property", name="severity", value=item.severity)
+    if item.aliases:
+        XML.SubElement(properties, "property", name="aliases", value=" ".join(item.aliases))
     if item.status != "gone":
-        message = f"{TITLES[item.status]} {record.kind} {item.reason}".strip()
-        text = f"expected: {record.evidence.expected}\nobserved: {record.evidence.observed}\n{item.releases}"
-        _mark(test, "failure" if item.status in NEWS else "skipped", message, text)
+        message = f"{TITLES[item.status]} {record.kind} ({item.severity}) {item.reason}".strip()
+        lines = [record.title] if record.title else []
+        lines += [f"expected: {record.evidence.expected}", f"observed: {record.evidence.observed}", item.releases]
+        _mark(test, "failure" if is_failure else "skipped", message, "\n".join(lines))
 
 
 def _add_test(suite: XML.Element, group: str, name: str, seconds: float = 0) -> XML.Element:

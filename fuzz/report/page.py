@@ -9,9 +9,11 @@ import jinja2
 from .. import targets
 from ..findings.status import NEWS
 from ..pictures import Picture
+from ..severity import SEVERITIES, Severity
 from ..verdicts import RESULTS
 from . import drawings
-from .digest import TITLES, Digest, Item
+from .digest import TITLES, Digest
+from .item import Item, Section
 
 _MOST_SCRIPT_BYTES = 1 << 16
 
@@ -33,6 +35,8 @@ def render(digest: Digest) -> str:
         digest=digest,
         counts=digest.counts,
         total=digest.latest.total,
+        groups=_groups(digest),
+        severities=SEVERITIES,
         titles=TITLES,
         news=NEWS,
         results=RESULTS,
@@ -40,6 +44,13 @@ def render(digest: Digest) -> str:
         picture=_picture,
         script=_script,
     )
+
+
+def _groups(digest: Digest) -> dict[Section, dict[Severity, list[Item]]]:
+    groups: dict[Section, dict[Severity, list[Item]]] = {section: {} for section in digest.counts}
+    for item in digest.items:
+        groups[item.status].setdefault(item.severity, []).append(item)
+    return groups
 
 
 def _is_link(text: str) -> bool:

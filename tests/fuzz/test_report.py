@@ -95,23 +95,42 @@ def test_text_stays_text_in_junit_and_markdown(hostile):
     _, junit, summary = hostile
     assert "<script>document.title" in junit.find(".//failure").text
     (row,) = [line for line in summary.splitlines() if line.startswith("| new")]
-    assert len(re.findall(r"(?<!\\)\|", row)) == 6 and not re.search(r"(?<!\\)[<\[]", row)
+    assert len(re.findall(r"(?<!\\)\|", row)) == 7 and not re.search(r"(?<!\\)[<\[]", row)
+
+
+def in_browser(page):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if browser is None:
+        pytest.skip("no Chromium")
+    quiet = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
+    flags = [
+        f"--{each}"
+        for each in (*quiet.split(), *["no-sandbox"] * (os.geteuid() == 0), f"user-data-dir={page.parent}/p")
+    ]
+    return subprocess.run(
+        [browser, *flags, "--dump-dom", page.as_uri()], capture_output=True, text=True, timeout=120
+    ).stdout
+
+
+@pytest.mark.slow
+def test_500_findings_are_folded_under_an_overview(tmp_path):
+    record = json.loads((ROOT / "crashes" / "ort-conv-crash" / "finding.json").read_text())
+    for number in range(500):
+        (folder := tmp_path / "crashes" / f"copy-{number}").mkdir(parents=True)
+        changes = {"id": folder.name, "aliases": [], "severity": "low" if number else "critical"}
+        (folder / "finding.json").write_text(json.dumps(record | changes))
+    report(tmp_path)
+    dom = in_browser(tmp_path / "report.html")
+    assert re.findall(r'href="#section_new_(\w+)">(\d+)', dom) == [("critical", "1"), ("low", "499")]
+    assert all(f'id="{anchor}"' in dom for anchor in re.findall(r'href="#(\w+)"', dom))
+    assert dom.count(' open=""') == 1 and "<script" not in dom
 
 
 @pytest.mark.slow
 def test_the_page_in_a_browser(hostile, tmp_path):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if browser is None:
-        pytest.skip("no Chromium")
     # Without its own policy, so that escaping alone must keep the text harmless.
     (tmp_path / "bare.html").write_text(re.sub("<meta http-equiv.*", "", hostile[0]))
-    quiet = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync"
-    flags = [
-        f"--{each}" for each in (*quiet.split(), *["no-sandbox"] * (os.geteuid() == 0), f"user-data-dir={tmp_path}/p")
-    ]
-    dom = subprocess.run(
-        [browser, *flags, "--dump-dom", (tmp_path / "bare.html").as_uri()], capture_output=True, text=True, timeout=120
-    ).stdout
+    dom = in_browser(tmp_path / "bare.html")
     assert "<title>fencepost: 1 new, 2 known, 1 muted</title>" in dom
     assert not re.search(r'<script|<img|<link|href="(?!#|https://)|url\(', dom) and "&lt;script&gt;" in dom
     assert dom.index('id="odd"') < dom.index(f'id="{PICTURED[1]}"') < dom.index(f'id="{PICTURED[0]}"')
