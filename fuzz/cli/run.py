@@ -1,6 +1,5 @@
 """`fencepost run`."""
 
-import contextlib
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
@@ -30,6 +29,7 @@ from .flags import (
     settings_of,
     system_options,
 )
+from .starting import likely_output_folder
 
 
 class _RunCommand(click.Command):
@@ -96,9 +96,12 @@ def _output_folder(flags: Mapping[str, Any]) -> Path:
     """As far as it can be told when other flags, or the configuration, may be at fault."""
     if flags.get("out") is not None:
         return Path(flags["out"])
-    with contextlib.suppress(FencepostError):
-        return Path(file.settle({"environment": None}, flags.get("config"), no_config=bool(flags.get("no_config"))).out)
-    return Path(Settings().out)
+    config = flags.get("config")
+    no_config = bool(flags.get("no_config"))
+    try:
+        return Path(file.settle({"environment": None}, config, no_config=no_config).out)
+    except FencepostError:
+        return likely_output_folder(config, no_config=no_config)
 
 
 def _run(settings: Settings, reporter: Reporter) -> None:

@@ -5,6 +5,7 @@ import os
 import pty
 import signal
 import subprocess
+import sys
 import time
 from xml.etree import ElementTree
 
@@ -83,6 +84,19 @@ def test_a_run_that_is_killed_before_its_system_loads_is_on_record(tmp_path):
         finally:
             driver.kill()
     assert [summary["complete"] for summary in summaries(tmp_path)] == [False, False]
+    assert_harness_error(tmp_path, "did not reach its end")
+
+
+def test_a_run_that_is_killed_while_fencepost_is_imported_is_on_record(tmp_path):
+    (tmp_path / "fencepost.toml").write_text('out = "night"')
+    fencepost(tmp_path, "run", *SHORT, env=TOY)
+    code = (
+        "import os, sys\n"
+        "sys.addaudithook(lambda event, about: event == 'import' and about[0] == 'numpy' and os.kill(os.getpid(), 9))\n"
+        "from fencepost.fuzz.cli import main\n"
+        "main(['run', 'toy'])"
+    )
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == -signal.SIGKILL
     assert_harness_error(tmp_path, "did not reach its end")
 
 
