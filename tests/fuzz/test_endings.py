@@ -9,9 +9,10 @@ import sys
 import time
 from xml.etree import ElementTree
 
+import onnx
 import pytest
 
-from helpers import FENCEPOST, TOY, fencepost
+from helpers import FENCEPOST, TOY, fencepost, planted
 
 pytestmark = pytest.mark.slow
 
@@ -156,6 +157,14 @@ def test_fail_on_chooses_what_fails_a_command(tmp_path):
     (tmp_path / "fencepost.toml").write_text('fail-on = "critical"')
     assert status("replay", "crashes") == 0 and 'failures="0"' in reports(tmp_path)[2]
     assert status("run", *SHORT, "--fail-on=high") == 1
+
+
+def test_fail_on_applies_to_check(tmp_path):
+    text = '<ir_version: 8, opset_import: ["" : 18]> g (float[3] x) => (float[3] y) { y = Neg(x) }'
+    onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
+    for severity, status in (("critical", 0), ("high", 1)):
+        ran = fencepost(tmp_path, "check", "model.onnx", "--seed=1", f"--fail-on={severity}", *planted("exit"))
+        assert ran.status == status and ran.findings
 
 
 def test_coverage_that_is_off_is_a_warning_everywhere(tmp_path):
