@@ -10,7 +10,9 @@ from collections.abc import Callable, Iterator
 
 from .summary import Summary
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+STOP_SIGNALS: tuple[signal.Signals, ...] = (signal.SIGINT, signal.SIGTERM)
+if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+    STOP_SIGNALS += (signal.SIGHUP,)
 
 _SHRINK_GRACE = 3.0
 _CONFIRM_GRACE = 20.0
@@ -49,7 +51,8 @@ class Clock:
         return self._is_past(_SHRINK_GRACE)
 
     def all_is_over(self) -> bool:
-        return self._is_past(_CONFIRM_GRACE)
+        """Only after a stop. When the time ends, a failure in hand is confirmed however long that takes."""
+        return self._deadline.is_stopped and self._is_past(_CONFIRM_GRACE)
 
     def _is_past(self, grace: float) -> bool:
         if self._deadline.is_stopped:
@@ -72,10 +75,11 @@ def interruptible(summary: Summary, stop: Callable[[], None] = lambda: None) -> 
     """The first signal is noted in the summary and calls `stop`. The second leaves the block at once."""
 
     def interrupt(number: int) -> None:
-        if summary.interrupted_by:
+        if not summary.interrupted_by:
+            summary.interrupted_by = number
+            stop()
+        elif number != signal.SIGHUP:  # When a terminal closes, both the shell and the kernel send one.
             raise KeyboardInterrupt
-        summary.interrupted_by = number
-        stop()
 
     with on_signals(interrupt), contextlib.suppress(KeyboardInterrupt):
         yield

@@ -11,6 +11,7 @@ from ..errors import BadInput
 from ..findings.corpus import DEFAULT, MARKER
 from ..findings.files import FORMAT
 from ..runner.environment import Environment
+from ..severity import Severity
 from ..target import Engine
 from . import options, units
 
@@ -78,6 +79,7 @@ class Settings(SystemSettings):
     out: str = "crashes"
     corpus: _Texts = []
     baseline: str | None = None
+    fail_on: Severity = "low"  # A milder finding does not fail a command.
     cluster: str | None = None
     shard_time: _Text | None = None
     environment: str | None = None
