@@ -20,7 +20,7 @@ from ..runner.client import Worker
 from ..runner.processes import how_it_ended
 from ..runner.server import WORKER_MAIN
 from ..targets.triton.launches.examine import LaunchCase, examine, sample
-from ..targets.triton.launches.target import LAUNCH_TARGET, MAX_BYTES, verdicts_on
+from ..targets.triton.launches.target import LAUNCH_TARGET, id_of, MAX_BYTES, verdicts_on
 from ..triage.describing import Failing
 from ..triage.harness_errors import UNJUDGED, Guard
 from ..triage.pipeline import Pipeline
@@ -169,7 +169,7 @@ class Session:
     def _triaged(self, case: LaunchCase, verdict: Verdict) -> Verdict:
         if verdict.failure is None:
             return verdict
-        id_ = LAUNCH_TARGET.signature(case, verdict.failure).id
+        id_ = id_of(case, verdict.failure)
         if self.pipeline and id_ not in self.failures:
             triaged = self.pipeline.from_check(Failing(LAUNCH_TARGET, self.worker, case, verdict.failure))
             if triaged.failure is None:

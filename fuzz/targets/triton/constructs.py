@@ -1,6 +1,7 @@
 """Names for what a kernel uses, from which buckets and signatures are made."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from ....oracles.kernel.language import Expr, For, If, Kernel, Launch, While, Write, expressions, parts, statements, var
 
@@ -26,23 +27,35 @@ _OPERANDS = {"const", "var", "arange", "program_id", "num_programs", "load"}
 _ORDINARY = _OPERANDS | {"+", "-", "*", "neg", "<", "<=", ">", ">=", "==", "!="}
 VAGUE = frozenset({"2d", "cast", "mask"})
 """Shrinking removes these where it can, but they do not tell one defect from another."""
-_EXTREME = 2**30
+EXTREME = 2**28
+"""From here on, a small multiple of a loop's bound does not fit 32 bits."""
 
 
-def _near_misses(loop: For, sizes: set[Expr]) -> set[str]:
-    """How the masks in a loop over tiles differ from the tail mask that its bound suggests."""
+class TileMask(NamedTuple):
+    widths: list[Expr]  # by which it multiplies the loop's counter
+    sizes: list[Expr]  # the kernel's arguments in it
+
+
+def tile_masks(loop: For, sizes: set[Expr]) -> Iterator[TileMask]:
+    """The masks of loads that move with a loop over tiles."""
     if loop.stop.op not in ("cdiv", "//"):
-        return set()
-    found = set()
-    covered = sizes.intersection(parts(loop.stop))
+        return
     for load in expressions(loop.body):
         if load.op != "load" or len(load.args) < 2:
             continue
         mask = list(parts(load.args[1]))
-        widths = {part.args[1] for part in mask if part.op == "*" and part.args[0] == var(loop.name)}
-        if widths - {loop.stop.args[1]}:
+        widths = [part.args[1] for part in mask if part.op == "*" and part.args[0] == var(loop.name)]
+        if widths:
+            yield TileMask(widths, [part for part in mask if part in sizes])
+
+
+def _near_misses(loop: For, sizes: set[Expr]) -> set[str]:
+    """How the masks in a loop over tiles differ from the tail mask that its bound suggests."""
+    found = set()
+    for mask in tile_masks(loop, sizes):
+        if set(mask.widths) != {loop.stop.args[1]}:
             found.add("other-width")
-        if widths and sizes.intersection(mask) != covered:
+        if set(mask.sizes) != sizes.intersection(parts(loop.stop)):
             found.add("other-size")
     return found
 
@@ -51,8 +64,10 @@ def _odd_bounds(loop: For, arguments: Mapping[Expr, int]) -> set[str]:
     found = set()
     for bound in (loop.start, loop.stop):
         value = int(bound.attrs[0]) if bound.op == "const" else arguments.get(bound, 0)
-        if abs(value) >= _EXTREME:
+        if value <= -EXTREME:
             found.add("extreme-bound")
+        if value >= EXTREME:
+            found.add("huge-bound")
     for inner in statements(loop.body):
         if isinstance(inner, For) and any(part.op == "load" for part in (*parts(inner.start), *parts(inner.stop))):
             found.add("loaded-inner-bound")

@@ -43,6 +43,15 @@ def mapped(body: Body, change: Callable[[Expr], Expr]) -> Body:
     return tuple(result)
 
 
+def with_loops_mapped(body: Body, change: Callable[[For], For]) -> Body:
+    result = []
+    for statement in body:
+        bodies = {field: with_loops_mapped(inner, change) for field, inner in _bodies_of(statement).items()}
+        edited = replace(statement, **bodies)
+        result.append(change(edited) if isinstance(edited, For) else edited)
+    return tuple(result)
+
+
 def substituted(body: Body, name: str, value: Expr) -> Body:
     return mapped(body, lambda expr: value if expr == var(name) else expr)
 
@@ -174,3 +183,6 @@ class Types:
             yield from (replace(expr, args=expr.args[:count]) for count in range(1, len(expr.args)))
         if expr.op not in ("+", "load") and len(expr.args) == 2:
             yield replace(expr, op="+")
+        if expr.op == "<<" and expr.args[1].op == "const":  # The same value, in case the shift is only arithmetic.
+            amount, *rest = expr.args[1].attrs
+            yield Expr("*", (expr.args[0], replace(expr.args[1], attrs=(2 ** int(amount), *rest))))

@@ -14,7 +14,7 @@ from ....oracles.synchronisation import Phase, SyncCase
 from ....oracles.ttir.comparison import weakened_in_launch
 from ....oracles.ttir.lowered import lost_ordering
 from ....strategies.synchronisation import sync_cases
-from ...identity import Signature
+from ...clues import Clues
 from ...observation import Observation, Outcome, Request
 from ...reproducer import FIND_ORACLES
 from ...target import Facts, Probe, Reproduction
@@ -201,10 +201,11 @@ class SyncTarget(CompilingTarget[SyncCase]):
         for option in _CASE_OPTIONS:
             yield replace(case, **{option.name: option.default})
 
-    def signature(self, case: SyncCase, failure: Failure, probe: Probe[SyncCase]) -> Signature:
+    def clues(self, case: SyncCase, failure: Failure, probe: Probe[SyncCase]) -> Clues:
         guilty = self.guilty(case, failure, probe)
-        cause = failures.crash_cause(failure) if failure.stage is Stage.COMPILE else "synchronisation"
-        return Signature.named(self.system.name, [guilty], cause, also=failure.subject)
+        if failure.stage is Stage.COMPILE:
+            return Clues(guilty_pass=guilty, template=failures.crash_cause(failure), also=failure.subject)
+        return Clues(guilty_pass=guilty, symptom="synchronisation", also=failure.subject)
 
     def reproducer(self, case: SyncCase, what: Reproduction) -> dict[str, bytes]:
         program = _program(case)

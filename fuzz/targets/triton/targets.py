@@ -13,13 +13,13 @@ from ....oracles import ttir
 from ....oracles.kernel import For, Kernel, KernelCase, Launch, check
 from ....oracles.kernel.language import statements
 from ....strategies.kernels import kernel_cases, mask_kernel_cases
-from ...identity import Signature
+from ...clues import Clues
 from ...observation import Observation, Request
 from ...pictures import Picture
 from ...target import Engine, Facts, Probe, Reproduction, System
 from ...verdicts import Failure, Place, Stage, Verdict
 from ...worker.triton_types import GpuLaunch
-from . import builds, failures, judging, simplify
+from . import builds, failures, judging, oddities, simplify
 from .base import LOWERING, CompilingTarget
 from .launches.target import LAUNCH_TARGET
 from .picture import lane_map
@@ -30,14 +30,7 @@ from .system import TRITON, XPU
 _RANGE_OPTIONS = {"stages": "num_stages", "flatten": "flatten", "unroll": "loop_unroll_factor"}
 # These take part in lowering everything, so they do not say which defect it is. The constructs must.
 _GENERAL_PASSES = ("coalesce", "remove_layout_conversions", "optimize_module", LOWERING)
-# The constructs that tell apart the defects of one pass.
-_TELLING = {
-    "remove_masks": ("other-size", "other-width"),
-    "fuse_nested_loops": ("loaded-inner-bound",),
-    "pipeline": ("extreme-bound",),
-    "loop_unroll": ("extreme-bound",),
-    **dict.fromkeys(builds.OWN_PASSES, ("other-size", "other-width", "extreme-bound")),
-}
+_FAMILIES = {"rem": "div"}  # A compiler reasons about a quotient and its remainder in one way.
 _MAX_PROGRAMS = 4096
 
 
@@ -157,19 +150,33 @@ class KernelTarget(CompilingTarget[KernelCase]):
         yield replace(case, arch=90 if case.arch == 80 else 80)
         yield replace(case, warps=1 if case.warps > 1 else 4)
 
-    def signature(self, case: KernelCase, failure: Failure, probe: Probe[KernelCase]) -> Signature:
-        probed = replace(case, prove=failure.stage is Stage.PROOF)
-        guilty = self.guilty(probed, failure, probe, case.backend)
-        system = self.system.name
-        backend = "amd" if case.backend == "amd" else ""  # Intel's is a system of its own.
+    def clues(self, case: KernelCase, failure: Failure, probe: Probe[KernelCase]) -> Clues:
+        case = replace(case, launches=(case.launches[failure.input_set],), prove=failure.stage is Stage.PROOF)
+        guilty = self.guilty(case, failure, probe, case.backend)
+        backend = ""  # Intel's is a system of its own.
+        if case.backend == "amd" and not probe.fails(replace(case, backend="cuda")):
+            backend = "amd"
         if failure.stage is Stage.COMPILE:
-            return Signature.named(system, [guilty], failures.crash_cause(failure), backend, also=failure.subject)
+            template = failures.crash_cause(failure)
+            return Clues(guilty_pass=guilty, template=template, backend=backend, also=failure.subject)
+        needed = tuple(name for name, without in oddities.removals(case) if not probe.fails(without))
+        far_fetched = not oddities.FAR_FETCHED.isdisjoint(needed)
         if guilty in _GENERAL_PASSES:
-            also = [] if guilty == LOWERING else [guilty]
-            return Signature.named(system, failure.subject or ["plain"], LOWERING, backend, also=also)
+            families = sorted({_FAMILIES.get(construct, construct) for construct in failure.subject})
+            also = [construct for construct in failure.subject if construct not in families]
+            if guilty != LOWERING:
+                also.append(guilty)
+            subject = tuple(families or ["plain"])
+            return Clues(subject, symptom=LOWERING, backend=backend, also=tuple(also), far_fetched=far_fetched)
         # Whether it then reads too far or computes the wrong thing is chance. What fooled the pass is the defect.
-        cause = " ".join(construct for construct in _TELLING.get(guilty, ()) if construct in failure.subject)
-        return Signature.named(system, [guilty], cause or "miscompile", backend, also=failure.subject)
+        return Clues(
+            guilty_pass=guilty,
+            features=needed,
+            symptom="miscompile",
+            backend=backend,
+            also=failure.subject,
+            far_fetched=far_fetched,
+        )
 
 
 _MOSTLY_CUDA = ("cuda",) * 11 + ("amd",)

@@ -12,9 +12,11 @@ from fencepost.fuzz import targets
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.target import Reproduction
+from fencepost.fuzz.targets.triton import simplify
 from fencepost.fuzz.targets.triton.builds import effects
+from fencepost.fuzz.triage.shrinking import Shrinker
 from fencepost.fuzz.verdicts import Place, Stage
-from fencepost.oracles.kernel import Buffer, Expr, Kernel, KernelCase, Launch, Scalar, Write
+from fencepost.oracles.kernel import Buffer, Expr, For, Kernel, KernelCase, Launch, Scalar, Write
 from fencepost.oracles.kernel.language import arange, const, var
 from fencepost.strategies.kernels.builder import op
 from helpers import PLANTED, ROOT, fencepost, sample
@@ -153,10 +155,50 @@ def test_a_damaged_case_is_refused(damage):
         TARGET.decode(TARGET.encode(SUMMED) | damage)
 
 
+def shrinker_of(worker, case):
+    return Shrinker(TARGET, worker, case, verdicts(worker, case)[0].failure, lambda: False)
+
+
+def storing(value, offsets=R):
+    return KernelCase(Kernel((Buffer("o", "int32"),), (), (Write("o", offsets, value),)), (Launch((1,), ()),))
+
+
+@pytest.mark.slow
+def test_a_remainder_is_of_the_quotients_family(worker):
+    signature = shrinker_of(worker, storing(op("%", op("-", R, const(64)), const(32)))).signature()
+    assert (signature.id, signature.subject[:2]) == ("triton-div-lowering", ("div", "rem"))
+
+
+def test_a_shift_is_tried_as_a_product():
+    case = storing(op("<<", R, const(3)))
+    assert storing(op("*", R, const(8))) in simplify.candidates(case, 0, Stage.RUN)
+
+
+@pytest.mark.parametrize(("start", "oddity"), [(-(2**31), "extreme-bound"), (2**31 - 3, "huge-bound")])
+@pytest.mark.parametrize("is_needed", [True, False])
+def test_an_extreme_bound_is_a_clue_only_if_it_is_needed(worker, start, oddity, is_needed):
+    loop = For("i", const(start), const(start + 2), const(1), SUMMED.kernel.body)
+    case = replace(SUMMED, kernel=replace(SUMMED.kernel, body=(loop,)))
+
+    class FaultyPipeliner:
+        def fails(self, variant):
+            (bounded,) = variant.kernel.body
+            assert bounded.stop.attrs[0] - bounded.start.attrs[0] == 2
+            return "add_pipeline" not in str(variant.without) and (bounded == loop or not is_needed)
+
+        def passes(self, variant):
+            return not self.fails(variant)
+
+    failure = planted_failure(worker, r"redux\.sync\.add", "redux.sync.max")
+    signature = TARGET.signature(case, failure, FaultyPipeliner())
+    assert signature.id == f"triton-pipeline-{oddity if is_needed else 'miscompile'}"
+    assert signature.clues.far_fetched == is_needed
+
+
 @pytest.mark.slow
 def test_intels_pass_is_caught_in_a_blind_run(tmp_path):
     ran = fencepost(tmp_path, "run", "xpu", "--no-corpus", "--cases", 80, "--seed", 1, "--with", "triton-xpu==3.3.0b1")
-    assert ran.status == 1 and any(name.startswith("xpu-remove-masks-other") for name in ran.findings)
+    assert ran.status == 1 and ran.findings.keys() == {"xpu-remove-masks-other-size"}
 
 
 @pytest.mark.slow

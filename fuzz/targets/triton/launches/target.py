@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
 from .....oracles import ttir
-from ....identity import Signature
+from ....clues import Clues
+from ....identity import signature_of
 from ....observation import Observation, Request
 from ....target import Facts, Probe, Reproduction, Target
 from ....verdicts import Failure, Stage, Verdict, worst
@@ -65,6 +66,22 @@ def _build(case: LaunchCase) -> Build:
 
 def verdicts_on(case: LaunchCase, observation: Observation, examined: Iterable[Verdict]) -> list[Verdict]:
     return [*examined, failures.with_failure(failures.compilation(observation), subject=(case.name,))]
+
+
+def _clues(case: LaunchCase, failure: Failure) -> Clues:
+    kernel = (case.name,)
+    if failure.stage is Stage.COMPILE:
+        return Clues(kernel, template=failures.crash_cause(failure))
+    if failure.blame == "system":
+        return Clues(kernel, symptom="miscompile")
+    if failure.place and failure.place.line is not None:
+        return Clues(kernel, symptom=f"{failure.kind} line {failure.place.line}")
+    return Clues(kernel)
+
+
+def id_of(case: LaunchCase, failure: Failure) -> str:
+    """It needs no further runs, and shrinking does not change it."""
+    return signature_of(TRITON.name, _clues(case, failure), failure.kind).id
 
 
 class LaunchTarget(Target[LaunchCase]):
@@ -125,16 +142,8 @@ class LaunchTarget(Target[LaunchCase]):
     def simplify(self, case: LaunchCase, failure: Failure) -> Iterable[LaunchCase]:
         return failure.witness.cases if isinstance(failure.witness, Reductions) else ()
 
-    def signature(self, case: LaunchCase, failure: Failure, probe: Probe[LaunchCase] | None = None) -> Signature:
-        if failure.stage is Stage.COMPILE:
-            cause = failures.crash_cause(failure)
-        elif failure.blame == "system":
-            cause = "miscompile"
-        elif failure.place and failure.place.line is not None:
-            cause = f"{failure.kind} line {failure.place.line}"
-        else:
-            cause = failure.kind
-        return Signature.named(self.system.name, [case.name], cause)
+    def clues(self, case: LaunchCase, failure: Failure, probe: Probe[LaunchCase]) -> Clues:
+        return _clues(case, failure)
 
     def reproducer(self, case: LaunchCase, what: Reproduction) -> dict[str, bytes]:
         return reproducer(case, _build(case), what)
