@@ -20,7 +20,7 @@ from ..runner.client import Worker
 from ..runner.processes import how_it_ended
 from ..runner.server import WORKER_MAIN
 from ..targets.triton.launches.examine import LaunchCase, examine, sample
-from ..targets.triton.launches.target import LAUNCH_TARGET, id_of, MAX_BYTES, verdicts_on
+from ..targets.triton.launches.target import LAUNCH_TARGET, MAX_BYTES, id_of, verdicts_on
 from ..triage.describing import Failing
 from ..triage.harness_errors import UNJUDGED, Guard
 from ..triage.pipeline import Pipeline

@@ -21,6 +21,7 @@ from typing import Any, Callable, cast
 import numpy as np
 import torch
 
+from .answers import Unsupported
 from .calls import torch as calls
 from .calls.torch_errors import answer_for, one_line
 from .calls.torch_types import COMPILE_STEP, CompileBuild, EagerBuild, MachineReport, ShapeOnly, Timed, TorchFacts
@@ -76,13 +77,17 @@ def _vector_widths() -> list[int]:
 
 
 def load(program: str | None, build: EagerBuild) -> _Run:
+    symbolic = importlib.import_module(f"{__package__}.torch_ranges")
     if program is None:
-        return importlib.import_module(f"{__package__}.torch_ranges").analysed
+        return symbolic.analysed
     scope: dict[str, Any] = {"torch": torch}
     exec(program, scope)
-    if "backend" in build:
-        return _compiled(scope["f"], cast(CompileBuild, build))
-    return _eager(scope["f"], build)
+    if "backend" not in build:
+        return _eager(scope["f"], build)
+    build = cast(CompileBuild, build)
+    run = _compiled(scope["f"], build)
+    run.artefacts = symbolic.all_analysed(build["indices"])  # pyright: ignore[reportFunctionMemberAccess]
+    return run
 
 
 @contextlib.contextmanager
@@ -175,7 +180,12 @@ def _compiled(function: Callable[..., Any], build: CompileBuild) -> _Run:
     if device != "cpu":
         compiled = functools.partial(calls.call_with_default_device, device, compiled)
 
+    backend_has_failed = False
+
     def run(arrays: list[Any]) -> Any:
+        nonlocal backend_has_failed
+        if backend_has_failed:  # PyTorch would compile again for each input set, and most likely fail again.
+            raise Unsupported("it did not compile for an earlier input set")
         tensors = _tensors(arrays, build)
         try:
             results = compiled(*tensors)
@@ -183,6 +193,7 @@ def _compiled(function: Callable[..., Any], build: CompileBuild) -> _Run:
             report = _machine_report(machine, error) if machine else None
             if report:
                 return report
+            backend_has_failed = isinstance(error, torch._dynamo.exc.BackendCompilerFailed)
             raise answer_for(error, _step_of(error, machine)) from None
         return _sendable(results, has_data=True)
 

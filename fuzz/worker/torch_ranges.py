@@ -4,6 +4,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any, Callable
 
@@ -72,3 +73,12 @@ def analysed(given: IndexSource) -> IndexAnalysis:
     except _Raised as raised:
         analysis["error"] = str(raised)
     return analysis
+
+
+def all_analysed(indices: dict[str, IndexSource]) -> dict[str, IndexAnalysis]:
+    """Without those whose result has a function that the driver cannot evaluate."""
+    analyses = {}
+    for name, given in indices.items():
+        with contextlib.suppress(Unsupported):
+            analyses[name] = analysed(given)
+    return analyses

@@ -22,7 +22,8 @@ CHOICES = Choices(
         "backend": ("llvm-cpu", "vulkan", "cuda", "hip"),
         "dims": ("i64", "index"),
         "device": ("", "cuda"),
-    }
+    },
+    others=("least", "bound"),
 )
 option = CHOICES.of
 _FLAGS = {
@@ -80,12 +81,15 @@ def model(case: Case) -> onnx.ModelProto:
 
 def fault(case: Case) -> str | None:
     """Why this is not a valid case, if it is not."""
-    if problem := program_fault(case.program):
+    if problem := program_fault(case.program) or CHOICES.fault(case):
         return problem
     least = case.options.get("least", "0")
     bound = case.options.get("bound", "0")
-    if CHOICES.fault(case) or not least.isdecimal() or not bound.isdecimal():
-        return "an option has no such value"
+    if not least.isdecimal() or not bound.isdecimal():
+        return "options least and bound must be whole numbers"
+    for name, dtype in text.value_types(case.program).items():
+        if dtype == "string":
+            return f"{name} holds strings, which IREE's tensors cannot"
     evaluations = [evaluate(case.program, feed, ONNX) for feed in case.feeds]
     if not all(map(_is_plainly_valid, evaluations)):
         return "an input set is not plainly valid"

@@ -31,7 +31,7 @@ LEVELS = {
     "all": "ORT_ENABLE_ALL",
 }
 # "every" is each level in turn.
-_CHOICES = Choices({"optimize": (*LEVELS, "every"), "guard": ("end", "start")})
+_CHOICES = Choices({"optimize": (*LEVELS, "every"), "guard": ("end", "start")}, others=("provider",))
 option = _CHOICES.of
 _PLAIN_OPSETS = (13, 18, 21)  # Preferred in this order, so that a shrunk case loads in old releases too.
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ....oracles.indices import Ambiguous, Index, IndexCase
 from ....strategies.torch import index_cases
-from ...identity import Signature
+from ...clues import Clues
 from ...observation import Observation, Outcome, Request
 from ...reproducer import indented, script
 from ...target import Facts, Probe, Reproduction, Target
@@ -37,7 +37,7 @@ from torch.utils._sympy.functions import {names}
 from torch.utils._sympy.value_ranges import ValueRanges"""
 
 
-class _Step(enum.Enum):
+class Step(enum.Enum):
     """What PyTorch does with an expression, in order. The values are keys of `IndexAnalysis`."""
 
     BUILT = "built"
@@ -45,12 +45,12 @@ class _Step(enum.Enum):
     SIMPLIFIED = "simplified"
 
 
-_CAUSES = {_Step.BUILT: "evaluation", _Step.RANGE: "range", _Step.SIMPLIFIED: "simplify-with-ranges"}
+_CAUSES = {Step.BUILT: "evaluation", Step.RANGE: "range", Step.SIMPLIFIED: "simplify-with-ranges"}
 
 
 @dataclass(frozen=True)
 class _Witness:
-    step: _Step
+    step: Step
     point: tuple[int, ...]  # a value for each symbol
 
 
@@ -85,23 +85,23 @@ def source(case: IndexCase) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _index(tree: list[Any]) -> Index:
+def index_of(tree: list[Any]) -> Index:
     op, arguments, number = tree
-    return Index(op, tuple(map(_index, arguments)), number)
+    return Index(op, tuple(map(index_of, arguments)), number)
 
 
 def _ops(index: Index) -> set[str]:
     return {part.op for part in index.parts()} - _LEAVES
 
 
-def _contradiction(step: _Step, found: list[Any], point: tuple[int, ...], want: int) -> list[Any] | int | None:
+def _contradiction(step: Step, found: list[Any], point: tuple[int, ...], want: int) -> list[Any] | int | None:
     """A range that leaves the value out, or the other value that an expression has."""
-    if step is _Step.RANGE:
+    if step is Step.RANGE:
         low, high = found
         is_inside = (low is None or low <= want) and (high is None or want <= high)
         return None if is_inside else found
     try:
-        got = _index(found).at(point)
+        got = index_of(found).at(point)
     except Ambiguous:
         return None
     return None if got == want else got
@@ -109,7 +109,7 @@ def _contradiction(step: _Step, found: list[Any], point: tuple[int, ...], want: 
 
 def _first_failure(case: IndexCase, outcome: Outcome) -> Failure | None:
     values = case.values()
-    for step in _Step:
+    for step in Step:
         if step.value not in outcome.value:
             continue
         for point, want in values.items():
@@ -169,6 +169,15 @@ def _weight(number: int) -> int:
     return 2 * number if number >= 0 else 1 - 2 * number
 
 
+def clues_of(expression: Index, step: Step) -> Clues:
+    """For an expression that is wrong while its operands are right: the outermost operation's rule is at fault."""
+    outermost = expression.op
+    subject = (outermost,)
+    if step is Step.BUILT and expression.args[0].op == outermost:
+        subject = ("nested", outermost)
+    return Clues(subject, symptom=_CAUSES[step], also=tuple(sorted(_ops(expression) - {outermost})))
+
+
 class RangesTarget(Target[IndexCase]):
     name = "torch-ranges"
     summary = "Simplification and value ranges of index expressions"
@@ -221,15 +230,14 @@ class RangesTarget(Target[IndexCase]):
                 candidates.append(replace(case, bounds=(*bounds[:at], ends, *bounds[at + 1 :])))
         return (candidate for candidate in candidates if not _fault(candidate))
 
-    def signature(self, case: IndexCase, failure: Failure, probe: Probe[IndexCase]) -> Signature:
-        """The outermost operation is the one whose rule is wrong."""
+    def clues(self, case: IndexCase, failure: Failure, probe: Probe[IndexCase]) -> Clues:
+        """It blames the smallest part of the expression that fails alone."""
         witness: _Witness = failure.witness
-        outermost = case.expression.op
-        subject = [outermost]
-        if witness.step is _Step.BUILT and case.expression.args[0].op == outermost:
-            subject = ["nested", outermost]
-        inner = sorted(_ops(case.expression) - {outermost})
-        return Signature.named("torch", subject, _CAUSES[witness.step], also=inner)
+        for part in sorted(case.expression.parts(), key=lambda part: len(list(part.parts())))[:-1]:
+            alone = replace(case, expression=part)
+            if part.args and not _fault(alone) and probe.fails(alone):
+                return clues_of(part, witness.step)
+        return clues_of(case.expression, witness.step)
 
     def reproducer(self, case: IndexCase, what: Reproduction) -> dict[str, bytes]:
         witness: _Witness = what.failure.witness
@@ -238,13 +246,13 @@ class RangesTarget(Target[IndexCase]):
         steps = [_IMPORTS.format(names=", ".join(names or ["FloorDiv"]))]
         is_right = f"found.subs({_by_symbol(witness.point)}) == {want}"
         match witness.step:
-            case _Step.BUILT:
+            case Step.BUILT:
                 found = "e"
-            case _Step.RANGE:
+            case Step.RANGE:
                 steps.append(excerpt("torch_ranges", "value_range"))
                 found = "value_range(e, bounds)"
                 is_right = f"found.lower <= {want} <= found.upper"
-            case _Step.SIMPLIFIED:
+            case Step.SIMPLIFIED:
                 steps.append(excerpt("torch_ranges", "simplified"))
                 found = "simplified(e, loops)"
         steps += [source(case).rstrip(), f"found = {found}", "print(found)"]

@@ -10,25 +10,29 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ....oracles.expectation import Rejects, Returns, Unspecified
-from ....oracles.tensor import Case, Evaluation, Node, codec, evaluate
+from ....oracles.tensor import Case, Evaluation, Node, Tensor, codec, evaluate
+from ....oracles.tensor.case import Attribute
 from ....oracles.tensor.torch import TORCH, source
 from ....oracles.tensor.torch.registry import NEEDS_DATA
 from ....strategies.torch import call_cases, compile_cases
 from ....strategies.torch.calls import WHOLE_STORAGE
-from ...identity import Signature, cause_of
+from ...clues import Clues, template_of
+from ...identity import Signature
 from ...observation import Observation, Outcome, Request
 from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Stage, Verdict, worst
-from ...worker.calls.torch_errors import INDEX_CHECK
+from ...worker.calls.torch_errors import INDEX_CHECK, split_error
 from ...worker.calls.torch_types import COMPILE_STEP, CompileBuild, EagerBuild, MachineReport
 from ..tensor import judging, simplify
 from ..tensor.options import Choices, with_options
 from ..tensor.picture import picture
+from . import ranges, symbolic
 from .reproducer import reproducer, shapes_of
 from .system import TORCH_SYSTEM
 
 _EVERY_DEVICE = ("cpu", "meta", "fake")  # what the device "every" stands for
+_VECTOR_BITS = "vector_bits"  # An option that only `with_vector_bits` sets. Without it, Inductor chooses.
 _CHOICES = Choices(
     {
         "device": (*_EVERY_DEVICE, "every", "cuda"),
@@ -36,13 +40,22 @@ _CHOICES = Choices(
         "executor": ("ptx", "ttir"),
         "layout": ("contiguous", "transposed", "strided"),
         "guard": ("end", "start"),
-    }
+    },
+    others=(_VECTOR_BITS,),
 )
 _option = _CHOICES.of
 _NO_DATA = ("meta", "fake")
 _COMPILE_SECONDS = 180  # The first compilation builds a precompiled header.
-_VECTOR_BITS = "vector_bits"  # An option that only `with_vector_bits` sets. Without it, Inductor chooses.
 _LAYERS = {"aot_eager": "tracing", "cpp": "inductor", "triton": "inductor-triton"}
+_VAGUE_CLASSES = judging.VAGUE_CLASSES | {"ceil-mode"}
+_ORDINARY_OPS = {"add", "sub", "iota", "arange"}
+# A meta tensor goes through the CPU's own checks of these operators' arguments. For others it has checks in Python.
+_VIEWS = {
+    *("split", "split_with_sizes", "chunk", "tensor_split", "narrow", "slice", "select"),
+    *("as_strided", "unfold", "view", "reshape", "expand", "transpose"),
+}
+_MODEST = 1 << 10
+_LARGEST_REAL = 1 << 40  # No real program has a larger size, stride or index.
 
 
 def _evaluated(case: Case, input_set: int, device: str) -> Evaluation:
@@ -81,7 +94,33 @@ def _judged(case: Case, outcome: Outcome, input_set: int, build: int, device: st
     stage = Stage.COMPILE if outcome.step == COMPILE_STEP else Stage.RUN
     comparable = _comparable(outcome, evaluation)
     verdict = judging.judge_one(case.program, evaluation, comparable, input_set, build, stage=stage)
-    return replace(verdict, exercised=judging.exercised(case.program, evaluation))
+    failure = verdict.failure
+    if failure and failure.kind == "rejected-valid":
+        error_class, text = split_error(comparable.message)
+        failure = replace(failure, detail=template_of(text) or error_class.lower())
+    return replace(verdict, failure=failure, exercised=judging.exercised(case.program, evaluation))
+
+
+def _clamped(case: Case, limit: int) -> Case:
+    """With no attribute, and no element of an index tensor, further from zero than this."""
+
+    def attribute(value: Attribute) -> Attribute:
+        if isinstance(value, tuple):
+            return tuple(max(-limit, min(limit, number)) for number in value)
+        return max(-limit, min(limit, value)) if isinstance(value, int) else value
+
+    def tensors(given: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        return {
+            name: Tensor(tensor.array.clip(-limit, limit)) if tensor.dtype == "int64" else tensor
+            for name, tensor in given.items()
+        }
+
+    nodes = tuple(
+        replace(node, attributes={name: attribute(value) for name, value in node.attributes.items()})
+        for node in case.program.nodes
+    )
+    program = replace(case.program, nodes=nodes, constants=tensors(case.program.constants))
+    return replace(case, program=program, feeds=tuple(map(tensors, case.feeds)))
 
 
 class _TensorTarget(Target[Case]):
@@ -115,8 +154,14 @@ class _TensorTarget(Target[Case]):
             return problem
         if case.options.get(_VECTOR_BITS) not in (None, "256", "512"):
             return f"option {_VECTOR_BITS} must be 256 or 512"
+        for name, tensor in (*case.program.constants.items(), *case.feeds[0].items()):
+            if tensor.dtype == "string":
+                return f"{name} holds strings, which PyTorch's tensors cannot"
         if _option(case, "layout") != "contiguous" and any(node.op in WHOLE_STORAGE for node in case.program.nodes):
             return "this operator needs a contiguous input"
+        for node in case.program.nodes:
+            if any(isinstance(value, Tensor) for value in node.attributes.values()):
+                return f"{node.op} has a tensor for an attribute"
         try:
             if problem := source.fault(case.program):
                 return problem
@@ -181,10 +226,29 @@ class OpsTarget(_TensorTarget):
         plain += [with_options(case, layout="contiguous"), with_options(case, guard="end")]
         return itertools.filterfalse(self.fault, itertools.chain(plain, simplify.candidates(case, 0, TORCH)))
 
-    def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
+    def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:
         device = self.builds(case)[failure.build]["device"]
-        cause = cause_of(failure, judging.VAGUE_CLASSES | {"ceil-mode"})
-        return Signature.named("torch", failure.subject, cause, "" if device == "cpu" else device)
+        if device != "cpu" and probe.fails(with_options(case, device="cpu")):
+            device = "cpu"
+        case = with_options(case, device=device)
+        real = _clamped(case, _LARGEST_REAL)
+        clues = Clues(
+            failure.subject,
+            backend="" if device == "cpu" else device,
+            far_fetched=real != case and not probe.fails(real),
+        )
+        if failure.rule:
+            shares_checks = device == "meta" and _VIEWS.issuperset(failure.subject)
+            return replace(clues, rule=failure.rule, backend="" if shares_checks else clues.backend)
+        classes = failure.features
+        modest = _clamped(case, _MODEST)
+        if modest != case and probe.fails(modest):
+            classes = frozenset().union(*_evaluated(modest, failure.input_set, device).classes)
+        if specific := classes - _VAGUE_CLASSES:
+            return replace(clues, features=tuple(sorted(specific)))
+        if failure.kind == "rejected-valid":
+            return replace(clues, template=failure.detail)
+        return replace(clues, symptom=" ".join([failure.kind, *sorted(classes)]))
 
 
 class CompileTarget(_TensorTarget):
@@ -192,7 +256,7 @@ class CompileTarget(_TensorTarget):
     summary = "torch.compile with dynamic shapes, through C++ and Triton"
     share = 3.0
     batch = 1
-    shrink_runs = 8
+    shrink_runs = 12  # Some 6 go to finding the input set, the output and the layer.
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
         # A Triton kernel compiles several times sooner than a C++ one.
@@ -211,10 +275,31 @@ class CompileTarget(_TensorTarget):
             backend=_option(case, "backend"),
             executor=_option(case, "executor"),
             options=options,
+            indices=symbolic.sources(case.program),
             seconds=_COMPILE_SECONDS,
             timed=False,
         )
         return [build]
+
+    def judge(self, case: Case, observation: Observation) -> list[Verdict]:
+        analyses = observation[0].load.value or {}
+        verdicts = super().judge(case, observation)
+        for position, verdict in enumerate(verdicts):
+            failure = verdict.failure
+            if failure and (found := symbolic.misevaluation(case, failure, analyses)):
+                verdicts[position] = replace(verdict, failure=replace(failure, detail=found.step.value, witness=found))
+        return verdicts
+
+    def reproducer(self, case: Case, what: Reproduction) -> dict[str, bytes]:
+        """An invalid input set before the failing one would end the script early, so it is left out."""
+        failure = what.failure
+        earlier = [
+            feed
+            for feed in case.feeds[: failure.input_set]
+            if isinstance(evaluate(case.program, feed, TORCH).expectation, Returns)
+        ]
+        case = replace(case, feeds=(*earlier, case.feeds[failure.input_set]))
+        return super().reproducer(case, replace(what, failure=replace(failure, input_set=len(earlier))))
 
     def vector_bits(self, case: Case, signature: Signature, facts: Facts) -> int | None:
         if not _is_cpp(case):
@@ -238,16 +323,28 @@ class CompileTarget(_TensorTarget):
             if candidate.program.nodes and not self.fault(candidate) and _can_show(candidate, failure):
                 yield candidate
 
-    def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
-        """The layer at fault is the first that shows it: tracing, Inductor, its Triton back end, or Triton."""
-        layer = _LAYERS[_option(case, "backend")]
-        on_machine = _option(case, "backend") == "triton" and _option(case, "device") == "cpu"
-        if on_machine and probe.passes(with_options(case, executor="ttir")):
-            layer = "triton"
+    def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:
+        if isinstance(failure.witness, symbolic.Misevaluation):
+            return ranges.clues_of(failure.witness.expression, failure.witness.step)
+        layer = _layer_at_fault(case, probe)
         if failure.kind == "rejected-valid":  # The error says which defect it is.
-            return Signature.named("torch", [layer], failure.symptom.lower() or failure.kind, also=failure.subject)
-        subject = sorted(set(failure.subject) - {"add", "sub", "size", "iota", "arange"}) or failure.subject
-        return Signature.named("torch", [layer, *subject], failure.rule or failure.kind)
+            return Clues(guilty_pass=layer, template=failure.detail, also=failure.subject)
+        ops = set(failure.subject)
+        if "iota" in ops:  # The size is only the length of a range. Arithmetic on sizes goes through other code.
+            ops.discard("size")
+        # The layer is no `guilty_pass` here, since these IDs have always had it before the operators.
+        return Clues((layer, *(sorted(ops - _ORDINARY_OPS) or failure.subject)), rule=failure.rule or "")
+
+
+def _layer_at_fault(case: Case, probe: Probe[Case]) -> str:
+    """The first that shows the failure: tracing, Inductor, its Triton back end, or Triton."""
+    own = _option(case, "backend")
+    for backend in itertools.takewhile(lambda backend: backend != own, _LAYERS):
+        if probe.fails(with_options(case, backend=backend)):
+            return _LAYERS[backend]
+    if own == "triton" and _option(case, "device") == "cpu" and probe.passes(with_options(case, executor="ttir")):
+        return "triton"
+    return _LAYERS[own]
 
 
 def _is_cpp(case: Case) -> bool:

@@ -32,6 +32,7 @@ class CompileBuild(EagerBuild):
     backend: str  # "aot_eager", "cpp" or "triton"
     executor: str  # what runs a Triton kernel with no GPU: "ptx" or "ttir"
     options: dict[str, Any]  # for Inductor
+    indices: dict[str, IndexSource]  # The load's artefacts are an `IndexAnalysis` for each that can be analysed.
     seconds: float
     timed: bool  # For benchmarks: each answer is a `Timed`.
 

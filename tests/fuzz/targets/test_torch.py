@@ -1,6 +1,7 @@
 """The PyTorch targets on the real thing."""
 
 import json
+import os
 import shutil
 import subprocess
 from dataclasses import replace
@@ -15,11 +16,12 @@ from fencepost.fuzz.reproducer import ORACLES
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.target import Reproduction
+from fencepost.fuzz.triage.shrinking import Shrinker
 from fencepost.fuzz.verdicts import Place, Stage
 from fencepost.fuzz.worker.calls.torch_errors import answer_for
 from fencepost.oracles.expectation import Rejects, Returns
 from fencepost.oracles.indices import Index, IndexCase
-from fencepost.oracles.tensor import Node, evaluate
+from fencepost.oracles.tensor import Node, Tensor, evaluate
 from fencepost.oracles.tensor.torch import TORCH as DIALECT
 from fencepost.strategies.torch import call_cases
 from fencepost.strategies.torch.calls import GENERATORS
@@ -48,6 +50,44 @@ def reproduced(target, worker, case, failure, folder, **variables):
 
 def planted_failure(target, case, outcome):
     return target.judge(case, (Build(Outcome("returned"), (outcome,)),))[0].failure
+
+
+def shrinker_of(target, worker, case):
+    failure = next(verdict.failure for verdict in judged(target, worker, case) if verdict.failure)
+    return Shrinker(target, worker, case, failure, lambda: False)
+
+
+def arithmetic(*chains, length=37):
+    """For each chain of (operator, number), a result: that arithmetic on the positions of a tensor."""
+    case = one_node("size", floats(length), dim=0)
+    nodes = [*case.program.nodes, Node("iota", ("y0",), ("positions",))]
+    constants = {}
+    outputs = []
+    for chain in chains:
+        value = "positions"
+        for op, number in chain:
+            name = f"c{len(constants)}"
+            constants[name] = Tensor(number, "int64")
+            nodes.append(Node(op, (value, name), (f"v{name}",)))
+            value = f"v{name}"
+        outputs.append(value)
+    program = replace(case.program, nodes=tuple(nodes), constants=constants, outputs=tuple(outputs))
+    return replace(case, program=program, options={"backend": "cpp"})
+
+
+MARK = 54321
+
+
+def faulty_compiler(worker, folder, action):
+    """The variables under which `g++` runs the shell command `action` when it is given a kernel with MARK."""
+    if problem := COMPILE.lacks(worker.facts, {"backend": "cpp"}):
+        pytest.skip(problem)
+    (folder / "g++").write_text(
+        f'#!/bin/sh\nfor file; do case "$file" in *.cpp) if grep -q {MARK} "$file"; then {action}; fi;; esac; done\n'
+        f'exec {shutil.which("g++")} "$@"\n'
+    )
+    (folder / "g++").chmod(0o755)
+    return {"PATH": f"{folder}:{os.environ['PATH']}"}
 
 
 def on_machine(worker):
@@ -182,6 +222,63 @@ def test_a_compilers_refusal_has_its_stage(worker):
     entry = json.loads((ROOT / "corpus" / "torch-inductor-triton-of-range-for-type.json").read_text())
     failure = judged(COMPILE, worker, COMPILE.decode(entry["case"]))[0].failure
     assert (failure.kind, failure.stage) == ("rejected-valid", Stage.COMPILE)
+    assert failure.detail == "scalar is out of range for type"
+
+
+@pytest.mark.slow
+def test_an_error_of_the_cpp_compiler_names_one_short_program(worker, tmp_path):
+    error = "k.cpp:9:5: error: \u2018tmp2\u2019 was not declared in this scope"
+    variables = faulty_compiler(worker, tmp_path, f"echo '{error}'; exit 1")
+    case = arithmetic([("mul", 2)], [("mul", 2), ("add", MARK)])
+    case = replace(case, feeds=tuple({"x0": Tensor(floats(length))} for length in (37, 5, 6)))
+    with Worker(COMPILE.system, replace(worker.environment, variables=variables)) as faulty:
+        assert [verdict.result for verdict in judged(COMPILE, faulty, case)] == ["finding", *["unsupported"] * 2]
+        shrinker = shrinker_of(COMPILE, faulty, case)
+        shrinker.by_structure()
+        assert shrinker.signature().id == "torch-inductor-was-not-declared-in-this-scope"
+    assert [node.op for node in shrinker.case.program.nodes] == ["size", "iota", "add"]
+    assert shrinker.failure.observed.endswith("CppCompileError: 'tmp2' was not declared in this scope")
+
+
+@pytest.mark.slow
+def test_a_reproducer_shows_a_hang_in_the_compiler(worker, tmp_path):
+    """The compiler does not wait for the script's alarm, but rings it."""
+    variables = faulty_compiler(worker, tmp_path, "kill -ALRM $PPID; exit 1")
+    case = arithmetic([("mul", MARK)])
+    hang = planted_failure(COMPILE, case, Outcome("timed-out", message="no answer"))
+    assert reproduced(COMPILE, worker, case, hang, tmp_path, **variables) == 1
+    assert "signal.alarm(542)" in (tmp_path / "repro.py").read_text()
+
+
+def test_a_reproducer_leaves_out_the_invalid_input_sets_before_a_hang():
+    valid, beyond = (one_node("gather", floats(5), np.array([4, at]), dim=0) for at in (1, 77))
+    case = replace(valid, feeds=(*beyond.feeds, *valid.feeds))
+    runs = Outcome("refused"), Outcome("timed-out")
+    hang = COMPILE.judge(case, (Build(Outcome("returned"), runs),))[1].failure
+    assert b"77" not in COMPILE.reproducer(case, Reproduction("", hang, 180, 1 << 32))["repro.py"]
+
+
+@pytest.mark.slow
+def test_the_symbolic_layer_is_blamed_only_for_what_it_explains(worker):
+    case = replace(arithmetic([("floordiv", -5), ("floordiv", -5), ("add", 1)]), options={})
+    (build,) = worker.observe(COMPILE.render(case))
+    merged = np.arange(37) // 25 + 1
+
+    def failure_with(result):
+        return COMPILE.judge(case, (replace(build, runs=(Outcome("returned", [result]),)),))[0].failure
+
+    assert COMPILE.signature(case, failure_with(merged), None).id == "torch-nested-floordiv-evaluation"
+    assert COMPILE.signature(case, failure_with(merged + 1), None).id == "torch-tracing-floordiv-wrong-result"
+
+
+@pytest.mark.slow
+def test_a_huge_number_is_far_fetched_only_if_it_is_needed(worker):
+    needed = one_node("chunk", floats(3), chunks=2**63 - 2, dim=0)
+    incidental = one_node("as_strided", floats(1), size=(0, -1), stride=(2**62, 0), offset=0)
+    assert [shrinker_of(OPS, worker, case).signature().clues.far_fetched for case in (needed, incidental)] == [
+        True,
+        False,
+    ]
 
 
 @pytest.mark.slow
