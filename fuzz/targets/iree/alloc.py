@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ....oracles.allocations import CPU, GPU, SCALAR_BITS, Allocation, Element, Extent, checked_total
 from ....oracles.checked import INT32, INT64, Overflow
 from ....strategies.allocations import allocation_sets
-from ...identity import Signature
+from ...clues import Clues
 from ...observation import Observation, Outcome, Request
 from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Target
@@ -115,6 +115,11 @@ def _smaller(allocation: Allocation) -> Iterator[Allocation]:
     yield replace(allocation, alignment=halved)
 
 
+def _on_cpu(case: AllocCase) -> Iterator[AllocCase]:
+    yield replace(case, backend="cpu")
+    yield replace(case, backend="cpu", limit=GPU.limit if case.limit is None else case.limit)
+
+
 def _is_well_formed(allocation: Allocation) -> bool:
     return (
         allocation.element.scalar in SCALAR_BITS
@@ -187,9 +192,8 @@ class AllocTarget(Target[AllocCase]):
 
     def simplify(self, case: AllocCase, failure: Failure) -> Iterator[AllocCase]:
         allocations = case.allocations
-        yield replace(case, backend="cpu")
+        yield from _on_cpu(case)
         yield replace(case, limit=None)
-        yield replace(case, backend="cpu", limit=GPU.limit if case.limit is None else case.limit)
         for position, allocation in enumerate(allocations):
             if len(allocations) > 1:
                 yield replace(case, allocations=(allocation,))
@@ -199,17 +203,20 @@ class AllocTarget(Target[AllocCase]):
             for smaller in _smaller(allocation):
                 yield replace(case, allocations=tuple(smaller if old == allocation else old for old in allocations))
 
-    def signature(self, case: AllocCase, failure: Failure, probe: Probe[AllocCase]) -> Signature:
-        backend = "gpu" if case.backend == "gpu" else ""
-        if failure.rule:
-            return Signature.named(IREE.name, failure.subject, failure.rule, backend)
-        causes = sorted(failure.features - {"own-limit"})
+    def clues(self, case: AllocCase, failure: Failure, probe: Probe[AllocCase]) -> Clues:
+        only_on_gpu = case.backend == "gpu" and not any(map(probe.fails, _on_cpu(case)))
+        clues = Clues(failure.subject, backend="gpu" if only_on_gpu else "")
+        if failure.rule:  # Each rule is a size that does not fit 64 bits.
+            return replace(clues, rule=failure.rule, far_fetched=True)
+        features = tuple(sorted(failure.features - {"own-limit"}))
         if failure.kind == "crash":
-            return Signature.named(IREE.name, failure.subject, " ".join(["crash", *causes]), backend)
+            return replace(clues, symptom=" ".join(["crash", *features]))
         for cause in _SUFFICIENT_CAUSES:
-            if cause in causes:
-                return Signature.named(IREE.name, failure.subject, cause)
-        return Signature.named(IREE.name, failure.subject, " ".join(causes) or failure.kind, backend)
+            if cause in features:
+                others = (other for other in self.simplify(case, failure) if cause not in _features(other))
+                if not any(map(probe.fails, others)):
+                    return Clues(failure.subject, features=(cause,))
+        return replace(clues, features=features)
 
     def reproducer(self, case: AllocCase, what: Reproduction) -> dict[str, bytes]:
         return alloc_reproducer(mlir(case), PASSES[case.backend], case.ruling, what)

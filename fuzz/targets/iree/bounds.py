@@ -7,10 +7,10 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ....oracles.tensor import Case, codec
+from ....oracles.tensor import Case, codec, evaluate
 from ....oracles.tensor.onnx import ONNX
 from ....strategies.bounded import bounded_cases
-from ...identity import Signature
+from ...clues import Clues
 from ...observation import Observation, Request
 from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Stage, Verdict, last_line
@@ -31,11 +31,15 @@ def _without_options(case: Case, *names: str) -> Case:
     return replace(case, options={name: value for name, value in case.options.items() if name not in names})
 
 
+def _with_one_feed(case: Case, failure: Failure) -> Case:
+    """A failure that needs no run needs no sizes, so it keeps the smallest, which come last."""
+    kept = failure.input_set if failure.stage is Stage.RUN else -1
+    return replace(case, feeds=(case.feeds[kept],))
+
+
 def _candidates(case: Case, failure: Failure) -> Iterator[Case]:
     if len(case.feeds) > 1:
-        # A failure that needs no run needs no sizes, so it keeps the smallest, which come last.
-        kept = failure.input_set if failure.stage is Stage.RUN else -1
-        yield replace(case, feeds=(case.feeds[kept],))
+        yield _with_one_feed(case, failure)
         return
     yield _without_options(case, "backend", "device")
     yield _without_options(case, "entry")
@@ -146,17 +150,29 @@ class BoundsTarget(Target[Case]):
             if candidate.program.nodes and not programs.fault(candidate):
                 yield candidate
 
-    def signature(self, case: Case, failure: Failure, probe: Probe[Case]) -> Signature:
-        backend = "" if option(case, "backend") == "llvm-cpu" else option(case, "backend")
+    def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:
+        case = _with_one_feed(case, failure)
+        backend = option(case, "backend")
+        if backend == "llvm-cpu" or probe.fails(_without_options(case, "backend", "device")):
+            backend = ""
         if isinstance(failure.witness, ImpossibleAllocation):
             cause = failure.witness.value
-            return Signature.named(IREE.name, ["impossible-allocation"], cause, backend, also=failure.subject)
+            return Clues(("impossible-allocation",), symptom=cause, backend=backend, also=failure.subject)
         if failure.kind == "rejected-valid":
-            return Signature.named(IREE.name, ["refusal"], failure.detail, backend, also=failure.subject)
-        if failure.kind == "wrong-result" and failure.features == {"backwards"}:  # It hides whatever follows it.
-            return Signature.named(IREE.name, ["Slice"], "backwards", backend)
-        subject = sorted({"arithmetic" if op in _INTERCHANGEABLE else op for op in failure.subject})
-        causes = sorted(failure.features)
+            return Clues(("refusal",), template=failure.detail, backend=backend, also=failure.subject)
+        subject = failure.subject
+        if failure.kind == "wrong-result" and failure.features and len(subject) > 1:
+            subject = self._wrong_alone(case, failure, probe) or subject
+        subject = tuple(sorted({"arithmetic" if op in _INTERCHANGEABLE else op for op in subject}))
+        features = tuple(sorted(failure.features))
         if failure.stage is Stage.COMPILE:
-            causes.insert(0, "crash")
-        return Signature.named(IREE.name, subject, " ".join(causes) or failure.kind, backend)
+            return Clues(subject, symptom=" ".join(["crash", *features]), backend=backend)
+        return Clues(subject, features=features, backend=backend)
+
+    def _wrong_alone(self, case: Case, failure: Failure, probe: Probe[Case]) -> tuple[str] | None:
+        """The operator of the first node that is in one of the failure's boundary classes, if it fails alone."""
+        for candidate in self.simplify(case, failure):
+            program = candidate.program
+            if len(program.nodes) == 1 and failure.features & evaluate(program, candidate.feeds[0], ONNX).classes[0]:
+                return (program.nodes[0].op,) if probe.fails(candidate) else None
+        return None

@@ -1,6 +1,7 @@
 """Verdicts on a case of `iree-bounds`: one for each input set, then one for its compilation."""
 
 import enum
+import signal
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from .programs import option
 
 _LOOSE_BOUND = 1 << 16
 _TELLING_CLASSES = {"backwards", "empty"}
+_RUNTIME_LIBRARY = "_runtime."
 
 
 class ImpossibleAllocation(enum.Enum):
@@ -100,11 +102,21 @@ def _judge_llvm_ir(case: Case, load: Outcome) -> Verdict:
     return Verdict.of(failure)
 
 
+def _died_in_runtime(outcome: Outcome) -> bool:
+    """Whether the faulting code is the runtime's own, such as its bytecode interpreter, and so no operator's.
+
+    A backtrace ends at a generated kernel, which is in no library. An abort may follow a kernel's damage to the heap.
+    """
+    return outcome.died_of(signal.SIGSEGV, signal.SIGBUS) and outcome.site.startswith(_RUNTIME_LIBRARY)
+
+
 def _judge_run(case: Case, input_set: int, outcome: Outcome) -> Verdict:
     evaluation = evaluate(case.program, case.feeds[input_set], ONNX)
     verdict = judge_one(case.program, evaluation, outcome, input_set, 0)
     if verdict.failure is None:
         return verdict
+    if _died_in_runtime(outcome):
+        return replace(verdict, failure=replace(verdict.failure, subject=("runtime",), features=frozenset()))
     failure = replace(
         verdict.failure,
         features=_features(case, verdict.failure.features),

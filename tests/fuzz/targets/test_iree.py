@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.observation import Build, Outcome
+from fencepost.fuzz.observation import Build, Fault, Outcome
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.confirm import run_reproducer
 from fencepost.fuzz.runner.environment import Environment
@@ -160,6 +160,35 @@ def test_a_failure_to_compile_is_named_by_its_cause(load, identity):
     failure = BOUNDS.judge(DYNAMIC, (Build(load, (load,)),))[0].failure
     assert failure.stage is Stage.COMPILE
     assert BOUNDS.signature(DYNAMIC, failure, None).id == identity
+
+
+def test_a_death_in_the_runtime_blames_no_operator():
+    """The backtrace is from 3.0.0, whose bytecode interpreter makes an aligned store to a register that is not."""
+    log = (
+        "/lib/x86_64-linux-gnu/libc.so.6(+0x3c050)[0x7fce7065a050]\n"
+        "/iree/_runtime_libs/_runtime.cpython-311-x86_64-linux-gnu.so(+0xb9704)[0x7fce6a95e704]\n"
+        "/iree/_runtime_libs/_runtime.cpython-311-x86_64-linux-gnu.so(+0xb84ee)[0x7fce6a95d4ee]\n"
+    )
+    death = Outcome("died", message="SIGSEGV", log=log, exit_code=-11, fault=Fault(0, 128))
+    for case in (DYNAMIC, one_node("Sub", floats(1), floats(1))):
+        failure = BOUNDS.judge(case, (Build(Outcome("returned", []), (death,)),))[0].failure
+        assert BOUNDS.signature(case, failure, None).id == "iree-runtime-out-of-bounds"
+
+
+def test_a_death_in_a_kernel_blames_its_operator(worker):
+    wild_read = """
+    func.func @main(%x: tensor<3x2xf32>, %y: tensor<3x1xf32>) -> tensor<3x2xf32> {
+      %read = linalg.map ins(%x : tensor<3x2xf32>) outs(%x : tensor<3x2xf32>) (%value: f32, %old: f32) {
+        %bits = arith.bitcast %value : f32 to i32
+        %row = arith.index_cast %bits : i32 to index
+        %far = arith.muli %row, %row : index
+        %element = tensor.extract %y[%far, %far] : tensor<3x1xf32>
+        linalg.yield %element : f32
+      }
+      return %read : tensor<3x2xf32>
+    }"""
+    failure = BOUNDS.judge(STATIC, worker.observe(replace(BOUNDS.render(STATIC), program=wild_read)))[0].failure
+    assert BOUNDS.signature(STATIC, failure, None).id == "iree-concat-out-of-bounds"
 
 
 def test_mlir_that_does_not_parse_is_our_fault(worker):
