@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -275,10 +276,17 @@ def test_the_symbolic_layer_is_blamed_only_for_what_it_explains(worker):
 def test_a_huge_number_is_far_fetched_only_if_it_is_needed(worker):
     needed = one_node("chunk", floats(3), chunks=2**63 - 2, dim=0)
     incidental = one_node("as_strided", floats(1), size=(0, -1), stride=(2**62, 0), offset=0)
-    assert [shrinker_of(OPS, worker, case).signature().clues.far_fetched for case in (needed, incidental)] == [
-        True,
-        False,
-    ]
+    assert shrinker_of(OPS, worker, needed).signature().clues.far_fetched
+    assert not shrinker_of(OPS, worker, incidental).signature().clues.far_fetched
+
+
+@pytest.mark.parametrize(("op", "identity"), [("select", ""), ("flip", "-meta")])
+def test_meta_tensors_share_the_checks_of_views_only(op, identity):
+    attributes = {"index": 0} if op == "select" else {}
+    case = replace(one_node(op, floats(3), dim=5, **attributes), options={"device": "meta"})
+    failure = planted_failure(OPS, case, Outcome("returned", [{"shape": [3]}]))
+    signature = OPS.signature(case, failure, SimpleNamespace(fails=lambda case: False))
+    assert signature.id == f"torch-{op}-axis-out-of-range{identity}"
 
 
 @pytest.mark.slow

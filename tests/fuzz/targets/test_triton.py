@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,7 +15,6 @@ from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.target import Reproduction
 from fencepost.fuzz.targets.triton import simplify
 from fencepost.fuzz.targets.triton.builds import effects
-from fencepost.fuzz.triage.shrinking import Shrinker
 from fencepost.fuzz.verdicts import Place, Stage
 from fencepost.oracles.kernel import Buffer, Expr, For, Kernel, KernelCase, Launch, Scalar, Write
 from fencepost.oracles.kernel.language import arange, const, var
@@ -155,18 +155,15 @@ def test_a_damaged_case_is_refused(damage):
         TARGET.decode(TARGET.encode(SUMMED) | damage)
 
 
-def shrinker_of(worker, case):
-    return Shrinker(TARGET, worker, case, verdicts(worker, case)[0].failure, lambda: False)
+def storing(value):
+    return KernelCase(Kernel((Buffer("o", "int32"),), (), (Write("o", R, value),)), (Launch((1,), ()),))
 
 
-def storing(value, offsets=R):
-    return KernelCase(Kernel((Buffer("o", "int32"),), (), (Write("o", offsets, value),)), (Launch((1,), ()),))
-
-
-@pytest.mark.slow
 def test_a_remainder_is_of_the_quotients_family(worker):
-    signature = shrinker_of(worker, storing(op("%", op("-", R, const(64)), const(32)))).signature()
-    assert (signature.id, signature.subject[:2]) == ("triton-div-lowering", ("div", "rem"))
+    failure = replace(planted_failure(worker, r"redux\.sync\.add", "redux.sync.max"), subject=("rem",))
+    nothing_cures = SimpleNamespace(fails=lambda case: True, passes=lambda case: False)
+    signature = TARGET.signature(SUMMED, failure, nothing_cures)
+    assert (signature.id, signature.subject) == ("triton-div-lowering", ("div", "rem"))
 
 
 def test_a_shift_is_tried_as_a_product():
