@@ -1,7 +1,7 @@
 """When two failures are one defect, and which of them to keep. Nothing else decides that.
 
-A `Bucket` guesses, at no cost. A `Signature` names the defect from its target's `Clues`, and within one build a
-`crash_site` ties further failures to that name. While shrinking, `stands_for` keeps to one defect.
+A `Bucket` guesses, at no cost. A `Signature` names the defect from its target's `Clues`, and within one build its
+`marks` tie further failures to that name. While shrinking, `stands_for` keeps to one defect.
 """
 
 import hashlib
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from .clues import Clues
-from .verdicts import KINDS, Failure, Kind, is_worse
+from .verdicts import KINDS, Failure, Kind, Stage, is_worse
 
 __all__ = ["Signature", "cause_of"]
 
@@ -34,8 +34,8 @@ class Bucket(NamedTuple):
     involved: frozenset[str]  # the subjects, and for a valid input its boundary classes
 
 
-def crash_site(failure: Failure) -> str:
-    """Deaths of one build that have this in common are one defect. Empty if it is not known.
+def _crash_site(failure: Failure) -> str:
+    """Empty if it is not known.
 
     The rule is part of it, since each missing check needs its own fix, even where all end in one access.
     """
@@ -44,7 +44,7 @@ def crash_site(failure: Failure) -> str:
 
 
 def bucket_of(failure: Failure) -> Bucket:
-    if not failure.rule and (site := crash_site(failure)):
+    if not failure.rule and (site := _crash_site(failure)):
         return Bucket(Manner(failure.kind, None, site), frozenset())
     involved = frozenset(failure.subject)
     if not failure.rule:
@@ -77,7 +77,7 @@ def stands_for(failure: Failure, original: Failure) -> bool:
         return False  # The two operators do not share this code after all.
     if failure.rule is not None:  # An invalid input's symptoms vary: keep the worst.
         return not is_worse(original.kind, failure.kind)
-    is_part = not is_relative and len(original.subject) > 1
+    is_part = not is_relative and len(original.subject) > 1 and original.stage is not Stage.COMPILE
     if is_part and original.kind == "rejected-valid" and failure.kind == "wrong-result":
         return True  # What refused was only the consumer of a wrong result.
     same_manner = failure.kind == original.kind and failure.symptom == original.symptom
@@ -134,14 +134,28 @@ class Signature:
 
 
 def signature_of(system: str, clues: Clues, kind: Kind) -> Signature:
-    """The most telling clue is the cause. A pass's own error says enough, whichever operators led to it."""
+    """The most telling clue is the cause. A pass's own error says enough, whichever operators led to it.
+
+    Features come before the error, since one cause may end in an error or in a wrong result.
+    """
     subject, also = clues.subject, clues.also
     if clues.guilty_pass and clues.template:
         subject, also = (), (*subject, *also)
     if clues.guilty_pass:
         subject = (*subject, clues.guilty_pass)
-    cause = clues.rule or clues.template or " ".join(clues.features) or clues.symptom or kind
+    cause = clues.rule or " ".join(clues.features) or clues.template or clues.symptom or kind
     return replace(Signature.named(system, subject, cause, clues.backend, also=also), clues=clues)
+
+
+def marks(signature: Signature, failure: Failure) -> list[str]:
+    """Failures of one build that have one of these in common are one defect, whatever their signatures."""
+    clues = signature.clues
+    if clues is None:
+        return []
+    error = ""
+    if clues.template and not clues.guilty_pass:
+        error = " ".join([*clues.subject, clues.backend, clues.template])
+    return [mark for mark in (_crash_site(failure), error) if mark]
 
 
 def cause_of(failure: Failure, vague: Set[str] = frozenset()) -> str:

@@ -29,7 +29,7 @@ def with_later_keys(data: dict[str, Any], model: type[BaseModel]) -> dict[str, A
     if "severity" not in data or not isinstance(data.get("aliases"), list):
         for key in [key for key in _LATER_KEYS if key in data and key in model.model_fields]:
             try:
-                TypeAdapter(model.model_fields[key].annotation).validate_python(data[key])
+                TypeAdapter(model.model_fields[key].rebuild_annotation()).validate_python(data[key])
             except ValidationError:
                 data[f"own_{key}"] = data.pop(key)
     if "severity" not in data and data.get("kind") in KINDS:

@@ -98,6 +98,10 @@ class Worker:
         program, *input_sets = request.frames
         result = self._load_and_run(build, program, input_sets, haste)
         while len(result.runs) < len(input_sets):
+            if build.get("seconds") and result.runs[-1].status == "timed-out":  # Each further wait would be as long.
+                untried = Outcome("broken", message="not run, since an earlier input set ran out of time")
+                result = Build(result.load, result.runs + (untried,) * (len(input_sets) - len(result.runs)))
+                break
             rest = self._load_and_run(build, program, input_sets[len(result.runs) :], haste)
             result = Build(rest.load, result.runs + rest.runs)
         for outcome in result.outcomes:  # A full disk would pass for a crash of the compiler, and be confirmed too.

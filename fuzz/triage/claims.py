@@ -42,7 +42,7 @@ class Claims:
         return self._cores[manner]
 
     def link(self, clue: str, id_: str) -> None:
-        """A crash site, or the ID of a signature, has proved to be this defect's."""
+        """A mark, or the ID of a signature, has proved to be this defect's."""
         self._defects.setdefault(clue, id_)
 
     def linked(self, clues: Sequence[str]) -> str | None:

@@ -21,7 +21,7 @@ from ..findings.finding import Finding
 from ..findings.merging import is_as_good, stored_rank
 from ..findings.status import NEWS, Found, Status
 from ..findings.store import Store
-from ..identity import Signature, bucket_of, core_of, crash_site, has_shrunk_to, rank
+from ..identity import Signature, bucket_of, core_of, has_shrunk_to, marks, rank
 from ..runner.confirm import confirm
 from ..search.choices import ChoiceSource
 from ..severity import severity_of, worst_severity
@@ -97,7 +97,7 @@ class Pipeline:
         """A run has replayed this entry of the corpus or earlier finding, and it fails."""
         signature = replace(stored.signature, id=self.classifier.catalogue.id_of(stored.id))
         self.claims.add_core(bucket_of(failing.failure))
-        self._link_site(failing, signature.id)
+        self._link(failing, signature)
         users_own = isinstance(stored, Finding) and stored.users_own
         self._save(failing, signature, stored=stored, users_own=users_own)
 
@@ -158,8 +158,8 @@ class Pipeline:
     def _linked(self, failure: Failure, signature: Signature) -> Signature:
         """Under the ID that the corpus or this run already has for its defect."""
         id_ = self.classifier.catalogue.id_for(signature)
-        if signature.clues:
-            id_ = self.claims.linked([crash_site(failure), id_]) or id_
+        if signature.clues and not self.classifier.catalogue.entries(id_):
+            id_ = self.claims.linked([id_, *marks(signature, failure)]) or id_
         return replace(signature, id=id_)
 
     def identify(self, failing: Failing[Any], signature: Signature) -> Signature:
@@ -170,12 +170,12 @@ class Pipeline:
             id_ = self.classifier.catalogue.id_of(stored.id)
             self.claims.link(linked.id, id_)
             linked = replace(signature, id=id_)
-        self._link_site(failing, linked.id)
+        self._link(failing, linked)
         return linked
 
-    def _link_site(self, failing: Failing[Any], id_: str) -> None:
-        if site := crash_site(failing.failure):
-            self.claims.link(site, id_)
+    def _link(self, failing: Failing[Any], signature: Signature) -> None:
+        for mark in marks(signature, failing.failure):
+            self.claims.link(mark, signature.id)
 
     def _add_trigger(self, failing: Failing[Any], signature: Signature) -> None:
         with self._saving():

@@ -12,7 +12,7 @@ from ..findings.catalogue import Catalogue
 from ..findings.corpus import Entry, keys_of
 from ..findings.finding import Finding
 from ..findings.store import Store
-from ..identity import Signature, crash_site
+from ..identity import Signature, marks
 from ..runner.client import Worker
 from .describing import Failing
 from .rerun import replay_case
@@ -28,12 +28,12 @@ class Recogniser:
     def stored_defect(
         self, signature: Signature, failing: Failing[Any], shrinker_of: Callable[[Failing[Any]], Shrinker[Any]]
     ) -> Entry | Finding | None:
-        """The one whose own case has the same signature or crash site here."""
+        """The one whose own case has the same signature here, or one of its marks."""
         if signature.clues is None:
             return None
-        marks = {signature.id, crash_site(failing.failure)} - {""}
+        own = {signature.id, *marks(signature, failing.failure)}
         for stored in self._stored:
-            if _resembles(stored, signature, failing) and marks & self._marks_of(stored, failing.worker, shrinker_of):
+            if _resembles(stored, signature, failing) and own & self._marks_of(stored, failing.worker, shrinker_of):
                 return stored
         return None
 
@@ -51,7 +51,8 @@ class Recogniser:
                 shrinker = shrinker_of(Failing(targets.every()[stored.target], worker, result.case, result.failure))
                 if stored.clues is None:  # It was shrunk by other rules.
                     shrinker.by_structure()
-                self._marks[key] = {shrinker.signature().id, crash_site(result.failure)}
+                signature = shrinker.signature()
+                self._marks[key] = {signature.id, *marks(signature, result.failure)}
         return self._marks[key]
 
 

@@ -5,7 +5,7 @@ import pytest
 from fencepost.fuzz import identity
 from fencepost.fuzz.identity import Signature, bucket_of, rank
 from fencepost.fuzz.observation import Outcome
-from fencepost.fuzz.verdicts import Failure
+from fencepost.fuzz.verdicts import Failure, Stage
 
 
 def failure(kind="crash", subject="AB", rule=None, features="", message="SIGSEGV", **more):
@@ -47,6 +47,7 @@ def test_a_bucket_ignores_what_varies_within_one_defect():
         (failure("accepted-invalid", rule="r"), failure(rule="r"), False),
         (failure("wrong-result", "A"), failure("rejected-valid"), True),
         (failure("wrong-result", "A"), failure("rejected-valid", "A"), False),
+        (failure("wrong-result", "A"), failure("rejected-valid", stage=Stage.COMPILE), False),
     ],
 )
 def test_shrinking_keeps_to_one_defect(shrunk, original, allowed):

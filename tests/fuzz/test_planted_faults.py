@@ -37,8 +37,9 @@ def campaign(folder, fault, *extra):
 )
 def test_a_fault_is_one_shrunk_finding(tmp_path, fault, kind):
     ran, findings = campaign(tmp_path, fault)
+    cause = "planted-refusal" if fault == "refuse" else kind
     assert ran.status == 1
-    assert findings and set(findings) <= {f"ort-split-{kind}", f"ort-splittosequence-{kind}"}
+    assert findings and set(findings) <= {f"ort-split-{cause}", f"ort-splittosequence-{cause}"}
     record = ran.record(min(findings))
     assert record["private"] == (kind == "out-of-bounds")
     (feed,) = record["case"]["feeds"]

@@ -40,7 +40,7 @@ def test_a_milder_symptom_does_not_replace_a_worse_one():
     assert (summary.findings["a"].kind, summary.findings["a"].cpu_seconds) == ("out-of-bounds", 0)
 
 
-def test_a_failure_in_hand_gets_a_while_longer_than_the_search(monkeypatch):
+def test_a_failure_in_hand_is_given_up_only_after_a_signal(monkeypatch):
     def phases_over(started, now):
         monkeypatch.setattr(clock.time, "monotonic", lambda: now)
         return [started.search_is_over(), started.shrinking_is_over(), started.all_is_over()].count(True)
@@ -48,7 +48,7 @@ def test_a_failure_in_hand_gets_a_while_longer_than_the_search(monkeypatch):
     monkeypatch.setattr(clock.time, "monotonic", lambda: 0.0)
     on_time, stopped = clock.Clock(60), clock.Clock(60)
     stopped.stop()
-    assert [phases_over(on_time, now) for now in (59, 61, 79, 81)] == [0, 1, 2, 3]
+    assert [phases_over(on_time, now) for now in (59, 61, 79, 9999)] == [0, 1, 2, 2]
     assert [phases_over(stopped, now) for now in (1, 9, 11)] == [1, 2, 3]
 
 

@@ -57,14 +57,14 @@ def clues_of(case: Case, failure: Failure, probe: Probe[Case], level: str) -> Cl
         formerly=Signature.named(ORT.name, [*failure.subject, guilty], former_cause, backend).id,
     )
     if len(case.feeds) > 1:  # It needs an earlier run, so the variants of one input set say nothing.
-        return _with_features(clues, failure, [])
+        return clues if guilty else _with_features(clues, failure, [])
     clues = replace(clues, far_fetched=features.needs_extreme_size(case, probe))
     if len(case.program.nodes) == 1:
         relatives = (other.program.nodes[0].op for other in families.substituted(case) if probe.fails(other))
         clues = replace(clues, also=tuple(relatives))
         if overriding := _overriding_feature(case, failure, probe):
             return replace(clues, rule="", template="", features=(overriding,))
-    if clues.rule or clues.template:
+    if clues.rule or (clues.template and (guilty or failure.features <= VAGUE_CLASSES)):
         return clues
     return _with_features(clues, failure, features.needed_types(case, probe))
 

@@ -163,7 +163,7 @@ class ModelTarget(Target[ModelCase]):
             subject=failure.subject,
             guilty_pass=guilty,
             template=failure.detail,
-            features=(*needed, failure.kind) if needed else (),
+            features=(*needed, failure.kind) if needed and not failure.detail else (),
             backend=backend,
             formerly=Signature.named(ORT.name, [*failure.subject, guilty], failure.kind, backend).id,
         )

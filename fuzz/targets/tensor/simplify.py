@@ -151,7 +151,7 @@ def _plainer_operands(node: Node) -> Iterator[Node]:
 
 def _compensated_edits(case: Case, dialect: Dialect) -> Iterator[Case]:
     """An attribute of the only node goes, and the sizes that it served are set to do without it."""
-    if len(case.program.nodes) > 1:
+    if len(case.program.nodes) != 1:
         return
     node = case.program.nodes[0]
     result = evaluate(case.program, case.feeds[0], dialect).values.get(node.outputs[0])

@@ -10,6 +10,7 @@ import pytest
 from fencepost.fuzz import targets
 from fencepost.fuzz.findings import corpus
 from fencepost.fuzz.findings.store import Store
+from fencepost.fuzz.identity import marks
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.targets.ort.errors import error_template
@@ -75,7 +76,6 @@ def test_the_guilty_optimizer_is_found_in_a_few_runs_or_else_one_by_one():
         "ort-add-div-mul-divmulfusion-rejected-valid",  # another neighbour
         "ort-cumsum-not-a-scalar",  # another rule that an empty input skips
         "ort-gather-range-gathertoslicefusion-rejected-valid",  # a consumer of the wrong result
-        "ort-matmul-empty-inner-vector",  # the same error
         "ort-maxpool-non-finite-padded",  # an attribute that only served another
         "ort-maxpool-quantizelinear-transpose-qdqpropagationtransformer-wrong-result",  # a node in between
         "ort-resize-negative-size",  # another symptom of a negative axis
@@ -84,6 +84,13 @@ def test_the_guilty_optimizer_is_found_in_a_few_runs_or_else_one_by_one():
 def test_a_duplicate_of_the_first_release_is_signed_as_its_defect(worker, name):
     entry = shipped(name)
     assert shrunk(worker, GRAPHS.decode(entry.case)).signature().id == entry.id != name
+
+
+def test_one_error_of_one_operator_is_one_defect(worker):
+    first, second = (
+        shrunk(worker, GRAPHS.decode(shipped(f"ort-matmul-empty-inner{end}").case)) for end in ("", "-vector")
+    )
+    assert marks(first.signature(), first.failure) == marks(second.signature(), second.failure) != []
 
 
 def test_a_size_that_no_real_model_has_is_a_defect_apart_and_far_fetched(worker):
