@@ -50,3 +50,8 @@ def test_each_request_of_a_batch_gets_its_own_outcomes(worker):
     requests = [Request([], [1, 2]), Request([], [3]), Request(["refuse to load"], [4]), Request([], [5, 6])]
     values = [[run.value for run in build.runs] for (build,) in observe_together(worker, requests)]
     assert values == [[1, 2], [3], [None], [5, 6]]
+
+
+def test_a_slow_build_s_hang_is_waited_for_once(worker):
+    request = Request((), ["hang", "hang", 1], [{"seconds": 120}])
+    assert [run.status for run in worker.observe(request, haste=60)[0].runs] == ["timed-out", "broken", "broken"]

@@ -36,6 +36,8 @@ def test_a_finding_is_shrunk_confirmed_and_summarised(found, tmp_path):
         "status": "new",
         "path": f"crashes/{ID}",
         "private": False,
+        "severity": "high",
+        "aliases": [],
     }
     record = found.record(ID)
     assert (record["format"], record["case"], record["evidence"]["reproduced"]) == (1, 100, 1)

@@ -1,17 +1,21 @@
 """The way from a failure to its folder, in this process, on the planted toy system."""
 
+import itertools
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import strategies as st
 
 from fencepost.fuzz import targets
+from fencepost.fuzz.campaign.clock import Clock
 from fencepost.fuzz.findings import finding
 from fencepost.fuzz.findings.corpus import Entry
 from fencepost.fuzz.findings.store import Store, contents_of
 from fencepost.fuzz.identity import bucket_of
 from fencepost.fuzz.reproducer import script
+from fencepost.fuzz.runner import confirm
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.confirm import run_reproducer
 from fencepost.fuzz.runner.environment import Environment
@@ -164,6 +168,31 @@ def test_a_case_that_needs_another_cpu_may_fail_but_cannot_pass(pipeline, worker
     assert replay_case(entry(vector_bits=512), worker).failure
     assert "not shown on this CPU" in replay_case(entry(vector_bits=512, case=3), worker).skipped
     assert replay_case(entry(case=3), worker).verdict.result == "pass"
+
+
+def test_a_failure_in_hand_when_the_time_ends_is_saved_as_it_is(pipeline, worker, announced):
+    ended = Clock(1)
+    ended.postpone(-3600)
+    pipeline = replace(pipeline, shrinking_is_over=ended.shrinking_is_over, all_is_over=ended.all_is_over)
+    assert pipeline.from_search(failing(Shrinking(), worker, 255)) is None
+    assert finding.load(announced[0].path).case == 255
+
+
+def test_a_reproducer_gets_the_time_that_its_case_had(worker, tmp_path, monkeypatch):
+    """Each look at the clock is a minute later, and the script shows its hang only after the tenth."""
+    minutes = itertools.count(1)
+
+    def now():
+        if (minute := next(minutes)) == 10:
+            (tmp_path / "go").touch()
+        return 60 * min(minute, 10)
+
+    monkeypatch.setattr(confirm, "time", SimpleNamespace(monotonic=now))
+    wait = f"import os, time\nwhile not os.path.exists({str(tmp_path / 'go')!r}): time.sleep(0.01)\nexit(1)"
+    (tmp_path / "repro.py").write_text(wait)
+    assert run_reproducer(tmp_path, Halving.system, worker.environment) == 125
+    minutes = itertools.count(1)
+    assert run_reproducer(tmp_path, Halving.system, worker.environment, timeout=180) == 1
 
 
 def test_shrinking_ends_with_its_budget(worker):

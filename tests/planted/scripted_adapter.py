@@ -26,6 +26,8 @@ class Program:
             raise Refused("no", step="planted", fatal=order != "refuse")
         if order == "be killed":
             os.kill(os.getpid(), signal.SIGKILL)
+        if order == "hang":
+            signal.pause()
         if order == "overrun":
             ctypes.string_at(1 << 20, 1)
         if order == "run out of memory":
