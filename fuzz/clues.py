@@ -25,6 +25,9 @@ class Clues:
     backend: str = ""  # only if the default one does not fail too
     also: tuple[str, ...] = ()  # further subjects with the same defect, which stay out of the ID
     far_fetched: bool = False  # It needs a value that no real program has, such as a stride of 2^63 - 1.
+    # For a title, where the clues above do not read well: what is at fault, and the cause.
+    culprit: str = ""
+    summary: str = ""
     tentative: bool = False  # The case may hold a second defect, which only shrinking would tell apart.
     formerly: str = ""  # the ID that an earlier release gave such a case, by which users may have muted it
 

@@ -34,18 +34,9 @@ class Bucket(NamedTuple):
     involved: frozenset[str]  # the subjects, and for a valid input its boundary classes
 
 
-def _crash_site(failure: Failure) -> str:
-    """Empty if it is not known.
-
-    The rule is part of it, since each missing check needs its own fix, even where all end in one access.
-    """
-    site = failure.outcome.site
-    return f"{site} {failure.rule or ''}".strip() if site else ""
-
-
 def bucket_of(failure: Failure) -> Bucket:
-    if not failure.rule and (site := _crash_site(failure)):
-        return Bucket(Manner(failure.kind, None, site), frozenset())
+    if not failure.rule and failure.outcome.site:
+        return Bucket(Manner(failure.kind, None, failure.outcome.site), failure.features)
     involved = frozenset(failure.subject)
     if not failure.rule:
         involved |= failure.features
@@ -73,7 +64,7 @@ def stands_for(failure: Failure, original: Failure) -> bool:
     if failure.rule != original.rule or not subject <= {*original.subject, *original.kin}:
         return False
     is_relative = not subject <= set(original.subject)
-    if is_relative and len(subject) == 1 and _sites_differ(failure, original):
+    if is_relative and len(subject) == 1 and sites_differ(failure.outcome.site, original.outcome.site):
         return False  # The two operators do not share this code after all.
     if failure.rule is not None:  # An invalid input's symptoms vary: keep the worst.
         return not is_worse(original.kind, failure.kind)
@@ -84,10 +75,9 @@ def stands_for(failure: Failure, original: Failure) -> bool:
     return same_manner and failure.features <= original.features
 
 
-def _sites_differ(failure: Failure, other: Failure) -> bool:
-    """In the innermost frame. Those outside it are the operators' own."""
-    first, second = (each.outcome.site.partition(" ")[0] for each in (failure, other))
-    return bool(first and second) and first != second
+def sites_differ(site: str, other: str) -> bool:
+    """In the innermost frame, if both are known. The frames outside it are only two ways to get there."""
+    return bool(site and other) and site.partition(" ")[0] != other.partition(" ")[0]
 
 
 def may_be_recorded_defect(failure: Failure, recorded: Kind) -> bool:
@@ -152,10 +142,26 @@ def marks(signature: Signature, failure: Failure) -> list[str]:
     clues = signature.clues
     if clues is None:
         return []
-    error = ""
+    found = []
+    if failure.outcome.site:  # Each missing check needs its own fix, even where all end in one instruction.
+        found.append(" ".join([failure.outcome.site, clues.rule, *clues.features]))
     if clues.template and not clues.guilty_pass:
-        error = " ".join([*clues.subject, clues.backend, clues.template])
-    return [mark for mark in (_crash_site(failure), error) if mark]
+        found.append(" ".join([*clues.subject, clues.backend, clues.template]))
+    return found
+
+
+def is_bare(signature: Signature, failure: Failure) -> bool:
+    """Whether it is a death with no clue to its cause but the site, which then has to tell two defects apart."""
+    clues = signature.clues
+    if clues is None or not failure.outcome.site:
+        return False
+    return not (clues.rule or clues.template or clues.features)
+
+
+def with_site(signature: Signature, failure: Failure) -> Signature:
+    """For a bare death whose ID another has. It holds for other builds only once a stored case lends it."""
+    digest = hashlib.sha256(failure.outcome.site.partition(" ")[0].encode()).hexdigest()[:_HASH_DIGITS]
+    return replace(signature, id=f"{signature.id}-at-{digest}")
 
 
 def cause_of(failure: Failure, vague: Set[str] = frozenset()) -> str:

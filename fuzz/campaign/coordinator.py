@@ -107,6 +107,8 @@ class Coordinator:
     def _finish(self, done: Done, line: Connection) -> None:
         self._summary.targets[done.work.target].tally.add(done.tally)
         self._summary.recheck(done.rechecked)
+        if done.tally.cases:
+            self._claims.searched()
         self._summary.sample(self._clock.elapsed())
         if done.error and done.fatal:
             self._stop(done.error)

@@ -26,7 +26,7 @@ from ..triage.describing import Failing
 from ..triage.harness_errors import HarnessErrors, internal_error
 from ..triage.pipeline import Drawn, Pipeline
 from ..triage.recognition import Recogniser, recogniser_of
-from ..triage.rerun import rerun
+from ..triage.rerun import replay_trigger, rerun
 from ..verdicts import Verdict
 from ..worker.process import die_with
 from .clock import STOP_SIGNALS, Clock
@@ -151,10 +151,24 @@ class Job:
             elif isinstance(stored, Finding):
                 if passes and stored.evidence.attempts == 1:  # One that showed only sometimes may pass by chance.
                     done.rechecked[stored.id] = False
+                self._try_triggers(stored)
             elif not result.skipped:
                 if passes and stored.expected_to_fail(worker.release):
                     done.rechecked[stored.id] = False
                 self._try_neighbours(target, worker, case)
+
+    def _try_triggers(self, record: Finding) -> None:
+        """A fix may have missed one. It is triaged afresh, since a case that is not shrunk may show another defect."""
+        for trigger in record.triggers:
+            target = self._targets.get(trigger.target)
+            if target is None:
+                continue
+            with self._errors.guard(target, description=f"a trigger of {record.id}"):
+                result = replay_trigger(record, trigger, self._workers, self._plan.options)
+                if result.failure:
+                    with self._triaging():
+                        worker = self._workers.get(target.system)
+                        self._pipeline.from_search(Failing(target, worker, result.case, result.failure))
 
     def _try_neighbours(self, target: Target[Any], worker: Worker, case: Any) -> None:
         for neighbour in target.neighbours(case):

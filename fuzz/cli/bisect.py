@@ -43,7 +43,7 @@ def bisect(path: Path, builds: tuple[str, ...], **flags: Any) -> int:
         if flags["python"] or flags["requirement_files"]:
             raise BadInput("bisect chooses the system itself: name your own with --build, oldest first")
         settings = settings_of(flags)
-        finding_path = finding.locate(path)
+        finding_path = finding.locate(finding.renamed(path))
         stored = finding.load(finding_path) if finding_path else corpus.load(path)
         if decoded(path, stored) is None:
             raise BadInput(f"{path}: no target named {stored.target} is installed")

@@ -7,7 +7,8 @@ import click
 
 from ..campaign.summary import Summary
 from ..errors import BadInput
-from ..findings import corpus, finding
+from ..findings import corpus, finding, privacy
+from ..findings.catalogue import Catalogue
 from ..findings.promotion import Overlay
 from ..report.terminal import Terminal
 from ..triage.rerun import decoded
@@ -27,9 +28,10 @@ def promote(paths: tuple[Path, ...], link: str | None, include_private: bool, **
     def work(_: Summary, terminal: Terminal) -> None:
         settings = settings_of(flags)
         records = {path: finding.load(finding.renamed(path)) for path in paths}
+        catalogue = Catalogue(corpus.overlay([folder for folder in settings.corpora if folder.exists()]).values())
         for path, record in records.items():
             decoded(path, record)
-            if (record.private or not set(record.names).isdisjoint(settings.private)) and not include_private:
+            if privacy.is_private(record, catalogue, settings.private) and not include_private:
                 raise BadInput(f"{path} is private (see its report.md); pass --include-private if your corpus is too")
         overlay = Overlay(settings.corpora or [corpus.DEFAULT])
         for record in records.values():

@@ -20,7 +20,8 @@ class Catalogue:
             self._entries[self.id_of(entry.id)].append(entry)
             target = targets.every().get(entry.target) if entry.clues else None
             if target and entry.clues:
-                self._signed[signature_of(target.system.name, entry.clues, entry.kind).id] = self.id_of(entry.id)
+                signed = signature_of(target.system.name, entry.clues, entry.kind)
+                self._signed.setdefault(signed.id, self.id_of(entry.id))
 
     def id_for(self, signature: Signature) -> str:
         """The ID for a failure with this signature.

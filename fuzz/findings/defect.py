@@ -1,9 +1,10 @@
 """What a finding and a corpus entry both say of their defect."""
 
 import dataclasses
+import operator
 from typing import Any
 
-from pydantic import PositiveInt, field_serializer, model_validator
+from pydantic import Field, PositiveInt, field_serializer, model_validator
 
 from ..clues import Clues
 from ..identity import Signature
@@ -26,6 +27,7 @@ class Defect(files.Stored):
     backend: str = ""
     clues: Clues | None = omitted_if_none()  # None if its target offers none, and in the first release
     private: bool = False
+    users_own: bool = Field(default=False, exclude_if=operator.not_)  # It holds part of the user's model or script.
     vector_bits: PositiveInt | None = omitted_if_none()  # the width of the CPU's vectors, if it may matter
 
     @field_serializer("clues", when_used="unless-none")

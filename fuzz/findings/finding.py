@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import operator
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -75,7 +74,6 @@ class Finding(Defect):
     title: str | None = omitted_if_none()  # None in the first release
     blame: Literal["system", "input"] = "system"
     private: bool  # pyright: ignore[reportGeneralTypeIssues]
-    users_own: bool = Field(default=False, exclude_if=operator.not_)  # It holds part of the user's model or script.
     environment: Setting
     evidence: Evidence
     releases: Releases | None = omitted_if_none()

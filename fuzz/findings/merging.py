@@ -1,5 +1,6 @@
 """Two findings of one defect become one. The better case stands, and nothing that either knew is lost."""
 
+import math
 from collections.abc import Iterable
 
 from ..identity import Rank, rank
@@ -8,6 +9,7 @@ from ..verdicts import Kind
 from . import files
 from .finding import Finding, Trigger
 
+_NOTABLY_SHORTER = 1.5
 _MOST_TRIGGERS = 3  # beside the finding's own case
 _MOST_TRIGGER_BYTES = 1 << 14
 
@@ -15,6 +17,11 @@ _MOST_TRIGGER_BYTES = 1 << 14
 def stored_rank(kind: Kind, case: object, *, users_own: bool = False) -> Rank:
     """A case that can be shared counts as simpler than the user's own."""
     return rank(kind, (users_own, len(files.to_json(case))))
+
+
+def rough_rank(kind: Kind, case: object, *, users_own: bool) -> Rank:
+    """A case that is only a little shorter is not worth another confirmation."""
+    return rank(kind, (users_own, round(math.log(len(files.to_json(case)), _NOTABLY_SHORTER))))
 
 
 def is_as_good(earlier: Finding, build: tuple[str, str | None], fresh: Rank) -> bool:

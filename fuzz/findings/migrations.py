@@ -37,6 +37,11 @@ def with_later_keys(data: dict[str, Any], model: type[BaseModel]) -> dict[str, A
     return data
 
 
+def may_be_memory_error_in_first_release(expected: str, observed: str) -> bool:
+    """The first release left an abort and a missing check public, and told of them only in words."""
+    return observed == "the process died: SIGABRT" or expected.startswith("a clean error, because the input breaks")
+
+
 def place_in_first_release(observed: str) -> Place | None:
     """The first release gave the place of a kernel's failure only in the words of its evidence."""
     if access := _ACCESS.search(observed):

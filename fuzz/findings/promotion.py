@@ -1,7 +1,7 @@
 """Entering findings in the user's corpus."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from . import corpus, files
@@ -33,9 +33,17 @@ class Overlay:
         entry = entry.showing(finding.kind, finding.environment.release)
         if report:
             entry = entry.model_copy(update={"report": report, "private": False})
-        elif finding.private:
+        elif finding.private and not entry.report:
             entry = entry.model_copy(update={"private": True})
         return self._save(entry, hidden=hidden)
+
+    def hide(self, is_private: Callable[[Entry], bool]) -> int:
+        """Move these entries of the first folder out of git's sight. Returns how many they were."""
+        own = [entry for path, entry in self._entries.items() if path.parent.samefile(self._folder)]
+        moved = [
+            self._save(entry.model_copy(update={"private": True}), hidden=True) for entry in own if is_private(entry)
+        ]
+        return len(moved)
 
     def record(self, finding: Finding, failed_by_release: Mapping[str, bool]) -> None:
         """Note which releases fail, in the entry that has this finding's case, if there is one."""
@@ -65,6 +73,7 @@ class Overlay:
             and not is_in_place
             and earlier.parent.resolve() in map(Path.resolve, (self._folder, private_folder))
         ):
+            del self._entries[earlier]
             earlier.unlink()  # It has become private, or public.
         self._entries[path] = entry
         self._paths |= dict.fromkeys(corpus.keys_of(entry), path)

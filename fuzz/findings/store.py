@@ -15,7 +15,7 @@ from . import files, finding, migrations, writeup
 from .finding import Finding, Trigger
 from .merging import is_as_good, merged, stored_rank, with_triggers
 
-# A folder's name while it is being written, while it is being replaced, and after it was found unreadable.
+# A folder's name while it is being written, while it is being replaced, and once it has had to make way.
 _DRAFT = ".draft-"
 _OLD = ".old-"
 _SET_ASIDE = ".kept-"
@@ -100,12 +100,18 @@ class Store:
         if earlier := _load_or_set_aside(home):
             if is_as_good(earlier, record.build, stored_rank(record.kind, record.case, users_own=record.users_own)):
                 return _update(home, earlier, lambda _: merged(earlier, record, all_triggers=self._all_triggers))
-            record = merged(record, earlier, all_triggers=self._all_triggers)
+            if earlier.users_own and not record.users_own:  # Its case and the notes beside it are the user's secrets.
+                _set_aside(home)
+                earlier = None
+            else:
+                record = merged(record, earlier, all_triggers=self._all_triggers)
         _write(draft, record)
         if earlier:
             home.rename(old)
         draft.rename(home)
         _retire(old, home)
+        if record.private:
+            unlink_aliases(home)
         return record
 
     def _absorb(self, folder: Path, successor: Finding) -> None:
@@ -114,10 +120,11 @@ class Store:
         if earlier is None:
             return
         with self.draft(contents_of(folder)) as draft:
-            self._put(draft, earlier.model_copy(update={"id": successor.id, "aliases": successor.aliases}))
+            standing = self._put(draft, earlier.model_copy(update={"id": successor.id, "aliases": successor.aliases}))
         _retire(folder, self.folder / successor.id)
-        with contextlib.suppress(OSError):  # Not every file system has links. Commands find it without one.
-            folder.symlink_to(successor.id)
+        if not standing.private:
+            with contextlib.suppress(OSError):  # Not every file system has links. Commands find it without one.
+                folder.symlink_to(successor.id)
 
     def folders(self) -> list[Path]:
         """Those of its findings, and of one that a killed run was about to replace."""
@@ -161,9 +168,18 @@ def _update(home: Path, record: Finding, change: Callable[[Finding], Finding]) -
     changed = change(record)
     if (changed.private, changed.releases) != (record.private, record.releases):
         _write(home, changed)
+        if changed.private:
+            unlink_aliases(home)
     elif changed != record:
         files.replace(home / finding.NAME, changed.as_json())
     return changed
+
+
+def unlink_aliases(home: Path) -> None:
+    """A link spells two of a defect's IDs, and lies outside the folder that git ignores."""
+    for path in home.parent.iterdir():
+        if path.is_symlink() and path.readlink() == Path(home.name):
+            path.unlink()
 
 
 def _is_alias(path: Path) -> bool:
@@ -183,8 +199,12 @@ def _load_or_set_aside(home: Path) -> Finding | None:
     try:
         return finding.load(home)
     except BadInput:  # Damaged, or from a later fencepost: not ours to delete.
-        home.rename(home.with_name(f"{home.name}{_SET_ASIDE}{uuid.uuid4().hex[:8]}"))
+        _set_aside(home)
         return None
+
+
+def _set_aside(home: Path) -> None:
+    home.rename(home.with_name(f"{home.name}{_SET_ASIDE}{uuid.uuid4().hex[:8]}"))
 
 
 def _retire(old: Path, home: Path) -> None:

@@ -72,7 +72,8 @@ def _notices(record: Finding, system: System) -> Iterator[str]:
         yield f"> **A what-if, and no defect of {system.title}.** It supposes that {plain(premise)}."
     elif record.blame == "input":
         yield f"> The fault is in your own code, not in {system.title}."
-    if record.private and system.security_contact and (record.kind in _DEATHS or not record.users_own):
+    may_be_memory_error = record.kind in (*_DEATHS, "accepted-invalid") or bool(record.clues and record.clues.rule)
+    if record.private and system.security_contact and may_be_memory_error:
         yield (
             f"{_PRIVATE_MARK} This may be a memory error in {system.title}, which loads other people's input, and no "
             f"fix or public report is known. Send it to {system.security_contact}, not to a public tracker."
@@ -85,10 +86,12 @@ def _releases(record: Finding) -> str:
     seen = f"Found in {plain(record.environment.release)}."
     bisected = record.releases
     if bisected is None:
-        return f"{seen} This report is of that release alone."
-    fixed = f"is fixed in {plain(bisected.first_fixed)}" if bisected.first_fixed else "no later one passes"
+        return f"{seen} The script has not been run on others."
+    fixed = f"is fixed in {plain(Path(bisected.first_fixed).name)}" if bisected.first_fixed else "no later one passes"
     rows = [("Fails", ", ".join(bisected.fails)), ("Passes", ", ".join(bisected.passes) or "none")]
-    summary = f"{seen} Of the releases tried, it first fails in {plain(bisected.first_failing)}, and {fixed}."
+    summary = (
+        f"{seen} Of the releases tried, it first fails in {plain(Path(bisected.first_failing).name)}, and {fixed}."
+    )
     return f"{summary}\n\n{table(('Result', 'Releases'), rows)}"
 
 

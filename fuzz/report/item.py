@@ -19,6 +19,9 @@ from .sources import Copy
 Section: TypeAlias = Status | Literal["gone", "withdrawn"]  # These two are no defects, and so have no status.
 
 
+_IN_TITLE = ("culprit", "summary")
+
+
 @dataclass(frozen=True)
 class Item:
     id: str  # today's, which `record` may predate
@@ -38,7 +41,9 @@ class Item:
         if self.record.clues is None:
             return {}
         clues = dataclasses.asdict(self.record.clues)
-        return {name.replace("_", " "): _in_words(clue) for name, clue in clues.items() if clue}
+        return {
+            name.replace("_", " "): _in_words(clue) for name, clue in clues.items() if clue and name not in _IN_TITLE
+        }
 
     @property
     def releases(self) -> str:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
+from ..findings import privacy
 from ..findings.catalogue import Catalogue
 from ..findings.corpus import Entry
 from ..findings.finding import Finding
@@ -34,7 +35,11 @@ class Names:
         self._names: defaultdict[str, set[str]] = defaultdict(set)
         for defect in (*entries, *seen):
             self._names[self.id_of(defect.id)].update((defect.id, *defect.aliases))
-        self._private = self._spread([*secret, *(defect.id for defect in (*entries, *seen) if defect.private)])
+        records = [defect for defect in seen if isinstance(defect, Finding)]
+        private = [entry.id for entry in entries if entry.private and not self._is_only_its_case_private(entry)]
+        private += [defect.id for defect in seen if defect.private]
+        private += [record.id for record in records if privacy.is_private(record, self._catalogue, secret)]
+        self._private = self._spread([*secret, *private])
 
     def with_more(self, seen: Sequence[Finding | Found]) -> "Names":
         return Names(self._entries, [*self._seen, *seen], self._secret)
@@ -73,6 +78,9 @@ class Names:
             return _HIDDEN if self.is_private(word[0]) or self.is_private(name) else word[0]
 
         return _WORD.sub(shown, _IN_PRIVATE_FOLDER.sub(_HIDDEN, text))
+
+    def _is_only_its_case_private(self, entry: Entry) -> bool:
+        return entry.users_own and not all(other.private for other in self._catalogue.entries(entry.id))
 
     def _spread(self, names: Iterable[str]) -> set[str]:
         """With every ID of every defect that has one of these. A shared earlier ID carries it from one to the next."""

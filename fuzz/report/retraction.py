@@ -16,7 +16,7 @@ from ..campaign.summary import Summary
 from ..errors import BadInput
 from ..findings import files, finding
 from ..findings.status import NEWS
-from ..findings.store import contents_of
+from ..findings.store import contents_of, unlink_aliases
 from . import sources
 from .digest import Digest, reworded
 from .names import Names
@@ -58,6 +58,7 @@ def retract_private(digest: Digest, folder: Path, say: Callable[[str], None]) ->
 
 def _remove_finding(folder: Path, say: Callable[[str], None]) -> None:
     """The user's own files in it move to a folder whose name tells nothing."""
+    unlink_aliases(folder)
     own = {Path(name).parts[0] for name in contents_of(folder)}
     for name in sorted(own, key=lambda name: name == finding.NAME):  # That one lists the others, so it goes last.
         path = folder / name

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
+from ..findings import privacy
 from ..findings.catalogue import Catalogue
 from ..findings.corpus import Entry, keys_of
 from ..findings.status import Status, reason_to_mute, status_of
 from ..identity import Signature
 from ..runner.client import Unavailable, Worker, Workers
-from ..verdicts import Kind, is_worse
-from . import privacy
+from ..verdicts import Failure, Kind, is_worse
 from .describing import Failing
 from .rerun import replay_case, rerun
 
@@ -35,7 +35,7 @@ class Classifier:
         self._private = private
         self._baseline = baseline
         self._say = say
-        self._shown: dict[tuple[str, str], Kind | None] = {}
+        self._shown: dict[tuple[str, str], Failure | None] = {}
 
     def status(self, signature: Signature, failing: Failing[Any], entry: Entry | None = None) -> Status:
         """If the case that has failed is that of an `entry`, that entry alone counts."""
@@ -44,26 +44,35 @@ class Classifier:
         entries = [] if self._blind else known
         if entry:
             entries = [entry]
-            self._shown[keys_of(entry)[0]] = kind
+            self._shown[keys_of(entry)[0]] = failing.failure
+
+        def shows(known: Entry) -> Kind | None:
+            failure = self._failure_of(known, failing.worker)
+            return failure.kind if failure else None
+
         return status_of(
             failing.worker.release,
             kind,
             entries,
-            shows=lambda known: self._shows(known, failing.worker),
+            shows=shows,
             is_muted=bool(reason_to_mute(self._names(signature), self._muted, known=bool(known))),
             fails_on_baseline=self._fails_on_baseline(signature.id, failing),
         )
 
+    def sites(self, id_: str, worker: Worker) -> list[str]:
+        """Where the corpus's cases of this defect die on this build."""
+        entries = [] if self._blind else self.catalogue.entries(id_)
+        failures = [self._failure_of(entry, worker) for entry in entries]
+        return [failure.outcome.site for failure in failures if failure and failure.outcome.site]
+
     def is_private(self, signature: Signature, failing: Failing[Any]) -> bool:
         """Whether the defect is, whoever's case this may be."""
-        if any(name in self._private for name in self._names(signature)):
-            return True
         entries = self.catalogue.entries(signature.id)
-        if any(entry.private for entry in entries) and not any(entry.report for entry in entries):
+        if privacy.is_listed(self._names(signature), entries, self._private):
             return True
         if failing.target.system.security_contact is None or not privacy.may_be_memory_error(failing.failure):
             return False
-        return not privacy.is_disclosed(failing.failure, failing.worker.release, entries)
+        return not privacy.is_disclosed(failing.failure.kind, failing.worker.release, entries)
 
     def _names(self, signature: Signature) -> Sequence[str]:
         """An ID that has split stays with the defect of its stored case."""
@@ -71,13 +80,13 @@ class Classifier:
         formerly = signature.clues.formerly if signature.clues else ""
         return [*names, formerly] if formerly and not self.catalogue.entries(formerly) else names
 
-    def _shows(self, entry: Entry, worker: Worker) -> Kind | None:
+    def _failure_of(self, entry: Entry, worker: Worker) -> Failure | None:
         key = keys_of(entry)[0]
         if key not in self._shown:
             result = replay_case(entry, worker)
             if result.skipped:  # It may need something that only the options give, such as the user's own pass.
                 result = replay_case(entry, worker, self._options)
-            self._shown[key] = result.failure.kind if result.failure else None
+            self._shown[key] = result.failure
         return self._shown[key]
 
     def _fails_on_baseline(self, id_: str, failing: Failing[Any]) -> bool | None:

@@ -57,13 +57,15 @@ def _title(signature: Signature, failure: Failure) -> str:
         title = f"{failure.kind} in {' + '.join(signature.subject)}"
         return f"{title} ({cause})" if cause else title
     operators = " + ".join(clues.subject or clues.also)
-    title = f"{clues.guilty_pass or operators} {_VERBS[failure.kind]}"
-    if clues.guilty_pass and operators:
+    title = f"{clues.culprit or clues.guilty_pass or operators} {_VERBS[failure.kind]}"
+    if clues.guilty_pass and operators and not clues.culprit:
         title += f" with {operators}"
+    if clues.summary:
+        return f"{title}: {clues.summary}"
     if clues.rule:
-        return f"{title} (it does not check for {clues.rule})"
+        return f"{title}: no check for {clues.rule}"
     if clues.template:
-        return f'{title}: "{clues.template}"'
+        return f"{title} ({clues.template})"
     features = [feature for feature in clues.features if feature != failure.kind]
     return f"{title} ({', '.join(features)})" if features else title
 

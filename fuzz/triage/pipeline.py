@@ -18,13 +18,13 @@ from hypothesis.strategies import SearchStrategy
 from ..errors import FatalError, explain
 from ..findings.corpus import Entry
 from ..findings.finding import Finding
-from ..findings.merging import is_as_good, stored_rank
+from ..findings.merging import is_as_good, rough_rank, stored_rank
 from ..findings.status import NEWS, Found, Status
 from ..findings.store import Store
-from ..identity import Signature, bucket_of, core_of, has_shrunk_to, marks, rank
+from ..identity import Signature, bucket_of, core_of, has_shrunk_to, is_bare, marks, sites_differ, with_site
 from ..runner.confirm import confirm
 from ..search.choices import ChoiceSource
-from ..severity import severity_of, worst_severity
+from ..severity import Severity, severity_of, worst_severity
 from ..verdicts import Failure, Verdict, is_worse
 from .claims import Claims
 from .classifier import Classifier
@@ -98,8 +98,7 @@ class Pipeline:
         signature = replace(stored.signature, id=self.classifier.catalogue.id_of(stored.id))
         self.claims.add_core(bucket_of(failing.failure))
         self._link(failing, signature)
-        users_own = isinstance(stored, Finding) and stored.users_own
-        self._save(failing, signature, stored=stored, users_own=users_own)
+        self._save(failing, signature, stored=stored, users_own=stored.users_own)
 
     def from_replay(self, failing: Failing[Any], stored: Entry | Finding, path: Path) -> Found:
         """`replay` has run what is stored at `path`, and it fails."""
@@ -153,6 +152,8 @@ class Pipeline:
         signature = self._linked(shrinker.failure, shrinker.signature())
         if signature.clues and signature.clues.tentative:
             return None
+        if is_bare(signature, shrinker.failure) and not self.claims.linked(marks(signature, shrinker.failure)):
+            return None
         return signature if self.claims.is_claimed(signature.id, shrinker.failure.kind) else None
 
     def _linked(self, failure: Failure, signature: Signature) -> Signature:
@@ -165,6 +166,9 @@ class Pipeline:
     def identify(self, failing: Failing[Any], signature: Signature) -> Signature:
         """The signature of a shrunk failure, under the ID of the defect that explains it, if one does."""
         linked = self._linked(failing.failure, signature)
+        if is_bare(signature, failing.failure) and self._dies_elsewhere(linked.id, failing):
+            signature = with_site(signature, failing.failure)
+            linked = self._linked(failing.failure, signature)
         is_unheard_of = not self.classifier.catalogue.entries(linked.id) and not self.claims.is_claimed(linked.id)
         if is_unheard_of and (stored := self.recogniser.stored_defect(signature, failing, self._shrinker)):
             id_ = self.classifier.catalogue.id_of(stored.id)
@@ -173,9 +177,16 @@ class Pipeline:
         self._link(failing, linked)
         return linked
 
+    def _dies_elsewhere(self, id_: str, failing: Failing[Any]) -> bool:
+        """Whether the defect with this ID has been seen to die on this build, and never where this failure does."""
+        known = [*self.claims.sites(id_), *self.classifier.sites(id_, failing.worker)]
+        return bool(known) and all(sites_differ(site, failing.failure.outcome.site) for site in known)
+
     def _link(self, failing: Failing[Any], signature: Signature) -> None:
         for mark in marks(signature, failing.failure):
             self.claims.link(mark, signature.id)
+        if site := failing.failure.outcome.site:
+            self.claims.add_site(signature.id, site)
 
     def _add_trigger(self, failing: Failing[Any], signature: Signature) -> None:
         with self._saving():
@@ -193,7 +204,7 @@ class Pipeline:
     ) -> bool:
         """Whether the run now has this finding, or a better one of its defect. `stored` is where the case came from."""
         entry = stored if isinstance(stored, Entry) else None
-        candidate = rank(failing.failure.kind, failing.target.size(failing.case))
+        candidate = rough_rank(failing.failure.kind, failing.target.encode(failing.case), users_own=users_own)
         if not self.claims.claim(signature.id, candidate):
             if not users_own:
                 self._add_trigger(failing, signature)
@@ -205,12 +216,23 @@ class Pipeline:
         try:
             with self._saving():
                 standing = self._in_store(failing, signature) or self._confirmed(failing, signature, stored, users_own)
+                standing = standing and self._as_rated(standing)
             if standing:
                 self._announce(standing, self.classifier.status(signature, failing, entry))
         finally:
             if self.claims.settle(signature.id, candidate, standing is not None):
                 self.first_findings += 1
         return standing is not None
+
+    def _as_rated(self, standing: Finding) -> Finding:
+        """The corpus has the last word on the severity of what it knows, since the user may have set it there."""
+        entries = self.classifier.catalogue.entries(standing.id)
+        rated: list[Severity] = [entry.severity for entry in entries if not is_worse(standing.kind, entry.kind)]
+        if not rated or worst_severity(rated) == standing.severity:
+            return standing
+        return self.store.amend(
+            standing.id, lambda record: record.model_copy(update={"severity": worst_severity(rated)})
+        )
 
     def _in_store(self, failing: Failing[Any], signature: Signature) -> Finding | None:
         """What an earlier run has confirmed on this very build needs no second confirmation, unless this is better."""
@@ -247,8 +269,6 @@ class Pipeline:
                 "users_own": users_own,
                 "vector_bits": vector_bits,
             }
-            if stored and not is_worse(failure.kind, stored.kind):  # The user may have set it.
-                update["severity"] = stored.severity
             return self.store.publish(draft, record.model_copy(update=update))
 
     def _announce(self, standing: Entry | Finding, status: Status) -> None:

@@ -12,7 +12,7 @@ from ..findings.catalogue import Catalogue
 from ..findings.corpus import Entry, keys_of
 from ..findings.finding import Finding
 from ..findings.store import Store
-from ..identity import Signature, marks
+from ..identity import Signature, is_bare, marks
 from ..runner.client import Worker
 from .describing import Failing
 from .rerun import replay_case
@@ -52,7 +52,9 @@ class Recogniser:
                 if stored.clues is None:  # It was shrunk by other rules.
                     shrinker.by_structure()
                 signature = shrinker.signature()
-                self._marks[key] = {signature.id, *marks(signature, result.failure)}
+                self._marks[key] = set(marks(signature, result.failure))
+                if not is_bare(signature, result.failure):
+                    self._marks[key].add(signature.id)
         return self._marks[key]
 
 

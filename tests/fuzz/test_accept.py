@@ -1,5 +1,6 @@
 """From one night to the next: what stays red, and what `accept` makes known."""
 
+import json
 import subprocess
 
 import pytest
@@ -47,9 +48,32 @@ def test_a_defect_that_is_listed_as_private_is_known_and_hidden_from_git(tmp_pat
     assert ID not in seen_by_git(tmp_path)
 
 
-def test_nothing_is_accepted_from_a_folder_that_cannot_be_read(tmp_path):
-    assert fencepost(tmp_path, "accept", "missing").status == 2
+def test_an_entry_follows_its_defect_into_privacy_and_out_of_it(tmp_path):
     night(tmp_path)
+    fencepost(tmp_path, "accept", env=TOY)
+    (local := tmp_path / "fencepost.local.toml").write_text(f'private = ["{ID}"]')
+    fencepost(tmp_path, "accept", env=TOY)
+    assert list((tmp_path / "corpus").rglob("*.json")) == [tmp_path / "corpus" / "private" / f"{ID}.json"]
+    night(tmp_path)
+    local.unlink()
+    fencepost(tmp_path, "promote", f"crashes/{ID}", "--include-private", "--report=https://example.org/1", env=TOY)
+    fencepost(tmp_path, "accept", env=TOY)
+    assert list((tmp_path / "corpus").rglob("*.json")) == [tmp_path / "corpus" / f"{ID}.json"]
+
+
+def test_a_finding_is_not_gone_while_another_of_its_triggers_shows(tmp_path):
+    night(tmp_path)
+    record = json.loads((path := tmp_path / "crashes" / ID / "finding.json").read_text())
+    trigger = {"target": "toy-halving", "kind": "wrong-result", "subject": [], "release": "1.0", "case": 180}
+    path.write_text(json.dumps(record | {"case": 5, "triggers": [trigger]}))  # As if a fix had cured its own case.
+    assert fencepost(tmp_path, "replay", path.parent, env=FAULTY).status == 1
+    ran = night(tmp_path, *ONE_PASSING_CASE)
+    assert ran.status == 1 and "no longer" not in ran.out
+
+
+def test_nothing_is_accepted_from_a_folder_that_cannot_be_read(tmp_path):
+    night(tmp_path)
+    assert [fencepost(tmp_path, "accept", path).status for path in ("missing", f"crashes/{ID}")] == [2, 2]
     (tmp_path / "crashes" / "other").mkdir()
     (tmp_path / "crashes" / "other" / "finding.json").write_text("{")
     refused = fencepost(tmp_path, "accept", env=TOY)

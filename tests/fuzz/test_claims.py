@@ -14,6 +14,15 @@ def test_a_bucket_is_shrunk_at_each_power_of_two():
     assert [hit for hit in range(1, 20) if claims.is_due(bucket("a"))] == [1, 2, 4, 8, 16]
 
 
+def test_second_looks_wait_for_the_search_and_first_ones_never_do():
+    claims = Claims()
+    due = [claims.is_due(bucket([name])) for _ in range(2) for name in range(100)]
+    assert all(due[:100]) and due[100:].count(True) == 40
+    for _ in range(16):
+        claims.searched()
+    assert [claims.is_due(bucket([name])) for name in (0, 97, 98, 99)] == [False, True, True, False]
+
+
 def test_what_a_failure_shrank_to_gathers_the_failures_that_hold_it():
     claims = Claims()
     claims.add_core(bucket("a"))

@@ -157,6 +157,25 @@ def test_deaths_at_one_site_are_one_defect_unless_they_break_different_rules(nig
     assert len({found.id for found in night(Planted(changes), [150, 250])}) == defects
 
 
+@pytest.mark.parametrize("replayed", [False, True])
+def test_a_death_with_no_other_clue_is_known_only_at_the_known_site(night, replayed):
+    target = Planted(lambda case: death(signal.SIGSEGV, case // 150))
+    target.simplify = lambda case, failure: []
+    known = entry(id="toy-halve-fold-crash", kind="crash", clues=Clues(("halve",), "fold"))
+    found = {each.id: each.status for each in night(target, [160, 120, 170], [known], [known] * replayed)}
+    assert found.pop(known.id) == "known" and list(found.values()) == ["new"]
+    (elsewhere,) = found
+    accepted = entry(id="toy-accepted", kind="crash", clues=known.clues, case=165)
+    assert statuses(night(target, [170], [known, accepted])) == [(accepted.id, "known")]
+    assert elsewhere.startswith(f"{known.id}-at-")
+
+
+def test_the_corpus_s_severity_counts_in_a_folder_that_was_kept(night):
+    for severity in ("high", "low", "critical"):
+        (found,) = night(Planted(), [150], [entry(severity=severity)])
+        assert found.severity == finding.load(found.path).severity == severity
+
+
 def test_an_entry_that_the_first_release_named_explains_its_own_defect_and_no_other(night):
     old = entry(id="toy-old-name", case=170)
     assert statuses(night(Planted(), [150, 250], [old])) == [(old.id, "known"), ("toy-halve-fuse-wrong-result", "new")]
@@ -208,6 +227,7 @@ def test_an_id_that_has_split_mutes_only_the_defect_of_its_stored_case(night):
         ({"kind": "accepted-invalid", "rule": "odd"}, [entry(id="toy-halve-fold-odd")], [], False),
         (death(signal.SIGABRT) | {"rule": "odd"}, [entry(id="toy-halve-fold-odd")], [], True),
         ({}, [entry(private=True)], [], True),
+        ({}, [entry(private=True, users_own=True)], [], False),
         ({}, [entry(aliases=["toy-alias"])], ["toy-alias"], True),
     ],
 )

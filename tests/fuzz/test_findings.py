@@ -5,12 +5,13 @@ import pytest
 
 from fencepost.fuzz.config import units
 from fencepost.fuzz.errors import BadInput
-from fencepost.fuzz.findings import corpus, files, finding
+from fencepost.fuzz.findings import corpus, files, finding, privacy
 from fencepost.fuzz.findings.catalogue import Catalogue
 from fencepost.fuzz.findings.finding import Evidence, Finding, Setting, Trigger
 from fencepost.fuzz.findings.store import Store
 from fencepost.fuzz.findings.writeup import fenced
 from fencepost.fuzz.report import digest
+from fencepost.fuzz.report.names import Names
 from fencepost.fuzz.search.seen import Seen
 from fencepost.fuzz.triage.describing import tidy_log
 
@@ -109,6 +110,39 @@ def test_the_user_s_own_case_neither_joins_nor_hides_a_public_finding(tmp_path):
     assert standing == record() == finding.load(tmp_path / "a")
 
 
+def test_the_user_s_own_finding_is_set_aside_whole_and_stays_hidden(tmp_path):
+    publish(tmp_path, record(case=[7], private=True).model_copy(update={"users_own": True}))
+    (tmp_path / "a" / "notes.txt").write_text("mine")
+    assert publish(tmp_path, record()) == record()
+    (kept,) = tmp_path.glob("a.kept-*")
+    assert finding.load(kept).case == [7] and (kept / "notes.txt").exists() and (kept / ".gitignore").exists()
+
+
+def test_a_private_defect_has_no_link_from_its_earlier_id(tmp_path):
+    publish(tmp_path, record().model_copy(update={"id": "b"}))
+    publish(tmp_path, record().model_copy(update={"aliases": ["b"]}))
+    assert (tmp_path / "b").is_symlink()
+    Store(tmp_path).make_private(["b"])
+    assert not (tmp_path / "b").is_symlink() and (tmp_path / "a" / ".gitignore").exists()
+
+
+@pytest.mark.parametrize(
+    ("expected", "observed", "is_known", "private"),
+    [
+        ("a clean error, because the input breaks the rule r", "no error", False, True),
+        ("a clean error, because the input breaks the rule r", "no error", True, False),
+        ("y = 1", "the process died: SIGABRT", False, True),
+        ("y = 1", "the process died: SIGFPE", False, False),
+    ],
+)
+def test_a_finding_of_the_first_release_is_private_by_today_s_rules(expected, observed, is_known, private):
+    evidence = Evidence(expected=expected, observed=observed, reproduced=1, attempts=1)
+    old = record().model_copy(update={"target": "ort-ops", "evidence": evidence})
+    assert privacy.is_private(old, Catalogue([entry()] * is_known), []) == private
+    assert Names([entry()] * is_known, [old], []).is_private("a") == private
+    assert privacy.is_private(old, Catalogue([entry(id="b", aliases=["a"])]), ["b"])
+
+
 def test_a_folder_keeps_a_few_distinct_triggers_or_else_all(tmp_path):
     for name, keeps_all, count in (("few", False, 3), ("all", True, 20)):
         publish(tmp_path / name, record())
@@ -124,11 +158,10 @@ def test_the_folder_of_an_earlier_id_joins_today_s_and_loses_nothing(tmp_path):
         publish(tmp_path, record(kind, case, private=name == "b").model_copy(update={"id": name, f"ticket_{name}": 1}))
         (tmp_path / name / "notes.txt").write_text(name)
     standing = publish(tmp_path, record().model_copy(update={"aliases": ["b", "c"]}))
-    assert Store(tmp_path).folders() == [tmp_path / "a"] and finding.load(tmp_path / "c") == standing
+    assert Store(tmp_path).folders() == [tmp_path / "a"] and finding.load(tmp_path / "a") == standing
     assert (standing.id, standing.case, standing.private, standing.aliases) == ("a", [8], True, ["b", "c"])
     assert [each.case for each in standing.triggers] == [[1, 2], [9]] and standing.ticket_b == standing.ticket_c == 1
     assert {path.read_text() for path in (tmp_path / "a").glob("*notes.txt")} == {"b", "c"}
-    (tmp_path / "c").unlink()
     assert finding.renamed(tmp_path / "c") == tmp_path / "a"
 
 

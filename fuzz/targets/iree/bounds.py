@@ -155,11 +155,13 @@ class BoundsTarget(Target[Case]):
         backend = option(case, "backend")
         if backend == "llvm-cpu" or probe.fails(_without_options(case, "backend", "device")):
             backend = ""
+        culprit = f"With {' + '.join(failure.subject)}, it"
         if isinstance(failure.witness, ImpossibleAllocation):
             cause = failure.witness.value
-            return Clues(("impossible-allocation",), symptom=cause, backend=backend, also=failure.subject)
+            clues = Clues(("impossible-allocation",), symptom=cause, backend=backend, also=failure.subject)
+            return replace(clues, culprit=culprit, summary=f"an allocation that cannot be made is {cause}")
         if failure.kind == "rejected-valid":
-            return Clues(("refusal",), template=failure.detail, backend=backend, also=failure.subject)
+            return Clues(("refusal",), template=failure.detail, backend=backend, also=failure.subject, culprit=culprit)
         subject = failure.subject
         if failure.kind == "wrong-result" and failure.features and len(subject) > 1:
             subject = self._wrong_alone(case, failure, probe) or subject

@@ -9,13 +9,22 @@ from ...identity import Signature, cause_of
 from ...target import Probe
 from ...verdicts import Failure
 from ..tensor import features
-from ..tensor.editing import arrays_of
 from ..tensor.judging import VAGUE_CLASSES
 from ..tensor.options import with_options
 from . import families
 from .dialect import DIALECT
+from .errors import quotation
 from .optimizers import guilty_optimizer
 from .system import ORT
+
+_IN_WORDS = {
+    "empty": "an empty tensor",
+    "extreme": "a size near an integer's limit",
+    "half": "float16",
+    "double": "float64",
+    "negative-axis": "a negative axis",
+    "unchecked-when-empty": "its checks are skipped for an empty input",
+}
 
 
 @dataclass(frozen=True)
@@ -36,7 +45,20 @@ class _WithinSchemas:
 
 def clues_of(case: Case, failure: Failure, probe: Probe[Case], level: str) -> Clues:
     """`level` is the optimization level at which it failed."""
-    probe = _WithinSchemas(probe)
+    clues = _probed(case, failure, _WithinSchemas(probe), level)
+    return replace(clues, summary="" if clues.rule else _summary(clues, failure))
+
+
+def _summary(clues: Clues, failure: Failure) -> str:
+    needed = [name for name in clues.features or sorted(failure.features) if name != failure.kind]
+    if clues.guilty_pass and not clues.features:
+        needed = []
+    death = failure.outcome.message if failure.outcome.status == "died" else ""
+    conditions = ", ".join(_IN_WORDS.get(name, name.replace("-", " ")) for name in needed)
+    return "; ".join(filter(None, [conditions, quotation(failure), death]))
+
+
+def _probed(case: Case, failure: Failure, probe: Probe[Case], level: str) -> Clues:
     alone = with_options(replace(case, feeds=(case.feeds[failure.input_set],)), optimize=level)
     if probe.fails(alone):
         case = alone
@@ -47,13 +69,14 @@ def clues_of(case: Case, failure: Failure, probe: Probe[Case], level: str) -> Cl
         guilty = guilty_optimizer(lambda names: not probe.fails(with_options(case, without=" ".join(names))))
     subject = tuple(op for op in failure.subject if op not in families.NEUTRAL) or failure.subject
     former_cause = failure.kind if guilty and not failure.rule else cause_of(failure, VAGUE_CLASSES)
+    tensors = [tensor for named in (*case.feeds, case.program.constants) for tensor in named.values()]
     clues = Clues(
         subject=subject,
         guilty_pass=guilty,
         rule=failure.rule or "",
         template=failure.detail,
         backend=backend,
-        tentative=any(array.size == 0 for array in arrays_of(case).values()),  # Kernels have other paths for these.
+        tentative=any(tensor.array.size == 0 for tensor in tensors),  # Kernels have other paths for these.
         formerly=Signature.named(ORT.name, [*failure.subject, guilty], former_cause, backend).id,
     )
     if len(case.feeds) > 1:  # It needs an earlier run, so the variants of one input set say nothing.
@@ -66,7 +89,11 @@ def clues_of(case: Case, failure: Failure, probe: Probe[Case], level: str) -> Cl
             return replace(clues, rule="", template="", features=(overriding,))
     if clues.rule or (clues.template and (guilty or failure.features <= VAGUE_CLASSES)):
         return clues
-    return _with_features(clues, failure, features.needed_types(case, probe))
+    clues = _with_features(clues, failure, features.needed_types(case, probe))
+    is_named = guilty or clues.features  # Else the kind and the vague classes name it, "empty" among them.
+    if is_named and "empty" not in " ".join(clues.features) and features.needs_emptiness(case, DIALECT, probe):
+        return replace(clues, features=("empty", *(clues.features or [failure.kind])))
+    return clues
 
 
 def _overriding_feature(case: Case, failure: Failure, probe: Probe[Case]) -> str | None:

@@ -28,7 +28,7 @@ from ..tensor.features import type_class
 from ..tensor.judging import stage_of
 from . import reproducer
 from .base import LEVELS, build
-from .errors import with_template
+from .errors import quotation, with_template
 from .optimizers import guilty_optimizer, lost_kernels_refused
 from .system import ORT, VARIABLES, provider_named, provider_problem, vector_bits_needed
 
@@ -165,6 +165,7 @@ class ModelTarget(Target[ModelCase]):
             template=failure.detail,
             features=(*needed, failure.kind) if needed and not failure.detail else (),
             backend=backend,
+            summary=quotation(failure),
             formerly=Signature.named(ORT.name, [*failure.subject, guilty], failure.kind, backend).id,
         )
 

@@ -1,7 +1,7 @@
 """Features of a tensor Case that any operator may have. One counts as a clue only if the failure goes away with it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -92,22 +92,35 @@ def _means_the_same(case: Case, other: Case, dialect: Dialect) -> bool:
     return isinstance(first, Rejects) and isinstance(second, Rejects) and first.rule == second.rule
 
 
+def needs_emptiness(case: Case, dialect: Dialect, probe: Probe[Case]) -> bool:
+    """Whether the call is as valid once its data has elements, and then no longer fails so."""
+    data = [name for node in case.program.nodes for name in node.inputs[:2]]
+    valid = [
+        filled
+        for filled in _filled(case, data)
+        if isinstance(expected := evaluate(filled.program, filled.feeds[0], dialect).expectation, Returns)
+        and not expected.may_refuse
+    ]
+    return bool(valid) and not any(map(probe.fails, valid))
+
+
 def is_unchecked_only_when_empty(case: Case, rule: str, dialect: Dialect, probe: Probe[Case]) -> bool:
     """Whether the call is refused once its data has elements: an early return has then skipped all the checks."""
-    for filled in _filled(case):
+    for filled in _filled(case, case.program.nodes[0].inputs[:1]):
         expectation = evaluate(filled.program, filled.feeds[0], dialect).expectation
         if isinstance(expectation, Rejects) and expectation.rule == rule and probe.passes(filled):
             return True
     return False
 
 
-def _filled(case: Case) -> Iterator[Case]:
-    """With one element along each empty axis of the first operand, or two."""
-    node = case.program.nodes[0]
-    data = arrays_of(case).get(node.inputs[0]) if node.inputs else None
-    if data is None or data.size:
-        return
-    for length in (1, 2):
-        shape = tuple(extent or length for extent in data.shape)
-        if math.prod(shape) <= _MOST_FILLED:
-            yield with_arrays(case, {node.inputs[0]: ramp(shape, Tensor(data).dtype)})
+def _filled(case: Case, names: Sequence[str]) -> Iterator[Case]:
+    """With one element along each empty axis of these tensors, or two. An empty list of integers stays as it is."""
+    empty = {
+        name: array
+        for name, array in arrays_of(case).items()
+        if name in names and array.size == 0 and (name == names[0] or array.dtype != np.int64 or array.ndim > 1)
+    }
+    for length in (1, 2) if empty else ():
+        shapes = {name: tuple(extent or length for extent in array.shape) for name, array in empty.items()}
+        if all(math.prod(shape) <= _MOST_FILLED for shape in shapes.values()):
+            yield with_arrays(case, {name: ramp(shape, Tensor(empty[name]).dtype) for name, shape in shapes.items()})

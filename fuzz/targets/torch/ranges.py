@@ -175,7 +175,10 @@ def clues_of(expression: Index, step: Step) -> Clues:
     subject = (outermost,)
     if step is Step.BUILT and expression.args[0].op == outermost:
         subject = ("nested", outermost)
-    return Clues(subject, symptom=_CAUSES[step], also=tuple(sorted(_ops(expression) - {outermost})))
+    also = tuple(sorted(_ops(expression) - {outermost}))
+    return Clues(
+        subject, symptom=_CAUSES[step], also=also, culprit=f"The symbolic {_CAUSES[step]} of {' '.join(subject)}"
+    )
 
 
 class RangesTarget(Target[IndexCase]):

@@ -333,7 +333,8 @@ class CompileTarget(_TensorTarget):
         if "iota" in ops:  # The size is only the length of a range. Arithmetic on sizes goes through other code.
             ops.discard("size")
         # The layer is no `guilty_pass` here, since these IDs have always had it before the operators.
-        return Clues((layer, *(sorted(ops - _ORDINARY_OPS) or failure.subject)), rule=failure.rule or "")
+        needed = sorted(ops - _ORDINARY_OPS) or failure.subject
+        return Clues((layer, *needed), rule=failure.rule or "", culprit=f"{' + '.join(needed)} compiled by {layer}")
 
 
 def _layer_at_fault(case: Case, probe: Probe[Case]) -> str:

@@ -167,12 +167,14 @@ class KernelTarget(CompilingTarget[KernelCase]):
             if guilty != LOWERING:
                 also.append(guilty)
             subject = tuple(families or ["plain"])
-            return Clues(subject, symptom=LOWERING, backend=backend, also=tuple(also), far_fetched=far_fetched)
+            clues = Clues(subject, symptom=LOWERING, backend=backend, also=tuple(also), far_fetched=far_fetched)
+            return replace(clues, culprit=f"A kernel with {' + '.join(subject)} is miscompiled, and")
         # Whether it then reads too far or computes the wrong thing is chance. What fooled the pass is the defect.
         return Clues(
             guilty_pass=guilty,
             features=needed,
             symptom="miscompile",
+            culprit=f"A kernel that {guilty} miscompiles",
             backend=backend,
             also=failure.subject,
             far_fetched=far_fetched,

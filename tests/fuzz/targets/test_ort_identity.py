@@ -93,6 +93,17 @@ def test_one_error_of_one_operator_is_one_defect(worker):
     assert marks(first.signature(), first.failure) == marks(second.signature(), second.failure) != []
 
 
+@pytest.mark.slow
+def test_deaths_in_one_instruction_and_a_failure_that_needs_an_empty_tensor_stay_apart():
+    with Worker(GRAPHS.system, Environment(python_with(OLD), timeout=PATIENCE)) as old:
+        deaths = [shrunk(old, one_node("Mod", *operands)) for operands in (([1], [0]), ([-(2**63)], [-1]))]
+        assert set(marks(deaths[0].signature(), deaths[0].failure)).isdisjoint(
+            marks(deaths[1].signature(), deaths[1].failure)
+        )
+        no_op = shrunk(old, one_node("ReduceSum", floats(0), opset=13, noop_with_empty_axes=1))
+        assert no_op.signature().id == "ort-reducesum-empty-no-op"
+
+
 def test_a_size_that_no_real_model_has_is_a_defect_apart_and_far_fetched(worker):
     extreme = shrunk(worker, GRAPHS.decode(shipped("ort-maxpool-dilated").case)).signature()
     ordinary = shrunk(worker, GRAPHS.decode(shipped("ort-maxpool-auto-pad-dilated").case)).signature()
