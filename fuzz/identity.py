@@ -143,8 +143,10 @@ def marks(signature: Signature, failure: Failure) -> list[str]:
     if clues is None:
         return []
     found = []
-    if failure.outcome.site:  # Each missing check needs its own fix, even where all end in one instruction.
-        found.append(" ".join([failure.outcome.site, clues.rule, *clues.features]))
+    if failure.outcome.site:
+        # In a kernel, each missing check needs its own fix, even where all end in one instruction.
+        features = () if clues.guilty_pass else clues.features
+        found.append(" ".join([failure.outcome.site, clues.rule, *features]))
     if clues.template and not clues.guilty_pass:
         found.append(" ".join([*clues.subject, clues.backend, clues.template]))
     return found

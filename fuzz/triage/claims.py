@@ -10,8 +10,8 @@ from ..verdicts import KINDS, Kind, is_worse
 
 R = TypeVar("R")
 
-# Second looks get about a tenth of the search's time. Counting slices, and not seconds, lets a seed repeat a run.
-_SLICES_FOR_A_REPEAT = 8
+# Second looks get about a twentieth of the search's time. Counting slices, and not seconds, lets a seed repeat a run.
+_SLICES_FOR_A_REPEAT = 16
 _FIRST_REPEATS = 40.0
 
 

@@ -18,7 +18,7 @@ def test_second_looks_wait_for_the_search_and_first_ones_never_do():
     claims = Claims()
     due = [claims.is_due(bucket([name])) for _ in range(2) for name in range(100)]
     assert all(due[:100]) and due[100:].count(True) == 40
-    for _ in range(16):
+    for _ in range(32):
         claims.searched()
     assert [claims.is_due(bucket([name])) for name in (0, 97, 98, 99)] == [False, True, True, False]
 

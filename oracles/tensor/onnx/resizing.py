@@ -128,7 +128,7 @@ def resize(
     c.require(x.size or 0 in lengths, "nothing-to-sample")
     c.note("linear", mode == "linear")
     if transform == "tf_half_pixel_for_nn" and nearest_mode in ("ceil", "round_prefer_ceil"):
-        c.note("shifted-unit-scale", any(axis.extent > 1 and axis.width == axis.extent for axis in plan.values()))
+        c.note("shifted-unit-scale", any(axis.extent > 1 and axis.resized == axis.extent for axis in plan.values()))
     shape = c.sized(lengths, x.dtype)
     if 0 in shape:
         c.may_refuse(True, "a scale of zero")

@@ -157,6 +157,20 @@ def test_the_false_alarms_of_the_first_release_pass(worker):
     assert not any(failures(GRAPHS, worker, GRAPHS.decode(entry.case)) for entry in withdrawn)
 
 
+def test_an_axis_that_keeps_its_length_need_not_shift(worker):
+    modes = {"coordinate_transformation_mode": "tf_half_pixel_for_nn", "nearest_mode": "ceil"}
+    case = one_node("Resize", floats(2), floats(0), np.array([1.25], "f"), opset=11, **modes)
+    assert [verdict.result for verdict in GRAPHS.judge(case, worker.observe(GRAPHS.render(case)))] == ["pass"]
+
+
+@pytest.mark.slow
+def test_an_unchanged_release_has_no_news_but_what_is_private(tmp_path):
+    for seed in range(4):
+        ran = fencepost(tmp_path, "run", "ort", "--cases=150", f"--seed={seed}", "--jobs=1", *PATIENT)
+        assert len(ran.findings) > 40
+        assert [id_ for id_, found in ran.findings.items() if found["status"] != "known" and not found["private"]] == []
+
+
 def test_a_refusal_is_no_finding_if_the_unoptimized_model_is_unsupported(worker):
     case = GRAPHS.decode(shipped("ort-clip-relu-fusereluclip-rejected-valid").case)
     (failure,) = failures(GRAPHS, worker, case)
