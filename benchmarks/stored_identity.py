@@ -60,7 +60,7 @@ def recomputed(record: Finding, workers: Workers, pipeline: Pipeline) -> str | N
     worker = workers.get(target.system)
     shrinker = Shrinker(target, worker, result.case, result.failure, hurry=lambda: False)
     shrinker.by_structure()
-    id_ = pipeline.identify(Failing(target, worker, shrinker.case, shrinker.failure), shrinker.signature()).id
+    id_ = pipeline.namer.identify(Failing(target, worker, shrinker.case, shrinker.failure), shrinker.signature()).id
     if id_ != record.id:
         print(f"{record.id} -> {id_}", flush=True)
     return id_

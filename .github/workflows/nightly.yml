@@ -46,6 +46,10 @@ jobs:
           if [ -d build/public ]; then
             mv build/public build/crashes
           fi
+      - name: Mute the private defects that are known
+        env:
+          LOCAL_SETTINGS: ${{ secrets.FENCEPOST_LOCAL_TOML }}
+        run: printf '%s\n' "$LOCAL_SETTINGS" > fencepost.local.toml
       - name: Fuzz
         env:
           TARGETS: ${{ matrix.targets }}

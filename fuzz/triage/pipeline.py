@@ -21,7 +21,7 @@ from ..findings.finding import Finding
 from ..findings.merging import is_as_good, rough_rank, stored_rank
 from ..findings.status import NEWS, Found, Status
 from ..findings.store import Store
-from ..identity import Signature, bucket_of, core_of, has_shrunk_to, is_bare, marks, sites_differ, with_site
+from ..identity import Signature, bucket_of, core_of, has_shrunk_to
 from ..runner.confirm import confirm
 from ..search.choices import ChoiceSource
 from ..severity import Severity, severity_of, worst_severity
@@ -30,6 +30,7 @@ from .claims import Claims
 from .classifier import Classifier
 from .describing import Failing, describe, reproduction, trigger
 from .harness_errors import HarnessErrors
+from .naming import Namer
 from .recognition import Recogniser
 from .shrinking import Shrinker
 
@@ -55,6 +56,10 @@ class Pipeline:
     recogniser: Recogniser = field(default_factory=Recogniser)
     first_findings: int = 0  # IDs that it was the first of the run to confirm
 
+    @property
+    def namer(self) -> Namer:
+        return Namer(self.classifier, self.claims, self.recogniser, self._shrinker)
+
     def is_due(self, failure: Failure) -> bool:
         """Whether this failure of a search is one of the few that go on to `from_search`."""
         return self.claims.is_due(bucket_of(failure))
@@ -76,7 +81,7 @@ class Pipeline:
             return Verdict("unsupported", excuse)
         self.claims.add_core(core_of(failing.failure, shrinker.failure))
         shrunk = _shrunk(failing, shrinker)
-        if not self._save(shrunk, self.identify(shrunk, shrinker.signature())):
+        if not self._save(shrunk, self.namer.identify(shrunk, shrinker.signature())):
             return Verdict("inconclusive", f"{kind} that its reproducer did not show")
         return None
 
@@ -88,7 +93,7 @@ class Pipeline:
         if excuse := shrinker.excuse():
             return Verdict("unsupported", excuse)
         shrunk = _shrunk(failing, shrinker)
-        signature = self.identify(shrunk, shrinker.signature())
+        signature = self.namer.identify(shrunk, shrinker.signature())
         if self.claims.is_claimed(signature.id, shrunk.failure.kind) or self._save(shrunk, signature, users_own=True):
             return Verdict("finding", signature.id, shrunk.failure)
         return Verdict("inconclusive", f"{failing.failure.kind} that its reproducer did not show")
@@ -97,7 +102,7 @@ class Pipeline:
         """A run has replayed this entry of the corpus or earlier finding, and it fails."""
         signature = replace(stored.signature, id=self.classifier.catalogue.id_of(stored.id))
         self.claims.add_core(bucket_of(failing.failure))
-        self._link(failing, signature)
+        self.namer.link(failing, signature)
         self._save(failing, signature, stored=stored, users_own=stored.users_own)
 
     def from_replay(self, failing: Failing[Any], stored: Entry | Finding, path: Path) -> Found:
@@ -125,7 +130,7 @@ class Pipeline:
     ) -> Signature | None:
         """It ends as soon as the failure proves to be a defect that the run already has, and returns that one."""
         target = failing.target
-        if target.signs_early and (repeated := self._repeated(shrinker)):
+        if target.signs_early and (repeated := self.namer.repeated(shrinker)):
             return repeated
         cores = self.claims.cores(bucket_of(failing.failure).manner)
         repeated = None
@@ -137,7 +142,7 @@ class Pipeline:
             bucket = bucket_of(shrinker.failure)
             if bucket not in signed and any(has_shrunk_to(shrinker.failure, core) for core in cores):
                 signed.add(bucket)
-                repeated = self._repeated(shrinker)
+                repeated = self.namer.repeated(shrinker)
             return repeated is not None
 
         shrinker.by_structure(has_proved_a_repeat)
@@ -146,47 +151,6 @@ class Pipeline:
         if self.claims.claim_full_shrink(shrinker.signature().id, shrinker.failure.kind):
             shrinker.by_choices(drawn.strategy, drawn.source.seed.values)
         return None
-
-    def _repeated(self, shrinker: Shrinker[Any]) -> Signature | None:
-        """The defect that explains the failure as it stands, if the run has it with a symptom at least as bad."""
-        signature = self._linked(shrinker.failure, shrinker.signature())
-        if signature.clues and signature.clues.tentative:
-            return None
-        if is_bare(signature, shrinker.failure) and not self.claims.linked(marks(signature, shrinker.failure)):
-            return None
-        return signature if self.claims.is_claimed(signature.id, shrinker.failure.kind) else None
-
-    def _linked(self, failure: Failure, signature: Signature) -> Signature:
-        """Under the ID that the corpus or this run already has for its defect."""
-        id_ = self.classifier.catalogue.id_for(signature)
-        if signature.clues and not self.classifier.catalogue.entries(id_):
-            id_ = self.claims.linked([id_, *marks(signature, failure)]) or id_
-        return replace(signature, id=id_)
-
-    def identify(self, failing: Failing[Any], signature: Signature) -> Signature:
-        """The signature of a shrunk failure, under the ID of the defect that explains it, if one does."""
-        linked = self._linked(failing.failure, signature)
-        if is_bare(signature, failing.failure) and self._dies_elsewhere(linked.id, failing):
-            signature = with_site(signature, failing.failure)
-            linked = self._linked(failing.failure, signature)
-        is_unheard_of = not self.classifier.catalogue.entries(linked.id) and not self.claims.is_claimed(linked.id)
-        if is_unheard_of and (stored := self.recogniser.stored_defect(signature, failing, self._shrinker)):
-            id_ = self.classifier.catalogue.id_of(stored.id)
-            self.claims.link(linked.id, id_)
-            linked = replace(signature, id=id_)
-        self._link(failing, linked)
-        return linked
-
-    def _dies_elsewhere(self, id_: str, failing: Failing[Any]) -> bool:
-        """Whether the defect with this ID has been seen to die on this build, and never where this failure does."""
-        known = [*self.claims.sites(id_), *self.classifier.sites(id_, failing.worker)]
-        return bool(known) and all(sites_differ(site, failing.failure.outcome.site) for site in known)
-
-    def _link(self, failing: Failing[Any], signature: Signature) -> None:
-        for mark in marks(signature, failing.failure):
-            self.claims.link(mark, signature.id)
-        if site := failing.failure.outcome.site:
-            self.claims.add_site(signature.id, site)
 
     def _add_trigger(self, failing: Failing[Any], signature: Signature) -> None:
         with self._saving():
