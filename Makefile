@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
+# The tests start fencepost hundreds of times, and each start would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
 
 # One uv cache for .venv and for the releases that the tests install, so that what both hold is stored once.
 export FENCEPOST_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fencepost
