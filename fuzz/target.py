@@ -1,7 +1,7 @@
 """What a target must supply. The engine knows targets only through this."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
@@ -15,7 +15,7 @@ from .observation import Observation, Request
 from .pictures import Picture
 from .verdicts import Failure, Place, Verdict
 
-__all__ = ["Facts", "Option", "Probe", "Reproduction", "System", "Target"]
+__all__ = ["Facts", "Option", "Probe", "Reproduction", "Strength", "Subject", "System", "Target"]
 
 C = TypeVar("C")
 V = TypeVar("V", contravariant=True)
@@ -23,6 +23,8 @@ V = TypeVar("V", contravariant=True)
 Engine: TypeAlias = Literal["hypothesis", "atheris"]
 Facts: TypeAlias = Mapping[str, Any]
 """What a worker says of its system: "release", "python", "platform", and whatever its adapter adds."""
+Strength: TypeAlias = Literal["consistency", "shape", "exact"]
+"""What an oracle sees: the system contradicting itself; also rules and result shapes; also every element."""
 
 
 def release_order(release: str) -> Version:
@@ -70,6 +72,16 @@ class System:
     # For coverage: how the file name of its main shared library starts, and those of its modules that are Python.
     library: str | None = None
     modules: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Something that a target can aim at, and so that `--only` can pick."""
+
+    name: str  # as the subjects of findings spell it
+    kind: Literal["operator", "pass", "construct"]
+    strength: Strength  # of the oracle that judges it in this target
+    aliases: tuple[str, ...] = ()  # other names that pick it, which several subjects may share
 
 
 @dataclass(frozen=True)
@@ -131,6 +143,14 @@ class Target(ABC, Generic[C]):
     @abstractmethod
     def reproducer(self, case: C, what: Reproduction) -> dict[str, bytes]:
         """`repro.py`, and what the vendor's own tests take, by relative path."""
+
+    def subjects(self, facts: Facts) -> Sequence[Subject]:
+        """What `strategy_for` can draw on this installation. `--only` leaves out a target that has none."""
+        return ()
+
+    def strategy_for(self, names: Sequence[str], facts: Facts, options: Mapping[str, str]) -> SearchStrategy[C]:
+        """Only cases that involve at least one of these subjects. Each name is a `Subject.name` of `subjects`."""
+        raise NotImplementedError(f"{self.name} lists subjects, and so must define strategy_for")
 
     def size(self, case: C) -> tuple[int, ...]:
         """The order of "simpler"."""
