@@ -22,7 +22,10 @@ V = TypeVar("V", contravariant=True)
 
 Engine: TypeAlias = Literal["hypothesis", "atheris"]
 Facts: TypeAlias = Mapping[str, Any]
-"""What a worker says of its system: "release", "python", "platform", and whatever its adapter adds."""
+"""What a worker says of its system: "release", "python", "platform", and whatever its adapter adds.
+
+The driver adds "memory", the bytes that `--memory` allows it.
+"""
 Strength: TypeAlias = Literal["consistency", "shape", "exact"]
 """What an oracle sees: the system contradicting itself; also rules and result shapes; also every element."""
 
@@ -114,6 +117,8 @@ class Target(ABC, Generic[C]):
     system: System
     oracle: str = "an oracle that shares no code with the system"  # for "What is expected comes from ..." in a report
     searches: bool = True  # False for a target that only holds the findings of `check`
+    opt_in: bool = False  # It runs only when it is named, and not for its system's prefix.
+    memory: int = 0  # bytes that one case may take, if that is enough to limit how many jobs a machine can hold
     signs_early: bool = False  # Shrinking is dear, and often not needed to see that a failure is a repeat.
     share: float = 1.0  # of a run's CPU time, relative to the other targets
     batch: int = 100  # cases in one slice of work: about a quarter of a second's worth

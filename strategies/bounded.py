@@ -22,6 +22,12 @@ _DTYPES = ("float32", "float32", "int32", "int32", "int64", "int8")
 # Around the widths of vectors and tiles.
 _SIZES = (2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 64, 65)
 _BINARY = ("Add", "Sub", "Mul", "Max", "Min")
+OPERATORS = (
+    *_BINARY,
+    *("Cast", "Concat", "Conv", "DequantizeLinear", "Div", "Flatten", "Gather", "Pad"),
+    *("ReduceMax", "ReduceSum", "Shape", "Slice", "Transpose"),
+)
+"""Those that `bounded_cases` draws."""
 
 
 def _tensor(g: Sweep) -> str:

@@ -128,7 +128,7 @@ def test_the_manual_shows_the_target_that_the_tests_run():
 def test_the_manual_lists_each_target_as_it_is():
     rows = re.findall(r"^\| \[?`([\w-]+)`.* \| ([\d.]+) \| (\w+) \|$", (ROOT / "docs" / "targets.md").read_text(), re.M)
     assert sorted((a, float(b), c) for a, b, c in rows) == sorted(
-        (x.name, x.share, x.engine) for x in targets.select(())
+        (x.name, x.share, x.engine) for x in targets.select((), with_opt_in=True)
     )
 
 

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from ..findings.corpus import Entry
+from ..findings.defect import Defect
 from ..runner.environment import Environment
 from ..target import Engine, Target
 from ..verdicts import Kind
+from .subjects import Picked
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,12 @@ class Plan:
     baseline: Environment | None = None
     is_shard: bool = False  # It is part of a larger run, which is the one to say whether enough was tested.
     claimed: Mapping[str, Kind] = field(default_factory=dict)  # the IDs that other shards have saved
+    only: tuple[str, ...] = ()  # operators and passes, as the user spelled them
+    picked: Mapping[str, Picked] = field(default_factory=dict)  # by target, once the systems have said what they have
+
+    def replays(self, stored: Defect) -> bool:
+        """Whether this entry of the corpus, or earlier finding, is about what the run is to test."""
+        return stored.target not in self.picked or self.picked[stored.target].is_among(stored.subject)
 
     def engine_of(self, target: Target[Any]) -> Engine:
         """A run of so many cases is unguided unless told otherwise, so that its seed repeats it."""

@@ -5,13 +5,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import psutil
+
 from ..errors import BadInput, HarnessError
 from ..findings.store import Store
 from ..runner.client import Abandoned, Unavailable, Worker, Workers
 from ..runner.environment import Environment
 from ..search import libfuzzer
-from ..target import Target
+from ..target import Subject, Target
 from ..triage.rerun import decoded
+from . import subjects
 from .clock import Clock, interruptible
 from .coordinator import Coordinator
 from .events import Event, Listener, Note, Reporter
@@ -28,7 +31,13 @@ def run(plan: Plan, summary: Summary, listen: Listener) -> None:
     plan = _with_available_engines(plan, reporter)
     clock = Clock(plan.seconds)
     with interruptible(summary, clock.stop), contextlib.suppress(Abandoned):
-        targets = _load(plan, clock, reporter)
+        offered = _load(plan, clock, reporter)
+        targets = list(offered)
+        if plan.only:
+            plan = _narrowed(plan, offered, reporter)
+            targets = [target for target in targets if target.name in plan.picked]
+        plan = _within_memory(plan, targets, reporter)
+        _announce(plan, targets, reporter)
         if plan.baseline and targets:
             _require_baseline(plan.baseline, targets)
         Coordinator(plan, targets, clock, reporter).run()
@@ -67,10 +76,10 @@ def _with_available_engines(plan: Plan, reporter: Reporter) -> Plan:
     return replace(plan, engine="hypothesis")
 
 
-def _load(plan: Plan, clock: Clock, reporter: Reporter) -> list[Target[Any]]:
-    """The targets that can run here. Each gets its state in the summary."""
+def _load(plan: Plan, clock: Clock, reporter: Reporter) -> dict[Target[Any], Sequence[Subject]]:
+    """The targets that can run here, with their subjects if the run needs them. Each gets its state in the summary."""
     summary = reporter.summary
-    loaded: list[Target[Any]] = []
+    loaded: dict[Target[Any], Sequence[Subject]] = {}
     skipped: list[TargetState] = []
     with Workers(plan.environment, lambda: bool(summary.interrupted_by), reporter.say, reporter.warn) as workers:
         for target in plan.targets:
@@ -81,17 +90,55 @@ def _load(plan: Plan, clock: Clock, reporter: Reporter) -> list[Target[Any]]:
                 continue
             summary.targets[target.name] = state
             if not state.error:
-                loaded.append(target)
+                loaded[target] = target.subjects(workers.get(target.system).facts) if plan.only else ()
         clock.postpone(workers.scan_seconds())  # The scans are cached, like installs.
     if skipped and not loaded:
         raise HarnessError(f"no target can run: {skipped[0].error}")
     if skipped:
         reporter.say(f"not available here: {', '.join(state.name for state in skipped)} (see `fencepost targets`)")
-    if loaded:
-        names = ", ".join(f"{target.name} {summary.targets[target.name].release}" for target in loaded)
+    return loaded
+
+
+def _narrowed(plan: Plan, loaded: Mapping[Target[Any], Sequence[Subject]], reporter: Reporter) -> Plan:
+    """With what `--only` picks of each target. One that has none of it leaves the summary."""
+    states = reporter.summary.targets
+    offered = {target.name: own for target, own in loaded.items()}
+    picked = subjects.pick(plan.only, offered)
+    problem = subjects.unknown_name(plan.only, offered)
+    # A target that was named and cannot run may be the one that has the name, and its error is the one to tell.
+    if problem and not any(state.error for state in states.values()):
+        states.clear()
+        raise BadInput(problem)
+    for name in offered:
+        if name in picked:
+            inventory = states[name].inventory
+            states[name].inventory = frozenset(
+                entry for entry in inventory if picked[name].is_among([entry.partition(": ")[0]])
+            )
+        else:
+            del states[name]
+    if left_out := [name for name in offered if name not in picked]:
+        reporter.say(f"left out by --only: {', '.join(left_out)}")
+    return replace(plan, picked=picked)
+
+
+def _within_memory(plan: Plan, targets: Sequence[Target[Any]], reporter: Reporter) -> Plan:
+    """Every job may be at the hungriest target at once."""
+    hungriest = max(targets, key=lambda target: target.memory, default=None)
+    if hungriest is None or not hungriest.memory:
+        return plan
+    jobs = max(1, psutil.virtual_memory().available // hungriest.memory)
+    if jobs >= plan.jobs:
+        return plan
+    reporter.say(f"the free memory holds {jobs} of the {plan.jobs} jobs, since {hungriest.name} is among the targets")
+    return replace(plan, jobs=jobs)
+
+
+def _announce(plan: Plan, targets: Sequence[Target[Any]], reporter: Reporter) -> None:
+    if targets:
+        names = ", ".join(f"{target.name} {reporter.summary.targets[target.name].release}" for target in targets)
         jobs = "1 job" if plan.jobs == 1 else f"{plan.jobs} jobs"
         reporter.say(f"fuzzing {names} with seed {plan.seed} in {jobs}")
-    return loaded
 
 
 def probe(target: Target[Any], workers: Workers, options: Mapping[str, str]) -> TargetState:

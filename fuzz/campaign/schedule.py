@@ -68,11 +68,10 @@ class Schedule:
     def _queue_replays(self, say: Callable[[str], None]) -> None:
         plan = self._plan
         catalogue = Catalogue(plan.corpus.values())
-        self._replays += [
-            Slice(entry.target, entry=entry) for entry in plan.corpus.values() if entry.target in self._open
-        ]
+        entries = [entry for entry in plan.corpus.values() if entry.target in self._open]
+        self._replays += [Slice(entry.target, entry=entry) for entry in entries if plan.replays(entry)]
         earlier = [record for _, record in Store(plan.out).findings(say) if record.target in self._open]
-        for record in sorted(earlier, key=lambda record: SEVERITIES.index(record.severity)):
+        for record in sorted(filter(plan.replays, earlier), key=lambda record: SEVERITIES.index(record.severity)):
             queue = self._replays if _is_triaged(record, catalogue, plan.muted) else self._untriaged
             queue.append(Slice(record.target, entry=record))
 

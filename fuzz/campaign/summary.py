@@ -98,6 +98,7 @@ class Sample(NamedTuple):
 class Summary:
     seed: int | None = None
     asked: list[str] = field(default_factory=list)  # the targets that a run was told to test, if it was told any
+    only: list[str] = field(default_factory=list)  # the operators and passes to which it was told to keep
     targets: dict[str, TargetState] = field(default_factory=dict)
     findings: dict[str, Found] = field(default_factory=dict)
     complete: bool = False

@@ -59,6 +59,7 @@ class _Document(files.Stored):
     warnings: list[str] = []
     unreplayed: int = 0
     asked: list[str] = []
+    only: list[str] = []
     started: datetime = datetime.fromtimestamp(0, UTC)
     targets: list[_Target]
     findings: list[_Found]
@@ -151,6 +152,7 @@ def write(path: Path, summary: Summary) -> None:
         warnings=summary.warnings,
         unreplayed=summary.unreplayed,
         asked=summary.asked,
+        only=summary.only,
         started=datetime.fromtimestamp(summary.started, UTC),
         targets=[_target(state) for state in summary.targets.values()],
         findings=[_stored_found(found) for found in sorted(summary.findings.values(), key=lambda found: found.id)],
@@ -171,6 +173,7 @@ def read(path: Path) -> Summary:
         warnings=document.warnings,
         unreplayed=document.unreplayed,
         asked=document.asked,
+        only=document.only,
         rechecked=document.rechecked,
         started=document.started.timestamp(),
         withheld=Counter(document.withheld),

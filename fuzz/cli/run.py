@@ -49,6 +49,7 @@ class _RunCommand(click.Command):
 
 @click.command(cls=_RunCommand)
 @click.argument("targets", nargs=-1, metavar="[TARGET]...")
+@click.option("--only", multiple=True, metavar="NAME", help="Only this operator or pass. Repeat it, or use commas.")
 @click.option("--time", metavar="DURATION", help=f"Wall time, installs aside. Default: {DEFAULT_TIME}.")
 @click.option("--cases", type=click.IntRange(1), metavar="N", help="Cases for each target, in place of --time.")
 @click.option("--seed", type=int, metavar="N", help="Default: a random one, which is printed.")
@@ -84,6 +85,7 @@ def run(json_path: Path | None, exit_zero: bool, **flags: Any) -> int:
             summary.seed = settings.seed
         if settings.targets:
             summary.asked = [target.name for target in targets.select(settings.targets)]
+        summary.only = list(settings.only_names)
         recorder.save_if_possible()
         _run(settings, Reporter(summary, listen))
 

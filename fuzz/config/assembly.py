@@ -23,6 +23,7 @@ def plan_of(settings: Settings, reporter: Reporter) -> Plan:
     has_use_for_coverage = not settings.cases or settings.engine == "atheris"
     return Plan(
         targets=targets.select(settings.targets),
+        only=settings.only_names,
         seconds=settings.seconds,
         corpus=corpus.overlay(settings.corpora),
         environment=replace(

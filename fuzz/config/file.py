@@ -84,7 +84,7 @@ def _require_consistent(settings: Settings) -> None:
     for id_, reason in settings.mute.items():
         if not reason.strip():
             raise BadInput(f"mute.{id_}: give a reason or a link")
-    _require_known(settings.shares, [target.name for target in targets.select(())], "target")
+    _require_known(settings.shares, [target.name for target in targets.select((), with_opt_in=True)], "target")
 
 
 def _require_known(keys: Collection[str], known: Collection[str], what: str, hints: Mapping[str, str] = {}) -> None:

@@ -66,6 +66,7 @@ class SystemSettings(BaseModel):
 class Settings(SystemSettings):
     format: StrictInt = FORMAT
     targets: _Texts = []
+    only: _Texts = []  # each a name, or several with commas between
     time: _Text | None = None
     cases: _Count | None = None
     seed: StrictInt | None = None
@@ -101,8 +102,16 @@ class Settings(SystemSettings):
         return units.duration(DEFAULT_TIME if self.time is None else self.time, "--time")
 
     @property
+    def only_names(self) -> tuple[str, ...]:
+        names = [name.strip() for listed in self.only for name in listed.split(",")]
+        if self.only and not any(names):
+            raise BadInput("--only needs a name: `fencepost targets --operators` lists them")
+        return tuple(filter(None, names))
+
+    @property
     def search_folder(self) -> Path | None:
-        if self.no_corpus:
+        """None with `only`: a narrowed strategy reads the stored choices otherwise, and so they would be dropped."""
+        if self.no_corpus or self.only:
             return None
         return Path(self.search) if self.search else Path(self.out, ".search")
 

@@ -102,7 +102,8 @@ class Server:
         self.scan_seconds = 0.0  # spent in finding the blocks of its library
         self._spawn(library)
         try:
-            self.facts: Facts = self._receive(self._control, messages.Started, _START_SECONDS).facts
+            started = self._receive(self._control, messages.Started, _START_SECONDS)
+            self.facts: Facts = {"memory": environment.memory, **started.facts}
             if environment.coverage and library:
                 self._arm()
         except Lost as lost:

@@ -33,12 +33,14 @@ def options() -> list[Option]:
     return list({option.name: option for system in systems() for option in system.options}.values())
 
 
-def select(names: Sequence[str]) -> tuple[Target[Any], ...]:
-    """Targets by name or by their system's prefix. No names select all."""
+def select(names: Sequence[str], *, with_opt_in: bool = False) -> tuple[Target[Any], ...]:
+    """Targets by name or by their system's prefix. No names select all. One that is opt-in needs its own name."""
     targets = [target for target in every().values() if target.searches]
-    chosen = [] if names else targets
+    usual = [target for target in targets if with_opt_in or not target.opt_in]
+    chosen = [] if names else usual
     for name in names:
-        matches = [target for target in targets if name in (target.name, target.system.name)]
+        matches = [target for target in targets if name == target.name]
+        matches += [target for target in usual if name == target.system.name]
         if not matches:
             close = difflib.get_close_matches(name, [target.name for target in targets], 1)
             hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(t.name for t in targets)}"

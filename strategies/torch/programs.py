@@ -15,6 +15,12 @@ from ..tensors import ramp
 # The first is what the compiler sees. Then every remainder of a vector, and the neighbours of each block size.
 _SIZES = (37, *range(2, 36), *(2**power + step for power in (6, 7, 8, 10) for step in (-1, 0, 1)))
 
+OPERATORS = """
+    add amax arange argmax cat cumsum embedding flatten flip floordiv gather index index_select iota less mod mul neg_
+    pad repeat_interleave roll scatter size slice sub sum take transpose unfold where
+""".split()  # noqa: SIM905
+"""Those that `compile_cases` draws."""
+
 
 def _tensor(g: Sweep, dtype: str = "") -> str:
     dims: list[Dim] = g.choose.shuffled(

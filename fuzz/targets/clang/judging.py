@@ -40,6 +40,9 @@ class _Difference(NamedTuple):
     description: str
 
 
+FEATURES = ("packed", "ms-struct", "union", "bit-int", "zero-width", "unnamed", "by-value", "copy", "pointer")
+
+
 def features(program: Program) -> frozenset[str]:
     """What a program uses beyond assigning to the bit-fields of a plain local struct."""
     members = program.record.members

@@ -1,6 +1,6 @@
 """`clang-bitfields`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from ... import worker
 from ...identity import Signature
 from ...observation import Observation, Request
 from ...reproducer import ORACLE_VARIABLES
-from ...target import Facts, Option, Probe, Reproduction, System, Target
+from ...target import Facts, Option, Probe, Reproduction, Subject, System, Target
 from ...verdicts import Failure, Stage, Verdict
 from .. import plain
 from . import builds, judging, simplify
@@ -70,6 +70,15 @@ class BitfieldTarget(Target[BitfieldCase]):
             return self.configure(BitfieldCase(program, native=program.architecture in host), options)
 
         return programs.map(case_of)
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        names = [name for name in judging.FEATURES if name != "bit-int" or facts["max_bit_int"]]
+        return [Subject(name, "construct", "exact") for name in names]
+
+    def strategy_for(
+        self, names: Sequence[str], facts: Facts, options: Mapping[str, str]
+    ) -> st.SearchStrategy[BitfieldCase]:
+        return self.strategy(facts, options).filter(lambda case: not judging.features(case.program).isdisjoint(names))
 
     def configure(self, case: BitfieldCase, options: Mapping[str, str]) -> BitfieldCase:
         has_call = any(isinstance(step, Call) for step in statements(case.program.body))

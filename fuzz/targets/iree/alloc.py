@@ -1,6 +1,6 @@
 """`iree-alloc`: the CPU's stack check and the GPU's shared-memory check, each as one pass on a bare function."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from ....strategies.allocations import allocation_sets
 from ...clues import Clues
 from ...observation import Observation, Outcome, Request
 from ...pictures import Picture
-from ...target import Facts, Probe, Reproduction, Target
+from ...target import Facts, Probe, Reproduction, Subject, Target
 from ...verdicts import PASS, Failure, Kind, Stage, Verdict, last_line
 from ...worker.calls.iree_messages import PassCheck
 from .. import plain
@@ -142,6 +142,14 @@ class AllocTarget(Target[AllocCase]):
         on_cpu = for_cpu.map(lambda drawn: AllocCase(drawn.allocations, "cpu", drawn.limit))
         on_gpu = allocation_sets(GPU).map(lambda drawn: AllocCase(drawn.allocations, "gpu", drawn.limit))
         return on_cpu | on_gpu
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        return [Subject(name, "pass", "exact", ("size-check",)) for name in PASSES.values()]
+
+    def strategy_for(
+        self, names: Sequence[str], facts: Facts, options: Mapping[str, str]
+    ) -> st.SearchStrategy[AllocCase]:
+        return self.strategy(facts, options).filter(lambda case: PASSES[case.backend] in names)
 
     def settings(self, case: AllocCase) -> Mapping[str, str]:
         settings = {"provider": case.backend}

@@ -1,7 +1,7 @@
 """`iree-bounds`: programs with dynamic, bounded dimensions, compiled and run on a sweep of sizes."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 
 from ....oracles.tensor import Case, codec, evaluate
 from ....oracles.tensor.onnx import ONNX
-from ....strategies.bounded import bounded_cases
+from ....strategies.bounded import OPERATORS, bounded_cases
 from ...clues import Clues
 from ...observation import Observation, Request
-from ...target import Facts, Probe, Reproduction, Target
+from ...target import Facts, Probe, Reproduction, Subject, Target
 from ...verdicts import Failure, Stage, Verdict, last_line
 from ..tensor import simplify
 from ..tensor.options import with_options
@@ -79,6 +79,12 @@ class BoundsTarget(Target[Case]):
             st.sampled_from(CHOICES["dims"]),
         )
         return cases.filter(lambda case: not programs.fault(case))
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        return [Subject(op, "operator", "exact", ("arithmetic",) if op in _INTERCHANGEABLE else ()) for op in OPERATORS]
+
+    def strategy_for(self, names: Sequence[str], facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
+        return self.strategy(facts, options).filter(lambda case: any(node.op in names for node in case.program.nodes))
 
     def configure(self, case: Case, options: Mapping[str, str]) -> Case:
         if options.get("device") == "cuda":

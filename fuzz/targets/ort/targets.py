@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from hypothesis import strategies as st
 
 from ....oracles.tensor import Case
+from ....oracles.tensor.onnx.schema import versions
 from ....strategies.chooser import Chooser, followed
 from ....strategies.onnx import graph_cases, operator_cases
-from ...target import Facts
+from ....strategies.onnx.graphs.aims import OPERATOR_AIMS, PASS_AIMS
+from ...target import Facts, Subject
 from ..tensor.judging import inventory
 from ..tensor.options import with_options
 from .base import OrtTarget
@@ -35,7 +37,13 @@ class OneOperator(_Drawn):
         self._ops = ops
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
-        return self._with_settings(operator_cases(self._ops, max_opset=newest_opset(facts)), ("off", "all"), options)
+        return self.strategy_for(self._ops, facts, options)
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        return [Subject(op, "operator", "exact") for op in self._ops if versions(op, newest_opset(facts))]
+
+    def strategy_for(self, names: Sequence[str], facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
+        return self._with_settings(operator_cases(names, max_opset=newest_opset(facts)), ("off", "all"), options)
 
     def inventory(self) -> frozenset[str]:
         return inventory(DIALECT, self._ops)
@@ -47,8 +55,16 @@ class Graphs(_Drawn):
     batch = 25
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
+        return self.strategy_for((), facts, options)
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        operators = [Subject(op, "operator", "exact") for op in OPERATOR_AIMS]
+        return [*operators, *(Subject(name, "pass", "exact") for name in PASS_AIMS)]
+
+    def strategy_for(self, names: Sequence[str], facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
+        cases = graph_cases(max_opset=newest_opset(facts), aims=names)
         # The highest level runs the lower ones' passes too, and seldom hides what they did.
-        return self._with_settings(graph_cases(max_opset=newest_opset(facts)), ("all",) * 5 + ("every",), options)
+        return self._with_settings(cases, ("all",) * 5 + ("every",), options)
 
 
 SPLIT = OneOperator("ort-split", "Split and SplitToSequence, in every opset form", ("Split", "SplitToSequence"), 0.1)

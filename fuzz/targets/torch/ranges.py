@@ -1,7 +1,7 @@
 """`torch-ranges`: the symbolic layer on whose word Inductor drops masks and bounds checks."""
 
 import enum
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from ....strategies.torch import index_cases
 from ...clues import Clues
 from ...observation import Observation, Outcome, Request
 from ...reproducer import indented, script
-from ...target import Facts, Probe, Reproduction, Target
+from ...target import Facts, Probe, Reproduction, Subject, Target
 from ...verdicts import PASS, Failure, Stage, Verdict, last_line
 from ...worker.calls.torch_types import IndexAnalysis, IndexSource
 from .. import plain
@@ -190,6 +190,14 @@ class RangesTarget(Target[IndexCase]):
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[IndexCase]:
         return index_cases()
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        return [Subject(op, "operator", "exact") for op in (*_OPERATORS, *_FUNCTIONS)]
+
+    def strategy_for(
+        self, names: Sequence[str], facts: Facts, options: Mapping[str, str]
+    ) -> st.SearchStrategy[IndexCase]:
+        return self.strategy(facts, options).filter(lambda case: not _ops(case.expression).isdisjoint(names))
 
     def render(self, case: IndexCase) -> Request:
         return Request(program=None, inputs=[IndexSource(source=source(case))])

@@ -2,7 +2,7 @@
 
 import itertools
 import signal
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,12 +15,13 @@ from ....oracles.tensor.case import Attribute
 from ....oracles.tensor.torch import TORCH, source
 from ....oracles.tensor.torch.registry import NEEDS_DATA
 from ....strategies.torch import call_cases, compile_cases
-from ....strategies.torch.calls import WHOLE_STORAGE
+from ....strategies.torch.calls import GENERATORS, WHOLE_STORAGE
+from ....strategies.torch.programs import OPERATORS
 from ...clues import Clues, template_of
 from ...identity import Signature
 from ...observation import Observation, Outcome, Request
 from ...pictures import Picture
-from ...target import Facts, Probe, Reproduction, Target
+from ...target import Facts, Probe, Reproduction, Subject, Target
 from ...verdicts import Failure, Stage, Verdict, worst
 from ...worker.calls.torch_errors import INDEX_CHECK, split_error
 from ...worker.calls.torch_types import COMPILE_STEP, CompileBuild, EagerBuild, MachineReport
@@ -216,7 +217,13 @@ class OpsTarget(_TensorTarget):
     shrink_runs = 80
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
-        return call_cases().map(lambda case: self.configure(with_options(case, device="every"), options))
+        return self.strategy_for(tuple(GENERATORS), facts, options)
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        return [Subject(op, "operator", "exact") for op in GENERATORS]
+
+    def strategy_for(self, names: Sequence[str], facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
+        return call_cases(names).map(lambda case: self.configure(with_options(case, device="every"), options))
 
     def size(self, case: Case) -> tuple[int, ...]:
         return *_CHOICES.ranks(case), *simplify.size(case, TORCH)
@@ -259,12 +266,21 @@ class CompileTarget(_TensorTarget):
     shrink_runs = 12  # Some 6 go to finding the input set, the output and the layer.
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
-        # A Triton kernel compiles several times sooner than a C++ one.
-        backends = [name for name in ("triton", "triton", "cpp") if name in facts["backends"]] or ["aot_eager"]
+        backends = _backends(facts)
         placed = st.builds(
             lambda case, backend: with_options(case, backend=backend), compile_cases(), st.sampled_from(backends)
         )
         return placed.filter(lambda case: not self.fault(case)).map(lambda case: self.configure(case, options))
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        layers = [Subject(_LAYERS[backend], "pass", "exact") for backend in dict.fromkeys(_backends(facts))]
+        return [*(Subject(op, "operator", "exact") for op in OPERATORS), *layers]
+
+    def strategy_for(self, names: Sequence[str], facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
+        def is_wanted(case: Case) -> bool:
+            return _LAYERS[_option(case, "backend")] in names or any(node.op in names for node in case.program.nodes)
+
+        return self.strategy(facts, options).filter(is_wanted)
 
     def builds(self, case: Case) -> list[EagerBuild]:
         options = {}
@@ -335,6 +351,11 @@ class CompileTarget(_TensorTarget):
         # The layer is no `guilty_pass` here, since these IDs have always had it before the operators.
         needed = sorted(ops - _ORDINARY_OPS) or failure.subject
         return Clues((layer, *needed), rule=failure.rule or "", culprit=f"{' + '.join(needed)} compiled by {layer}")
+
+
+def _backends(facts: Facts) -> list[str]:
+    """Repeated by weight: a Triton kernel compiles several times sooner than a C++ one."""
+    return [name for name in ("triton", "triton", "cpp") if name in facts["backends"]] or ["aot_eager"]
 
 
 def _layer_at_fault(case: Case, probe: Probe[Case]) -> str:

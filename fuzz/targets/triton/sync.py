@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +17,7 @@ from ....strategies.synchronisation import sync_cases
 from ...clues import Clues
 from ...observation import Observation, Outcome, Request
 from ...reproducer import FIND_ORACLES
-from ...target import Facts, Probe, Reproduction
+from ...target import Facts, Probe, Reproduction, Subject
 from ...verdicts import PASS, Failure, Stage, Verdict
 from ...worker.triton_types import Artefacts, KernelProgram
 from . import builds, failures, judging, scripts
@@ -161,6 +161,14 @@ class SyncTarget(CompilingTarget[SyncCase]):
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[SyncCase]:
         return sync_cases().map(lambda case: self.configure(case, options))
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        return [Subject(protocol, "construct", "exact") for protocol in synchronisation.PROTOCOLS]
+
+    def strategy_for(
+        self, names: Sequence[str], facts: Facts, options: Mapping[str, str]
+    ) -> st.SearchStrategy[SyncCase]:
+        return self.strategy(facts, options).filter(lambda case: any(phase.protocol in names for phase in case.phases))
 
     def render(self, case: SyncCase) -> Request:
         return Request(_program(case), [[case.programs, seed] for seed in SCHEDULES], [builds.to_ptx(case)], proofs=1)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,10 +16,10 @@ from ....strategies.kernels import kernel_cases, mask_kernel_cases
 from ...clues import Clues
 from ...observation import Observation, Request
 from ...pictures import Picture
-from ...target import Engine, Facts, Probe, Reproduction, System
+from ...target import Engine, Facts, Probe, Reproduction, Subject, System
 from ...verdicts import Failure, Place, Stage, Verdict
 from ...worker.triton_types import GpuLaunch
-from . import builds, failures, judging, oddities, simplify
+from . import builds, failures, judging, oddities, simplify, subjects
 from .base import LOWERING, CompilingTarget
 from .launches.target import LAUNCH_TARGET
 from .picture import lane_map
@@ -55,6 +55,7 @@ class KernelTarget(CompilingTarget[KernelCase]):
     summary: str
     system: System
     cases: Callable[..., st.SearchStrategy[KernelCase]]
+    constructs: Sequence[str]  # those that `cases` has often enough to aim at
     backends: tuple[str, ...]  # repeated by weight
     share: float = 1.0
     proves: bool = True
@@ -76,6 +77,16 @@ class KernelTarget(CompilingTarget[KernelCase]):
             return self.configure(replace(case, prove=has_own_pass or (self.proves and not unrolled)), options)
 
         return cases.map(prepared)
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        lacking = [ours for ours, theirs in _RANGE_OPTIONS.items() if theirs not in facts["range_options"]]
+        drawn = [name for name in self.constructs if name not in lacking]
+        return subjects.subjects(drawn, [backend for backend in self.backends if backend in facts["backends"]])
+
+    def strategy_for(
+        self, names: Sequence[str], facts: Facts, options: Mapping[str, str]
+    ) -> st.SearchStrategy[KernelCase]:
+        return self.strategy(facts, options).filter(lambda case: not subjects.involved(case).isdisjoint(names))
 
     def configure(self, case: KernelCase, options: Mapping[str, str]) -> KernelCase:
         case = super().configure(case, options)
@@ -188,6 +199,7 @@ TARGETS = (
         summary="Loops over a size in masked tiles, and their near misses",
         system=TRITON,
         cases=mask_kernel_cases,
+        constructs=subjects.IN_MASKED_LOOPS,
         backends=_MOSTLY_CUDA,
         share=0.15,
     ),
@@ -196,13 +208,19 @@ TARGETS = (
         summary="Tile kernels: indexing, loops, reductions, dots, atomics",
         system=TRITON,
         cases=kernel_cases,
+        constructs=subjects.IN_ANY_KERNEL,
         backends=_MOSTLY_CUDA,
         share=2.5,
         proves=False,
         engine="atheris",
     ),
     KernelTarget(
-        name="xpu-masks", summary="Intel's RemoveMasks pass", system=XPU, cases=mask_kernel_cases, backends=("xpu",)
+        name="xpu-masks",
+        summary="Intel's RemoveMasks pass",
+        system=XPU,
+        cases=mask_kernel_cases,
+        constructs=subjects.IN_MASKED_LOOPS,
+        backends=("xpu",),
     ),
     SYNC_TARGET,
     LAUNCH_TARGET,

@@ -1,0 +1,54 @@
+"""What `--only` can pick among Triton kernels: their constructs, and the passes that act on those."""
+
+from collections.abc import Collection, Sequence
+
+from ....oracles.kernel import KernelCase
+from ...target import Subject
+from .constructs import constructs
+
+IN_MASKED_LOOPS = """
+    2d aligned and atomic cast div for mask minmax not or other other-size other-width rem stages unroll where xor
+""".split()  # noqa: SIM905
+IN_ANY_KERNEL = """
+    2d abs aligned and argmax argmin atomic broadcast cast cumsum div dot extreme-bound flatten for huge-bound if
+    loaded-inner-bound mask minmax not or other reduce rem reshape shl shr stages trans unroll where while xor
+""".split()  # noqa: SIM905
+
+# The constructs that a kernel must have for a pass to have work in it.
+_NEEDS = {
+    "accelerate_matmul": {"dot"},
+    "coalesce": set[str](),
+    "combine_tensor_select_and_if": {"if", "where"},
+    "fold_true_cmpi": {"for"},
+    "fuse_nested_loops": {"flatten"},
+    "loop_aware_cse": {"for"},
+    "loop_unroll": {"unroll"},
+    "optimize_dot_operands": {"dot"},
+    "optimize_thread_locality": {"for", "reduce"},
+    "pipeline": {"stages"},
+    "prefetch": {"for", "dot"},
+    "remove_layout_conversions": set[str](),
+    "remove_masks": {"for", "mask"},
+    "reorder_broadcast": {"2d"},
+    "triton_licm": {"for"},
+}
+_VENDORS = {"fold_true_cmpi": "amd", "remove_masks": "xpu"}  # These passes run for one back end only.
+
+
+def _passes(used: Collection[str], backends: Collection[str]) -> list[str]:
+    return [
+        name
+        for name, needs in _NEEDS.items()
+        if needs.issubset(used) and (name not in _VENDORS or _VENDORS[name] in backends)
+    ]
+
+
+def subjects(drawn: Sequence[str], backends: Collection[str]) -> list[Subject]:
+    """Of a target that draws these constructs, for these back ends."""
+    passes = [Subject(name, "pass", "exact") for name in _passes(drawn, backends)]
+    return [*(Subject(name, "construct", "exact") for name in drawn), *passes]
+
+
+def involved(case: KernelCase) -> set[str]:
+    used = {name for launch in case.launches for name in constructs(case.kernel, launch)}
+    return used.union(_passes(used, [case.backend]))
