@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ..oracles.checked import INT64
 from ..oracles.tensor import Case
 from ..oracles.tensor.onnx import ONNX
-from ..oracles.tensor.onnx.text import TYPE_CODES
+from ..oracles.tensor.onnx.types import TYPE_CODES
 from .allocations import bound_of_kind
 from .chooser import Chooser, chosen
 from .sweeps import Dim, Sweep

@@ -9,6 +9,8 @@ import numpy as np
 
 from .calls.guard import guarded, guarded_pages
 
+_CUSHION = 1 << 20
+
 
 class GuardedBuffers:
     """One reusable map for each slot: making a map costs several times more than filling one."""
@@ -21,6 +23,11 @@ class GuardedBuffers:
         if array.dtype.kind == "U":  # Systems copy strings out of the array, so a guard would see nothing.
             return array.astype(object)
         return guarded(array, side, functools.partial(self._pages_of, slot))
+
+    def cushion(self, array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
+        """A copy with zeros on both sides, as wide as a guard is."""
+        pages = guarded_pages(array.nbytes + 2 * _CUSHION)
+        return guarded(array, "start", lambda _: pages[_CUSHION:])
 
     def _pages_of(self, slot: object, nbytes: int) -> np.ndarray[Any, Any]:
         if slot not in self._pages or self._pages[slot].size < nbytes:

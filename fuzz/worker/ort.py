@@ -2,30 +2,39 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
+import operator
 import os
 import re
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Callable
+from typing import IO, Any
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # It is read on import.
 
 import numpy as np
 import onnxruntime as ort
 
+from . import ort_schemas
 from .answers import Unsupported
-from .calls.ort import device_options, open_session, plugin_options
-from .calls.ort_types import PLUGINS, Feed, OrtBuild, OrtFacts, OrtProgram, ShapeOnly
+from .calls.ort import device_options, open_session, plugin_options, set_execution
+from .calls.ort_types import PLUGINS, Feed, Loaded, OrtBuild, OrtFacts, OrtProgram, ShapeOnly, Unsteady
+from .calls.ort_values import as_input, ort_value, refilled_results, results_of
 from .guard import GuardedBuffers
 from .ort_errors import answer_for
 from .probing import problem_of
+from .process import trace_uncaught_errors
 
 _BUFFERS = GuardedBuffers()
 _MAX_RESULT_BYTES = 1 << 28
 _SUFFIX = "ExecutionProvider"
-_FATAL_ONLY = 4  # a log severity
+_FATAL_ONLY = 4  # log severities
+_INFORMATIVE = 1
+_MODIFIED = re.compile(rb"GraphTransformer (\w+) modified: 1")
+_HIGHEST_OPSET = 64
 
 # Workers have no onnx to build models with. Both of these are at opset 13.
 # y = Add(x, x) on one float.
@@ -41,14 +50,39 @@ _POOL_MODEL = (
 
 
 def describe() -> OrtFacts:
+    trace_uncaught_errors()  # A failed bounds check of a span ends there.
     commit = re.search(r"git-commit-id=(\w+)", ort.get_build_info())
+    kernels = ort_schemas.kernels()
     return {
+        "opsets": {domain: _newest_opset(domain) for domain in ("", "ai.onnx.ml")},
+        "kernels": kernels,
+        "schemas": ort_schemas.schemas(kernels),
         "release": ort.__version__,
         "commit": commit[1] if commit else None,
         "numpy": np.__version__,
         "providers": {name: _provider_problem(name) for name in _providers()},
         "vector_bits": _vector_bits(),
     }
+
+
+def _newest_opset(domain: str) -> int:
+    """A build may have schemas of an opset that it does not load yet."""
+
+    def is_refused(version: int) -> bool:
+        # One more `opset_import`, in protobuf's encoding. The trivial model ends with its own, of six bytes.
+        name = domain.encode()
+        entry = bytes([0x42, len(name) + 4, 0x0A, len(name), *name, 0x10, version])
+        options, providers = _options_and_providers("CPU")
+        try:
+            open_session(
+                (_TRIVIAL_MODEL if domain else _TRIVIAL_MODEL[:-6]) + entry, options, "ORT_DISABLE_ALL", providers
+            )
+        except Exception:
+            return True
+        return False
+
+    oldest = 1 if domain else 18
+    return next((version for version in range(oldest, _HIGHEST_OPSET) if is_refused(version + 1)), _HIGHEST_OPSET)
 
 
 def _providers() -> list[str]:
@@ -104,26 +138,78 @@ def _options_and_providers(provider: str) -> tuple[Any, list[str] | None]:
     return options, providers
 
 
-def load(program: OrtProgram, build: OrtBuild) -> Callable[[Feed], list[Any]]:
-    model, level, without = program["model"], build["level"], build["without"]
-    options, providers = _options_and_providers(build["provider"])
-    try:
-        session = open_session(model, options, level, providers, disabled_optimizers=without)
-    except Exception as error:
-        raise answer_for(error) from None
+class _Session:
+    """Calling it runs one input set."""
 
-    def run(feed: Feed) -> list[Any]:
-        guarded = {
-            name: value if isinstance(value, list) else _BUFFERS.place(slot, value, program["guard"])
+    def __init__(self, program: OrtProgram, build: OrtBuild) -> None:
+        self._program = program
+        self._build = build
+        constants = program.get("constants", {}) if build["level"] == "ORT_DISABLE_ALL" else {}
+        # The session reads these in place for as long as it lives.
+        self._constants = {
+            name: ort_value(value, functools.partial(self._place, ("constant", slot), name))
+            for slot, (name, value) in enumerate(constants.items())
+        }
+        self._session = self._open(_FATAL_ONLY)
+        shapes = [output.shape for output in self._session.get_outputs()]
+        self.artefacts = Loaded(shapes=shapes, passes=self._passes() if build.get("trace") else [])
+
+    def __call__(self, feed: Feed) -> list[Any] | Unsteady:
+        inputs = {
+            name: as_input(value, functools.partial(self._place, slot, name))
             for slot, (name, value) in enumerate(feed.items())
         }
+        run = functools.partial(results_of, self._session, inputs)
         try:
-            outputs = session.run(None, guarded)
+            results = run()
         except Exception as error:
             raise answer_for(error) from None
-        return [_sendable(output) for output in outputs]
+        sendable = list(map(_sendable, results))
+        if self._program.get("refill") and all(map(operator.is_, sendable, results)):
+            with contextlib.suppress(Exception):  # A kernel with a state may refuse a second run.
+                if refilled := refilled_results(run, results):
+                    return Unsteady(results=sendable, refilled=list(map(_sendable, refilled)))
+        return sendable
 
-    return run
+    def _place(self, slot: object, name: str, array: Any) -> Any:
+        if name in self._program.get("only", [name]):
+            return _BUFFERS.place(slot, array, self._program["guard"])
+        return _BUFFERS.cushion(array)
+
+    def _open(self, severity: int) -> Any:
+        build = self._build
+        options, providers = _options_and_providers(build["provider"])
+        options.log_severity_level = severity
+        set_execution(options, build.get("parallel", False), build.get("reuse", True), build.get("config", {}))
+        for name, value in self._constants.items():
+            options.add_initializer(name, value)
+        try:
+            model = self._program["model"]
+            return open_session(model, options, build["level"], providers, disabled_optimizers=build["without"])
+        except Exception as error:
+            raise answer_for(error) from None
+
+    def _passes(self) -> list[str]:
+        """From the log of a second load. The first kept its own, which a death would have needed."""
+        with tempfile.TemporaryFile() as log:
+            with _errors_to(log):
+                self._open(_INFORMATIVE)
+            log.seek(0)
+            return sorted({name.decode() for name in _MODIFIED.findall(log.read())})
+
+
+load = _Session
+
+
+@contextlib.contextmanager
+def _errors_to(file: IO[bytes]) -> Iterator[None]:
+    saved = os.dup(2)
+    os.dup2(file.fileno(), 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
 
 
 def _sendable(output: Any) -> Any:

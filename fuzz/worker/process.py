@@ -103,3 +103,21 @@ def report_faults(record: FaultRecord) -> None:
     _LIBC.backtrace(frames, 1)  # Its first call loads a library, which a handler must not do.
     for number in (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL):
         _LIBC.sigaction(number, ctypes.byref(Action(on_fault, flags=_SA_SIGINFO | _SA_RESETHAND)), None)
+
+
+def trace_uncaught_errors() -> None:
+    """Print the stack at `std::terminate`, before the abort that follows. A handler of SIGABRT could deadlock."""
+    if not _LINUX or sanitized() or not hasattr(_LIBC, "backtrace"):
+        return
+    frames = (ctypes.c_void_p * 28)()
+    handler_type = ctypes.CFUNCTYPE(None)
+
+    @handler_type
+    def on_terminate() -> None:
+        _LIBC.backtrace_symbols_fd(frames, _LIBC.backtrace(frames, len(frames)), 2)
+        previous()
+
+    set_terminate = ctypes.CDLL("libstdc++.so.6")._ZSt13set_terminatePFvvE
+    set_terminate.restype = handler_type
+    previous = set_terminate(on_terminate)
+    _HANDLERS.append(on_terminate)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..expectation import Expectation, Huge, Rejects, Returns, Undecided, Unspecified
-from .case import Array, Feed, Node, Program, Tensor
+from .case import Array, Attribute, Feed, Floats, Node, Program, Strings, Tensor
 from .operator import MAX_ELEMENTS, Call, Dialect, Stop
 from .values import Inexact, Value
 
@@ -25,11 +25,11 @@ def apply(
 ) -> tuple[Expectation[tuple[Value, ...]], frozenset[str]]:
     """What one node must do with these operands, and the boundary classes that they are in."""
     operator = dialect.operators.get(node.op)
-    if operator is None:
+    if operator is None or node.domain:
         return Undecided(f"no oracle for {node.op}"), frozenset()
     limit = MAX_ELEMENTS + 64 * sum(each.size for each in operands if each is not None)
     call = Call(operator, opset, len(node.outputs), limit)
-    attributes = {k: v.array if isinstance(v, Tensor) else v for k, v in node.attributes.items()}
+    attributes = {name: _plain(value) for name, value in node.attributes.items()}
     expectation: Expectation[tuple[Value, ...]]
     results: tuple[Value, ...] = ()
     try:
@@ -52,6 +52,12 @@ def apply(
         if reason := dialect.deviations.get((node.op, name)):
             return Unspecified(reason), frozenset({*call.classes, name})
     return expectation, frozenset(call.classes)
+
+
+def _plain(value: Attribute) -> object:
+    if isinstance(value, Floats | Strings):
+        return value.values
+    return value.array if isinstance(value, Tensor) else value
 
 
 def _as_value(result: Value | np.generic) -> Value:

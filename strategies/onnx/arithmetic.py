@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ...oracles.tensor.case import DTYPES, Array
-from ...oracles.tensor.onnx.text import TYPE_CODES
+from ...oracles.tensor.onnx.types import TYPE_CODES
 from ..tensors import limits
 from .draft import Draft, Operands, drafts
 

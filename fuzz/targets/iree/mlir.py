@@ -12,7 +12,7 @@ import numpy as np
 
 from ....oracles.tensor import Case, Input, Node
 from ....oracles.tensor.case import Array
-from ....oracles.tensor.onnx.text import value_types
+from ....oracles.tensor.onnx.types import value_types
 from .builder import Builder, Index, Inexpressible, Value, dynamic, listed, literal, loops, names_and_types, require
 
 _ELEMENTS = {"float32": "f32", "int64": "i64", "int32": "i32", "int8": "i8"}

@@ -11,6 +11,7 @@ from ....oracles.expectation import Returns
 from ....oracles.tensor import Case, Evaluation, Node, evaluate
 from ....oracles.tensor.onnx import ONNX, text
 from ....oracles.tensor.onnx.schema import program_fault
+from ....oracles.tensor.onnx.types import TYPE_CODES, value_types
 from ...worker.calls.iree_messages import Compilation
 from ..tensor.options import Choices
 from .builder import Inexpressible
@@ -70,12 +71,12 @@ def model(case: Case) -> onnx.ModelProto:
     """The importer needs the rank of every value."""
     parsed = onnx.parser.parse_model(text.render(case.program))
     writer = Writer(case)
-    dtypes = text.value_types(case.program)
+    dtypes = value_types(case.program)
     outputs = {output.name: output for output in parsed.graph.output}
     for name in _computed(case):
         shape = [dim if isinstance(dim, int) else None for dim in writer.tensor(name).dims]
         declaration = outputs[name] if name in outputs else parsed.graph.value_info.add()
-        declaration.CopyFrom(onnx.helper.make_tensor_value_info(name, text.TYPE_CODES[dtypes[name]], shape))
+        declaration.CopyFrom(onnx.helper.make_tensor_value_info(name, TYPE_CODES[dtypes[name]], shape))
     return parsed
 
 
@@ -87,7 +88,7 @@ def fault(case: Case) -> str | None:
     bound = case.options.get("bound", "0")
     if not least.isdecimal() or not bound.isdecimal():
         return "options least and bound must be whole numbers"
-    for name, dtype in text.value_types(case.program).items():
+    for name, dtype in value_types(case.program).items():
         if dtype == "string":
             return f"{name} holds strings, which IREE's tensors cannot"
     evaluations = [evaluate(case.program, feed, ONNX) for feed in case.feeds]
@@ -125,7 +126,7 @@ def _dynamic_sizes(case: Case) -> Iterator[int]:
 
 
 def _run_time_dtypes(case: Case) -> set[str]:
-    return {dtype for name, dtype in text.value_types(case.program).items() if name not in case.program.constants}
+    return {dtype for name, dtype in value_types(case.program).items() if name not in case.program.constants}
 
 
 def _misfit(node: Node, writer: Writer, values: Mapping[str, Any]) -> str | None:

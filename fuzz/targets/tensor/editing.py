@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from ....oracles.tensor import Case, Input, Program, Tensor
+from ....oracles.tensor import Case, Input, Tensor
 from ....oracles.tensor.case import Array, Dims
 from ....strategies.tensors import ramp
 
@@ -59,7 +59,7 @@ def with_values(case: Case, values: Mapping[str, Array], *, constant: bool) -> C
         inputs += [Input(name, tensor.dtype, tensor.shape) for name, tensor in tensors.items()]
         feed |= tensors
     nodes = tuple(node for node in program.nodes if not values.keys() & set(node.outputs))
-    return Case(Program(program.opset, tuple(inputs), constants, nodes, program.outputs), (feed,), case.options)
+    return Case(replace(program, inputs=tuple(inputs), constants=constants, nodes=nodes), (feed,), case.options)
 
 
 def arrays_of(case: Case) -> dict[str, Array]:

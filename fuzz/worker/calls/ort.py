@@ -16,6 +16,17 @@ def open_session(model: Any, options: Any, level: str, providers: list[str] | No
     return ort.InferenceSession(model, options, providers, enable_fallback=False, **settings)
 
 
+def set_execution(options: Any, parallel: bool, reuse: bool, config: dict[str, str]) -> Any:
+    if parallel:
+        options.execution_mode = ort.ExecutionMode.ORT_PARALLEL
+        options.inter_op_num_threads = 2
+    options.enable_mem_reuse = reuse
+    options.enable_mem_pattern = reuse
+    for key, value in config.items():
+        options.add_session_config_entry(key, value)
+    return options
+
+
 def device_options() -> Any:
     """With its fallback on, the CPU would quietly do the work."""
     options = ort.SessionOptions()

@@ -8,19 +8,55 @@ PLUGINS = {"WebGpu": "onnxruntime_ep_webgpu"}
 """The providers that may come as a package of their own, and its module."""
 
 Feed = dict[str, Any]
-"""An input set: for each name an array, or a list of arrays for a sequence."""
+"""An input set. Each value is an array, a list of arrays for a sequence, None for an absent optional, or a dict:
+`Packed`, "keys" and "values" for a map, or "shape", "indices" and "values" for a sparse tensor."""
 
 
-class OrtProgram(TypedDict):
+class Packed(TypedDict):
+    """A tensor of a type that NumPy lacks."""
+
+    bytes: Any  # an array of them
+    type: int  # `TensorProto.DataType`
+    shape: list[int]
+
+
+class _ProgramExtras(TypedDict, total=False):
+    constants: Feed  # initializers to guard, where the optimizer is off. It might rewrite one and keep its name.
+    only: list[str]  # the inputs and initializers to guard, if not all. The others lie among zeros.
+    refill: bool  # Run each input set again, with other bytes in fresh memory: see `Unsteady`.
+
+
+class OrtProgram(_ProgramExtras):
     model: bytes | str  # serialized, or its path
     guard: str  # the side of each input that touches an inaccessible page: "start" or "end"
 
 
-class OrtBuild(TypedDict):
+class _BuildExtras(TypedDict, total=False):
+    parallel: bool
+    reuse: bool  # of buffers, within a run and from one to the next; on by default
+    config: dict[str, str]  # session config entries
+    trace: bool  # see `Loaded`
+
+
+class OrtBuild(_BuildExtras):
     level: str  # a member of `GraphOptimizationLevel`
     provider: str  # without "ExecutionProvider"
     gpu: bool
     without: list[str] | None  # optimizers to switch off
+
+
+class Loaded(TypedDict):
+    """The result of a load."""
+
+    shapes: list[list[int | str | None]]  # of the outputs, as inferred. An unknown rank reads like a scalar.
+    passes: list[str]  # the graph transformers that changed the graph, if the build is traced
+
+
+class Unsteady(TypedDict):
+    """Stands for the results of a run that repeat with one filling of fresh memory, and change with another."""
+
+    results: list[Any]
+    refilled: list[Any]
 
 
 class ShapeOnly(TypedDict):
@@ -29,7 +65,30 @@ class ShapeOnly(TypedDict):
     shape: list[int]
 
 
+class Kernel(TypedDict):
+    """One of the CPU provider's."""
+
+    domain: str
+    op: str
+    first: int  # the opsets that it serves
+    last: int
+    types: dict[str, str]  # for type variables or operands: the types that it takes, separated by spaces
+
+
+class Schema(TypedDict):
+    domain: str
+    op: str
+    since: int
+    inputs: list[tuple[str, str, str]]  # name; type variable or type; "Single", "Optional" or "Variadic"
+    outputs: list[tuple[str, str, str]]
+    attributes: list[tuple[str, str, bool]]  # name; a member of `AttributeProto.AttributeType`; whether it is required
+    types: dict[str, str]
+
+
 class OrtFacts(TypedDict):
+    opsets: dict[str, int]  # the newest that it loads, of each domain that has versions
+    kernels: list[Kernel]  # Both are empty in a build without `--gen_doc`.
+    schemas: list[Schema]  # of the operators that have a kernel
     release: str
     commit: str | None
     numpy: str

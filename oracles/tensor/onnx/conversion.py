@@ -7,7 +7,7 @@ from ..case import Array
 from ..operator import Call
 from ..values import Inexact
 from .registry import VALUES, operator
-from .text import TYPE_NAMES
+from .types import TYPE_NAMES
 
 
 def _dtype(c: Call, code: int) -> numeric.Dtype:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import onnx.defs
 
 from ..case import DTYPES, Node, Program
-from .text import result_types, value_types
+from .types import result_types, value_types
 
 OPSETS = range(11, 25)
 """The opsets whose text the oracles follow."""

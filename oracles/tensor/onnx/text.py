@@ -1,91 +1,110 @@
 """A Program in ONNX's textual syntax, which `onnx.parser.parse_model` reads."""
 
+import math
+
 import numpy as np
+from onnx import numpy_helper
 
-from ..case import Attribute, Dims, Node, Program, Tensor
+from ..case import NARROW_BITS, Attribute, Dims, Floats, Input, Node, Program, Strings, Tensor
+from .scope import has_oracles
+from .types import SPELLINGS, value_types
 
-_TYPES = {"float32": "float", "float64": "double"}
-_LIKE_SECOND = {"Where", "DequantizeLinear"}
-_LIKE_THIRD = {"OneHot", "QuantizeLinear"}
-_INT64 = {"Shape", "Size", "ArgMax", "ArgMin"}
-_BOOL = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
-
-# TensorProto.DataType
-TYPE_CODES = {"float32": 1, "uint8": 2, "int8": 3, "uint16": 4, "int16": 5, "int32": 6, "int64": 7, "string": 8}
-TYPE_CODES |= {"bool": 9, "float16": 10, "float64": 11, "uint32": 12, "uint64": 13}
-TYPE_NAMES = {code: name for name, code in TYPE_CODES.items()}
-
-
-def result_types(node: Node, operands: list[str | None]) -> list[str]:
-    """Each output's element type. It does not depend on values, so an invalid node has one too."""
-    value, code = node.attributes.get("value"), node.attributes.get("to", node.attributes.get("output_dtype"))
-    if isinstance(code, int) and code in TYPE_NAMES:
-        first = TYPE_NAMES[code]
-    elif node.op == "ConstantOfShape":
-        first = value.dtype if isinstance(value, Tensor) else "float32"
-    elif node.op in _INT64 or node.op in _BOOL:
-        first = "bool" if node.op in _BOOL else "int64"
-    else:
-        source = 1 if node.op in _LIKE_SECOND else 2 if node.op in _LIKE_THIRD else 0
-        first = (operands[source] if source < len(operands) else None) or "uint8"
-    return [first] + [first if node.op == "Split" else "int64"] * (len(node.outputs) - 1)
-
-
-def value_types(program: Program) -> dict[str, str]:
-    """The element type of every value in the program."""
-    types = {each.name: each.dtype for each in program.inputs} | {k: v.dtype for k, v in program.constants.items()}
-    for node in program.nodes:
-        types.update(zip(node.outputs, result_types(node, [types.get(name) for name in node.inputs]), strict=True))
-    return types
+_CONTAINERS = {
+    "": "{}",
+    "sequence": "seq({})",
+    "optional": "optional({})",
+    "optional-sequence": "optional(seq({}))",
+    "int64-map": "map(int64, {})",
+    "string-map": "map(string, {})",
+    "sparse": "sparse_tensor({})",
+}
 
 
 def render(program: Program) -> str:
+    """An output whose type is neither declared nor known to the oracles is left for the system to infer."""
+    opsets = ", ".join(f'"{domain}": {version}' for domain, version in {"": program.opset, **program.domains}.items())
+    inferred = _known_outputs(program) if has_oracles(program) else {}
+    # Every supported release of ONNX Runtime loads IR version 9.
+    return "\n".join([f"<ir_version: 9, opset_import: [{opsets}]>", *_graph("main", program, inferred, "")])
+
+
+def _known_outputs(program: Program) -> dict[str, Input]:
     types = value_types(program)
     sequences = {node.outputs[0] for node in program.nodes if node.op == "SplitToSequence"}
-    inputs = ", ".join(f"{_type(each.dtype, each.dims)} {each.name}" for each in program.inputs)
-    outputs = ", ".join(
-        f"seq({_type(types[name], None)}) {name}" if name in sequences else f"{_type(types[name], None)} {name}"
-        for name in program.outputs
-    )
-    # Every supported release of ONNX Runtime loads IR version 9.
-    lines = [f'<ir_version: 9, opset_import: ["": {program.opset}]>', f"main ({inputs}) => ({outputs})"]
+    return {name: Input(name, types[name], None, "sequence" if name in sequences else "") for name in program.outputs}
+
+
+def _graph(title: str, program: Program, inferred: dict[str, Input], indent: str) -> list[str]:
+    known = inferred | {declared.name: declared for declared in program.declared}
+    inputs = ", ".join(map(_declaration, program.inputs))
+    outputs = ", ".join(_declaration(known[name]) if name in known else name for name in program.outputs)
+    lines = [f"{title} ({inputs}) => ({outputs})"]
     if program.constants:
         constants = (f"{_type(t.dtype, t.shape)} {name} = {_elements(t)}" for name, t in program.constants.items())
-        lines.append("<" + ",\n ".join(constants) + ">")
-    lines += ["{", *map(_node, program.nodes), "}"]
-    return "\n".join(lines)
+        lines.append(f"{indent}<" + f",\n{indent} ".join(constants) + ">")
+    return [*lines, indent + "{", *(_node(node, indent + "  ") for node in program.nodes), indent + "}"]
 
 
-def _node(node: Node) -> str:
-    attributes = ", ".join(_attribute(name, value) for name, value in node.attributes.items())
+def _node(node: Node, indent: str) -> str:
+    attributes = ", ".join(_attribute(name, value, indent) for name, value in node.attributes.items())
     inputs = ", ".join(name or '""' for name in node.inputs)
-    return f"  {', '.join(node.outputs)} = {node.op}{f' <{attributes}> ' if attributes else ''}({inputs})"
+    outputs = ", ".join(name or '""' for name in node.outputs)
+    op = f"{node.domain}.{node.op}" if node.domain else node.op
+    return f"{indent}{outputs} = {op}{f' <{attributes}> ' if attributes else ''}({inputs})"
 
 
-def _attribute(name: str, value: Attribute) -> str:
+def _attribute(name: str, value: Attribute, indent: str) -> str:
     match value:
         case Tensor():
             return f"{name} = {_type(value.dtype, value.shape)} {_elements(value)}"
         case tuple():
             return f"{name} = {list(value)}" if value else f"{name}: ints = []"
+        case Floats(values):
+            return f"{name}: floats = {[float(number) for number in values]}"
+        case Strings(values):
+            return f"{name}: strings = [{', '.join(map(_string, values))}]"
+        case Program():
+            return f"{name}: graph = " + "\n".join(_graph(name, value, {}, indent))
+        case Input():
+            return f"{name}: type_proto = {_full_type(value)}"
         case str():
             return f"{name} = {_string(value)}"
+        case float() if not math.isfinite(value) or "e" in repr(value):
+            return f"{name}: float = {value!r}"
         case _:
             return f"{name} = {value!r}"
 
 
+def _declaration(declared: Input) -> str:
+    return f"{_full_type(declared)} {declared.name}" if declared.dtype else declared.name
+
+
+def _full_type(declared: Input) -> str:
+    return _CONTAINERS[declared.container].format(_type(declared.dtype, declared.dims))
+
+
 def _type(dtype: str, dims: Dims | None) -> str:
-    name = _TYPES.get(dtype, dtype)
+    name = SPELLINGS[dtype]
     if dims is None:
         return f"{name}[]"
     return f"{name}[{', '.join('?' if dim is None else str(dim) for dim in dims)}]" if dims else name
 
 
 def _elements(tensor: Tensor) -> str:
+    """The syntax takes the bits of a float16, a bool or a narrow type, and the bytes of one that is packed."""
     array = tensor.array.reshape(-1)
-    if tensor.dtype in ("float16", "bool"):  # The syntax takes their bits.
-        array = array.view(np.uint16 if tensor.dtype == "float16" else np.uint8)
+    if tensor.dtype in ("float16", "bfloat16"):
+        array = array.view(np.uint16)
+    elif tensor.dtype == "bool":
+        array = array.view(np.uint8)
+    elif tensor.dtype in NARROW_BITS:
+        array = packed(tensor)
     return "{" + ", ".join(_string(each) if isinstance(each, str) else repr(each) for each in array.tolist()) + "}"
+
+
+def packed(tensor: Tensor) -> np.ndarray[tuple[int], np.dtype[np.uint8]]:
+    """The bytes of a tensor of a narrow type."""
+    return np.frombuffer(numpy_helper.from_array(tensor.array).raw_data, np.uint8)
 
 
 def _string(text: str) -> str:

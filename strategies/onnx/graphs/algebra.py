@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ....oracles.tensor.onnx.text import TYPE_CODES
+from ....oracles.tensor.onnx.types import TYPE_CODES
 from .builder import Builder, Value, move
 from .layout import any_axis, concat, gather, has_axes, pad, slice_, squeezing, tile, transpose
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ....oracles.checked import INT32, INT64
-from ....oracles.tensor.onnx.text import TYPE_CODES
+from ....oracles.tensor.onnx.types import TYPE_CODES
 from ..reshaping import factors
 from .builder import Builder, Value, move
 
