@@ -1,5 +1,6 @@
 """The meaning of a tensor program on one input set."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -35,6 +36,8 @@ def apply(
     try:
         for flag in dialect.flags.intersection(attributes):
             call.unspecified(node.attributes[flag] not in (0, 1), "a flag is neither 0 nor 1")
+        # Such an operand costs nothing, but a reduction or a loop over its other axes does.
+        call.unspecified(any(_span(each) > limit for each in operands), "an empty operand with huge extents")
         with np.errstate(all="ignore"):
             result = operator.meaning(call, *operands, **attributes)
         results = tuple(map(_as_value, result if isinstance(result, tuple) else (result,)))
@@ -52,6 +55,10 @@ def apply(
         if reason := dialect.deviations.get((node.op, name)):
             return Unspecified(reason), frozenset({*call.classes, name})
     return expectation, frozenset(call.classes)
+
+
+def _span(operand: Array | None) -> int:
+    return math.prod(filter(None, operand.shape)) if isinstance(operand, np.ndarray) else 0
 
 
 def _as_value(result: Value | np.generic) -> Value:

@@ -28,6 +28,21 @@ def opened(result: Array | Inexact, where: ArrayLike = True) -> Array | Inexact:
     return within(values, np.where(where, np.inf, slack))
 
 
+def exact_at(result: Array | Inexact, where: ArrayLike) -> Array | Inexact:
+    """The result, with no slack at these elements."""
+    return within(result.array, np.where(where, 0.0, result.slack)) if isinstance(result, Inexact) else result
+
+
+def allowance(dtype: Dtype) -> float:
+    """How far an elementary function, such as exp or erf, may be off: in the lower half of the significand's digits.
+
+    The specs give no accuracy. Kernels use polynomial approximations, and some have only float32's for doubles. A
+    wrong formula, constant or branch is off by far more.
+    """
+    digits = min(np.finfo(dtype).nmant, np.finfo(np.float32).nmant) + 1
+    return 2.0 ** -math.ceil(digits / 2)
+
+
 def wide(x: Array) -> Array:
     """In a type in which arithmetic on `x` is exact, or at least no worse."""
     return x.astype(np.float64 if x.dtype.kind == "f" else object)

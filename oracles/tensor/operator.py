@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, Literal, NoReturn
 
 import numpy as np
 
@@ -17,6 +17,9 @@ MAX_ELEMENTS = 1 << 17
 
 # An empty tensor may have any extents, but an implementation may loop over them or keep them in 32 bits.
 _MAX_EMPTY_SPAN = 1 << 24
+
+Strength = Literal["exact", "shape"]
+"""An exact oracle gives the values. A shape oracle gives the rules and the shapes, and leaves the values open."""
 
 
 class Stop(Exception):
@@ -34,6 +37,7 @@ class Operator:
     meaning: Callable[..., Any]
     rules: tuple[str, ...]
     classes: tuple[str, ...]
+    strength: Strength = "exact"
 
 
 @dataclass(frozen=True)
@@ -156,13 +160,20 @@ class Call:
         raise Stop(Huge(shape))
 
 
+def broadcasts_to(shape: Sequence[int], target: Sequence[int]) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(extent in (1, wanted) for extent, wanted in pairs)
+
+
 def table(operators: dict[str, Operator]) -> Callable[..., Callable[[Callable[..., Any]], Callable[..., Any]]]:
     """A decorator that enters a meaning in `operators` under each of the space-separated names."""
 
-    def entry(names: str, *, rules: str = "", classes: str = "") -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def entry(
+        names: str, *, rules: str = "", classes: str = "", strength: Strength = "exact"
+    ) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
         def register(meaning: Callable[..., Any]) -> Callable[..., Any]:
             for name in names.split():
-                operators[name] = Operator(name, meaning, tuple(rules.split()), tuple(classes.split()))
+                operators[name] = Operator(name, meaning, tuple(rules.split()), tuple(classes.split()), strength)
             return meaning
 
         return register

@@ -12,7 +12,7 @@ from .draft import GENERATORS, Draft, Operands
 
 
 def operator_cases(ops: Sequence[str] | None = None, *, max_opset: int = OPSETS[-1]) -> st.SearchStrategy[Case]:
-    """One node of one of `ops` (default: all that have an oracle), with up to 8 input sets.
+    """One node of one of `ops` (default: all that have a generator), with up to 8 input sets.
 
     Each input set is valid or breaks one rule. Operands are run-time inputs, initializers or attributes, and shapes
     are static, symbolic or undeclared. Shrinks towards one input set of small run-time inputs with static shapes.

@@ -12,7 +12,7 @@ from fencepost.oracles.tensor.case import DTYPES, dtype_name
 from fencepost.oracles.tensor.evaluate import apply
 from fencepost.oracles.tensor.onnx import ONNX
 from fencepost.oracles.tensor.onnx.protos import read_node
-from fencepost.oracles.tensor.values import Inexact
+from fencepost.oracles.tensor.values import Inexact, compare
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")
@@ -44,6 +44,21 @@ def exclusion(case):
     return "a scatter's mean, which came with opset 29" if attributes.get("reduction") == b"mean" else None
 
 
+def assert_agrees(name, ours, wanted):
+    value = ours.array if isinstance(ours, Inexact) else ours
+    op = CASES[name].model.graph.node[0].op_type
+    assert (dtype_name(value), value.shape) == (dtype_name(wanted), wanted.shape)
+    if ONNX.operators[op].strength == "shape" or name.startswith("test_training_dropout"):
+        assert compare(ours, wanted) is None
+    elif value.dtype.kind == "f":
+        # The value itself, not just its slack, must agree. The published floats are themselves rounded.
+        np.testing.assert_allclose(value, wanted, rtol=CASES[name].rtol, atol=1e-5)
+    elif isinstance(ours, Inexact) and op == "DynamicQuantizeLinear":  # A quotient is within rounding of a tie.
+        assert compare(ours, wanted) is None and ours.slack.max() == 1
+    else:
+        np.testing.assert_array_equal(value, wanted)
+
+
 def test_every_operator_has_published_cases():
     covered = {case.model.graph.node[0].op_type for case in CASES.values() if not exclusion(case)}
     assert set(ONNX.operators) - covered <= {"GlobalLpPool"}
@@ -60,13 +75,7 @@ def test_the_published_values(name):
         for ours, published in zip(expectation.values, outputs, strict=True):
             pairs = zip(ours, published, strict=True) if isinstance(ours, list) else [(ours, published)]
             for value, wanted in pairs:
-                # The value itself, not just its slack, must agree. The published floats are themselves rounded.
-                value, wanted = value.array if isinstance(value, Inexact) else value, as_array(wanted)
-                assert (dtype_name(value), value.shape) == (dtype_name(wanted), wanted.shape)
-                if value.dtype.kind == "f":
-                    np.testing.assert_allclose(value, wanted, rtol=CASES[name].rtol, atol=1e-5)
-                else:
-                    np.testing.assert_array_equal(value, wanted)
+                assert_agrees(name, value, as_array(wanted))
 
 
 def test_an_excluded_resize_is_undecided_and_not_guessed():

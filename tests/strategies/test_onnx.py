@@ -8,10 +8,11 @@ from fencepost.oracles.tensor import codec, evaluate
 from fencepost.oracles.tensor.onnx import ONNX
 from fencepost.oracles.tensor.onnx.schema import program_fault
 from fencepost.strategies.onnx import graph_cases, operator_cases
+from fencepost.strategies.onnx.draft import GENERATORS
 from helpers import sample
 
 
-@pytest.mark.parametrize("op", sorted(ONNX.operators))
+@pytest.mark.parametrize("op", sorted(GENERATORS))
 def test_cases_follow_the_schema_and_reach_every_rule(op):
     operator, reached = ONNX.operators[op], set()
     wanted = {"valid", *operator.rules, *operator.classes}

@@ -12,6 +12,10 @@ _EVERYWHERE = {
     ("Concat", "empty-input-mismatch"): "ONNX Runtime ignores the other extents of an empty input",
     ("Resize", "shifted-unit-scale"): "ONNX Runtime leaves an axis of scale 1 as it is, on purpose (its PR 5303)",
     **{(pool, "no-channels"): "only the batch of a pool may be empty in ONNX Runtime" for pool in _POOLS},
+    **{
+        (op, "mixed-signs-past-16-bits"): "without VNNI, x86 kernels add pairs of products in 16 bits, as documented"
+        for op in ("MatMulInteger", "ConvInteger")
+    },
 }
 # These hold for every operator that has the rule or class.
 _ON_A_DEVICE = {"index-out-of-range": "a device kernel cannot raise an error about the data that it reads"}

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from ....oracles.tensor import Case
 from ....strategies.chooser import Chooser, followed
 from ....strategies.onnx import graph_cases, operator_cases
+from ....strategies.onnx.draft import GENERATORS
 from ...target import Facts
 from ..tensor.judging import inventory
 from ..tensor.options import with_options
@@ -14,6 +15,7 @@ from .base import OrtTarget
 from .dialect import DIALECT
 from .system import newest_opset
 
+_GENERATED = [op for op in DIALECT.operators if op in GENERATORS]
 _GUARDS = ("end", "end", "start")
 
 
@@ -52,5 +54,5 @@ class Graphs(_Drawn):
 
 
 SPLIT = OneOperator("ort-split", "Split and SplitToSequence, in every opset form", ("Split", "SplitToSequence"), 0.1)
-OPERATORS = OneOperator("ort-ops", "One operator, at its boundaries or breaking one rule", list(DIALECT.operators), 2.0)
+OPERATORS = OneOperator("ort-ops", "One operator, at its boundaries or breaking one rule", _GENERATED, 2.0)
 GRAPHS = Graphs()

@@ -5,10 +5,13 @@ from . import (  # noqa: F401 (importing them fills the table)
     arithmetic,
     conversion,
     convolution,
+    elementary,
     generating,
     indexing,
     linear,
+    normalizing,
     pooling,
+    quantized,
     reducing,
     reshaping,
     resizing,
@@ -21,6 +24,6 @@ __all__ = ["ONNX"]
 
 _FLAGS = (
     "allowzero antialias ceil_mode count_include_pad exclude_outside exclusive fmod keepdims largest "
-    "noop_with_empty_axes reverse saturate select_last_index sorted storage_order upper"
+    "noop_with_empty_axes reverse saturate select_last_index sorted storage_order training_mode upper"
 )
 ONNX = Dialect(OPERATORS, flags=frozenset(_FLAGS.split()))

@@ -14,8 +14,8 @@ from . import windows
 from .registry import operator
 from .windows import Ints
 
-_RULES = f"{windows.RULES} rank-mismatch group-not-positive channel-mismatch bias-length kernel-shape-mismatch"
-_CLASSES = f"{windows.CLASSES} grouped"
+RULES = f"{windows.RULES} rank-mismatch group-not-positive channel-mismatch bias-length kernel-shape-mismatch"
+CLASSES = f"{windows.CLASSES} grouped"
 
 
 def _filter(c: Call, x: Array, w: Array, group: int, kernel_shape: Ints) -> None:
@@ -37,7 +37,7 @@ def _bias(c: Call, bias: Array | None, maps: int, x: Array) -> Array:
     return bias.reshape(maps, *[1] * (x.ndim - 2))
 
 
-@operator("Conv", rules=_RULES, classes=_CLASSES)
+@operator("Conv", rules=RULES, classes=CLASSES)
 def conv(
     c: Call,
     x: Array,
@@ -71,8 +71,8 @@ def conv(
 
 @operator(
     "ConvTranspose",
-    rules=f"{_RULES} output-padding negative-extent",
-    classes=f"{_CLASSES} output-padding output-shape",
+    rules=f"{RULES} output-padding negative-extent",
+    classes=f"{CLASSES} output-padding output-shape",
 )
 def conv_transpose(
     c: Call,

@@ -3,27 +3,31 @@
 import numpy as np
 
 from .. import numeric
-from ..case import Array
+from ..case import Array, Shape
 from ..operator import Call
 from ..values import Inexact
 from .registry import VALUES, operator
 
+MATMUL_RULES = "scalar-operand inner-mismatch not-broadcastable"
+MATMUL_CLASSES = "empty empty-inner vector broadcast"
 
-@operator(
-    "MatMul",
-    rules="scalar-operand inner-mismatch not-broadcastable",
-    classes=f"empty empty-inner vector broadcast {VALUES}",
-)
-def matmul(c: Call, a: Array, b: Array) -> Array | Inexact:
+
+def product_shape(c: Call, a: Array, b: Array) -> Shape:
     c.require(a.ndim and b.ndim, "scalar-operand")
     inner = a.shape[-1]
     c.require(inner == b.shape[max(b.ndim - 2, 0)], "inner-mismatch")
-    c.broadcast(a.shape[:-2], b.shape[:-2])
+    batch = c.broadcast(a.shape[:-2], b.shape[:-2])
     c.note("empty-inner", inner == 0)
     c.note("vector", 1 in (a.ndim, b.ndim))
     c.note("broadcast", a.shape[:-2] != b.shape[:-2])
+    return *batch, *a.shape[-2:-1], *(b.shape[-1:] if b.ndim > 1 else ())
+
+
+@operator("MatMul", rules=MATMUL_RULES, classes=f"{MATMUL_CLASSES} {VALUES}")
+def matmul(c: Call, a: Array, b: Array) -> Array | Inexact:
+    product_shape(c, a, b)
     c.note_values(a, b)
-    return numeric.sum_of_products(np.matmul, a, b, terms=inner)
+    return numeric.sum_of_products(np.matmul, a, b, terms=a.shape[-1])
 
 
 @operator(

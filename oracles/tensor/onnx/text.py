@@ -9,6 +9,15 @@ _LIKE_SECOND = {"Where", "DequantizeLinear"}
 _LIKE_THIRD = {"OneHot", "QuantizeLinear"}
 _INT64 = {"Shape", "Size", "ArgMax", "ArgMin"}
 _BOOL = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
+# For each output, its type or the position of the operand that has it.
+_MIXED: dict[str, tuple[int | str, ...]] = {
+    "BatchNormalization": (0, 3, 3, 3, 3),
+    "LayerNormalization": (0, "float32", "float32"),
+    "Dropout": (0, "bool"),
+    "MatMulInteger": ("int32",),
+    "ConvInteger": ("int32",),
+    "DynamicQuantizeLinear": ("uint8", "float32", "uint8"),
+}
 
 # TensorProto.DataType
 TYPE_CODES = {"float32": 1, "uint8": 2, "int8": 3, "uint16": 4, "int16": 5, "int32": 6, "int64": 7, "string": 8}
@@ -19,6 +28,9 @@ TYPE_NAMES = {code: name for name, code in TYPE_CODES.items()}
 def result_types(node: Node, operands: list[str | None]) -> list[str]:
     """Each output's element type. It does not depend on values, so an invalid node has one too."""
     value, code = node.attributes.get("value"), node.attributes.get("to", node.attributes.get("output_dtype"))
+    if node.op in _MIXED:
+        given = [operands[each] if isinstance(each, int) and each < len(operands) else each for each in _MIXED[node.op]]
+        return [str(each) for each in given[: len(node.outputs)]] + ["float32"] * (len(node.outputs) - len(given))
     if isinstance(code, int) and code in TYPE_NAMES:
         first = TYPE_NAMES[code]
     elif node.op == "ConstantOfShape":
