@@ -8,6 +8,7 @@ from ....oracles.tensor import Case
 from ....oracles.tensor.onnx.schema import versions
 from ....strategies.chooser import Chooser, followed
 from ....strategies.onnx import graph_cases, operator_cases
+from ....strategies.onnx.draft import GENERATORS
 from ....strategies.onnx.graphs.aims import OPERATOR_AIMS, PASS_AIMS
 from ...target import Facts, Subject
 from ..tensor.judging import inventory
@@ -16,6 +17,7 @@ from .base import OrtTarget
 from .dialect import DIALECT
 from .system import newest_opset
 
+_GENERATED = [op for op in DIALECT.operators if op in GENERATORS]
 _GUARDS = ("end", "end", "start")
 
 
@@ -68,5 +70,5 @@ class Graphs(_Drawn):
 
 
 SPLIT = OneOperator("ort-split", "Split and SplitToSequence, in every opset form", ("Split", "SplitToSequence"), 0.1)
-OPERATORS = OneOperator("ort-ops", "One operator, at its boundaries or breaking one rule", list(DIALECT.operators), 2.0)
+OPERATORS = OneOperator("ort-ops", "One operator, at its boundaries or breaking one rule", _GENERATED, 2.0)
 GRAPHS = Graphs()
