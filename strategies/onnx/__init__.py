@@ -1,7 +1,8 @@
 """Strategies for ONNX programs, as tensor Cases."""
 
 from . import arithmetic, generating, indexing, reducing, reshaping, slicing, splitting, windows  # noqa: F401 (importing them fills the table)
+from .composed import composed_cases
 from .graphs import graph_cases
 from .single import operator_cases
 
-__all__ = ["graph_cases", "operator_cases"]
+__all__ = ["composed_cases", "graph_cases", "operator_cases"]

@@ -54,8 +54,8 @@ class Value:
         return self.least(axis) if len({shape[axis] for shape in self.shapes}) == 1 else None
 
 
-class _Cut(Exception):
-    """The move cannot go on: its type has no such operator, or its last result is no longer exact."""
+class Cut(Exception):
+    """The move cannot go on: its type has no such operator, or its last result cannot be an operand."""
 
 
 Move: TypeAlias = Callable[["Builder", Value], Value | None]
@@ -122,6 +122,13 @@ class Builder:
         formal = signature(op, self.opset)
         return name in formal.positions or name in formal.attributes
 
+    def usable(self, value: Value) -> bool:
+        """Whether it may be an operand."""
+        return value.exact
+
+    def check(self, node: Node, operands: Sequence[Value | None], results: Sequence[object]) -> None:
+        """Raises Cut if a valid node, with these results on one input set, is not wanted."""
+
     def add(self, op: str, *inputs: Value | None, **named: Any) -> Value:
         return self.add_many(op, 1, *inputs, **named)[0]
 
@@ -136,17 +143,18 @@ class Builder:
             )
 
         operands, attributes = arrange(signature(op, self.opset), inputs, named, operand)
-        if not all(each.exact for each in operands if each):
-            raise _Cut
+        if not all(self.usable(each) for each in operands if each):
+            raise Cut
         names = tuple(f"v{len(self._types) + index}" for index in range(outputs))
         node = Node(op, tuple(each.name if each else "" for each in operands), names, attributes)
         if node_fault(node, self.opset, self._types):
-            raise _Cut
+            raise Cut
         results = []
         for index in range(self.feeds):
             expectation, _ = apply(ONNX, self.opset, node, [each and each.arrays[index] for each in operands])
             if not isinstance(expectation, Returns) or expectation.may_refuse:
-                raise _Cut
+                raise Cut
+            self.check(node, operands, expectation.values)
             results.append(expectation.values)
         self.nodes.append(node)
         return [
@@ -163,15 +171,18 @@ class Builder:
         before = len(self.nodes)
         try:
             result = step(self, x)
-        except _Cut:
+        except Cut:
             result = self.add("Identity", x) if len(self.nodes) == before else None
-        if result and result.exact and all(map(_modest, result.arrays)):
+        if result and self.usable(result) and all(map(_modest, result.arrays)):
             self.pool.append(result)
+
+    def outputs(self, used: set[str]) -> list[str]:
+        """A value that is also an output must survive the fusion of its producer and consumer."""
+        return [name for node in self.nodes for name in node.outputs if name not in used or self.one_in(12)]
 
     def case(self) -> Case:
         used = {name for node in self.nodes for name in node.inputs}
-        # A value that is also an output must survive the fusion of its producer and consumer.
-        outputs = [name for node in self.nodes for name in node.outputs if name not in used or self.one_in(12)]
+        outputs = self.outputs(used)
         style, symbols = self.pick(("static", "static", "static", "symbolic", "unnamed")), {}
 
         def dim(extents: tuple[int, ...]) -> int | str | None:

@@ -1,0 +1,63 @@
+"""Valid ONNX graphs in which inexact operators compose, built from the patterns that optimizers fuse."""
+
+from collections.abc import Sequence
+
+from hypothesis import strategies as st
+
+from ....oracles.tensor import Case
+from ...chooser import Chooser, chosen
+from ..graphs import MOVES
+from . import activations, normalization  # noqa: F401 (importing them fills the table)
+from .composer import Composer
+from .family import FAMILIES, OPSETS, Family
+
+__all__ = ["FAMILIES", "Family", "composed_cases"]
+
+_ENOUGH_NODES = 16  # No further step begins in a graph of this size.
+
+
+def composed_cases(*, max_opset: int = max(OPSETS), families: Sequence[str] | None = None) -> st.SearchStrategy[Case]:
+    """Valid graphs with 1 to 3 input sets: one to three of `families`, with the moves of `graph_cases` around them.
+
+    A family is a pattern that an optimizer matches, or a near miss of it. Inexact results are operands of later
+    nodes, and all values are finite and well conditioned. `options["config"]` holds any session config entries that
+    the graph needs. Shrinks towards the plain form of one family, on one small static input.
+    """
+    if unknown := set(families or ()) - FAMILIES.keys():
+        raise ValueError(f"no family is named {min(unknown)!r}; choose from {', '.join(FAMILIES)}")
+    named = FAMILIES.values() if families is None else [FAMILIES[name] for name in families]
+    wanted = [family for family in named if min(family.opsets) <= max_opset for _ in range(family.weight)]
+    if not wanted:
+        raise ValueError(f"none of the families asked for exists at opset {max_opset} or before")
+
+    def generate(choose: Chooser) -> Case:
+        first = choose.pick(wanted)
+        opset = choose.pick([opset for opset in first.opsets if opset <= max_opset])
+        g = Composer(choose, opset, feeds=choose.pick((1, 1, 2, 3)))
+        g.pool.append(first.takes.draw(g))
+        if choose.one_in(5):
+            _move(g)
+        g.compose(first.build, next(x for x in reversed(g.pool) if first.takes.fits(x)))
+        for _ in range(choose.pick((0, 0, 1, 1, 2))):
+            if len(g.nodes) < _ENOUGH_NODES:
+                _follow(g, wanted)
+        if choose.one_in(8):
+            g.consume_again()
+        return g.case()
+
+    return chosen(generate)
+
+
+def _move(g: Composer) -> None:
+    x = g.pool[-1]
+    g.attempt(g.pick([move for fits, move in MOVES if fits(x)]), x)
+
+
+def _follow(g: Composer, families: Sequence[Family]) -> None:
+    """Build on the last result, with a family that takes it or else with a move."""
+    x = g.pool[-1]
+    fitting = [family for family in families if g.opset in family.opsets and family.takes.fits(x)]
+    if fitting and not g.one_in(3):
+        g.compose(g.pick(fitting).build, x)
+    else:
+        _move(g)

@@ -1,0 +1,69 @@
+"""Activations that exporters spell out, and the biases before them."""
+
+import math
+
+from ..graphs.builder import Value
+from .composer import Composer
+from .family import family
+
+
+def _same(g: Composer, x: Value) -> Value:
+    """`x` where the pattern uses it again. A near miss uses another value."""
+    return g.data(x.shapes, x.dtype) if g.misses() else x
+
+
+def _biased(g: Composer, x: Value) -> Value:
+    return g.either("Add", x, g.along(x))
+
+
+def _gated(g: Composer, x: Value, curve: Value) -> Value:
+    """`0.5 * x * (1 + curve)`, in each order of multiplication."""
+    gate = g.either("Add", curve, g.about(x, 1))
+    half = g.about(x, 0.5)
+    x = _same(g, x)
+    first, second, third = g.usually(g.pick(((x, half, gate), (x, gate, half))), (gate, half, x))
+    return g.either("Mul", g.either("Mul", first, second), third)
+
+
+@family("GeluFusionL1 GeluFusionL2", "Div Erf Mul", weight=2)
+def gelu(g: Composer, x: Value) -> Value:
+    if g.misses():
+        return _gated(g, x, g.add("Erf", g.either("Mul", x, g.about(x, math.sqrt(0.5)))))
+    return _gated(g, x, g.add("Erf", g.ordered("Div", x, g.about(x, math.sqrt(2)))))
+
+
+@family("FastGeluFusion", "Tanh Pow Mul", weight=2)
+def tanh_gelu(g: Composer, x: Value) -> Value:
+    """The approximation by tanh, with its cubic as a power or factored."""
+    slope = g.about(x, math.sqrt(2 / math.pi))
+    if g.one_in(2):
+        cube = g.either("Mul", g.add("Pow", x, g.number(x, g.usually(3, 2, 1))), g.about(x, 0.044715))
+        inner = g.either("Mul", g.either("Add", _same(g, x), cube), slope)
+    else:
+        square = g.either("Mul", g.either("Mul", x, g.about(x, 0.044715)), _same(g, x))
+        inner = g.either("Mul", g.either("Add", square, g.about(x, 1)), g.either("Mul", _same(g, x), slope))
+    return _gated(g, x, g.add("Tanh", inner))
+
+
+@family("BiasGeluFusion", "Add Gelu", weight=2)
+def bias_gelu(g: Composer, x: Value) -> Value | None:
+    x = _biased(g, x)
+    if g.opset >= 20 and not g.one_in(3):
+        return g.add("Gelu", x, approximate=g.pick((None, "tanh", "none")))
+    return g.pick((gelu, gelu, tanh_gelu))(g, x)
+
+
+@family("QuickGeluFusion", "Sigmoid Mul")
+def quick_gelu(g: Composer, x: Value) -> Value:
+    scaled = x if g.one_in(3) else g.either("Mul", x, g.number(x, g.pick((1.702, 1, -0.5, 3))))
+    return g.either("Mul", _same(g, x), g.add("Sigmoid", scaled))
+
+
+@family("BiasSoftmaxFusion", "Add Softmax")
+def bias_softmax(g: Composer, x: Value) -> Value:
+    """The bias broadcasts over the inner or the outer axes of the batch."""
+    cut = g.integer(0, x.rank - 1)
+    units = g.pick((range(cut), range(cut, x.rank - 1)))
+    shapes = [[1 if axis in units else extent for axis, extent in enumerate(shape)] for shape in x.shapes]
+    axis = g.pick((-1, None, g.integer(0, x.rank - 1)))
+    return g.add(g.usually("Softmax", "LogSoftmax"), g.either("Add", x, g.data(shapes, x.dtype)), axis=axis)
