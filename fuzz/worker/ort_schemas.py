@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from onnxruntime.capi import onnxruntime_pybind11_state as state
+from onnxruntime.capi import _pybind_state as state
 
 from .calls.ort_types import Kernel, Schema
 

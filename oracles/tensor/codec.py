@@ -90,8 +90,9 @@ class _Program(_Strict):
     declared: list[_Input] = []
 
 
-_Attribute = _Int64 | StrictFloat | _Word | list[_Int64] | _Tensor | _NonFinite | _Text | _Floats | _Strings
-_Attribute |= _Program | _Input
+_Attribute = (
+    _Int64 | StrictFloat | _Word | list[_Int64] | _Tensor | _NonFinite | _Text | _Floats | _Strings | _Program | _Input
+)
 
 
 class _Case(_Program):

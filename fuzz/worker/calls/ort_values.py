@@ -32,8 +32,8 @@ def as_input(value: Any, place: Callable[[Any], Any]) -> Any:
         return value and ort_value(value, place)
     if "keys" in value:
         return dict(zip(value["keys"].ravel().tolist(), value["values"].ravel().tolist()))
-    parts = [np.array(value[name]) for name in ("shape", "values", "indices")]
-    sparse = ort.SparseTensor.sparse_coo_from_numpy(*parts, ort.OrtDevice.make("cpu", 0))
+    shape, values, indices = (np.array(value[name]) for name in ("shape", "values", "indices"))
+    sparse = ort.SparseTensor.sparse_coo_from_numpy(shape, values, indices, ort.OrtDevice.make("cpu", 0))
     return ort.OrtValue.ort_value_from_sparse_tensor(sparse)
 
 

@@ -1,6 +1,6 @@
 """Layer normalization: spelled out as exporters write it, and behind a residual connection."""
 
-from ....oracles.tensor.onnx.text import TYPE_CODES
+from ....oracles.tensor.onnx.types import TYPE_CODES
 from ..graphs.builder import Value
 from .composer import Composer
 from .family import Operand, family
