@@ -35,6 +35,7 @@ class Bounded:
         info = np.finfo(self.dtype)
         value = np.asarray(value, np.float64)
         # eps is twice the unit roundoff, which covers our own error too. Subnormal numbers may be flushed to zero.
+        error = np.asarray(error, np.float64)
         error = error + (abs(value) + error) * growth(steps, self.dtype) + steps * float(info.tiny)
         return Bounded(value, np.where(abs(value) + error <= float(info.max), error, np.inf), self.dtype)
 
