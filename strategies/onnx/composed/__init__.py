@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from ....oracles.tensor import Case
 from ...chooser import Chooser, chosen
-from ..graphs import MOVES
-from . import activations, normalization  # noqa: F401 (importing them fills the table)
+from . import activations, attention, convolutions, free, normalization, products, quantized, rewrites  # noqa: F401 (importing them fills the table)
 from .composer import Composer
 from .family import FAMILIES, OPSETS, Family
 
@@ -17,7 +16,7 @@ _ENOUGH_NODES = 16  # No further step begins in a graph of this size.
 
 
 def composed_cases(*, max_opset: int = max(OPSETS), families: Sequence[str] | None = None) -> st.SearchStrategy[Case]:
-    """Valid graphs with 1 to 3 input sets: one to three of `families`, with the moves of `graph_cases` around them.
+    """Valid graphs with 1 to 3 input sets: one or more of `families`, with free nodes around and among them.
 
     A family is a pattern that an optimizer matches, or a near miss of it. Inexact results are operands of later
     nodes, and all values are finite and well conditioned. `options["config"]` holds any session config entries that
@@ -34,11 +33,12 @@ def composed_cases(*, max_opset: int = max(OPSETS), families: Sequence[str] | No
         first = choose.pick(wanted)
         opset = choose.pick([opset for opset in first.opsets if opset <= max_opset])
         g = Composer(choose, opset, feeds=choose.pick((1, 1, 2, 3)))
-        g.pool.append(first.takes.draw(g))
-        if choose.one_in(5):
-            _move(g)
-        g.compose(first.build, next(x for x in reversed(g.pool) if first.takes.fits(x)))
-        for _ in range(choose.pick((0, 0, 1, 1, 2))):
+        start = first.takes.draw(g)
+        g.pool.append(start)
+        for _ in range(choose.pick((0, 0, 0, 0, 1, 2))):
+            free.step(g)
+        g.compose(first.build, next(filter(first.takes.fits, reversed(g.pool)), start))
+        for _ in range(choose.pick((0, 0, 1, 1, 2, 3))):
             if len(g.nodes) < _ENOUGH_NODES:
                 _follow(g, wanted)
         if choose.one_in(8):
@@ -48,16 +48,11 @@ def composed_cases(*, max_opset: int = max(OPSETS), families: Sequence[str] | No
     return chosen(generate)
 
 
-def _move(g: Composer) -> None:
-    x = g.pool[-1]
-    g.attempt(g.pick([move for fits, move in MOVES if fits(x)]), x)
-
-
 def _follow(g: Composer, families: Sequence[Family]) -> None:
-    """Build on the last result, with a family that takes it or else with a move."""
+    """Build on the last result, with a family that takes it or else freely."""
     x = g.pool[-1]
     fitting = [family for family in families if g.opset in family.opsets and family.takes.fits(x)]
-    if fitting and not g.one_in(3):
+    if fitting and g.one_in(2):
         g.compose(g.pick(fitting).build, x)
     else:
-        _move(g)
+        free.step(g)

@@ -2,9 +2,11 @@
 
 import math
 
+import numpy as np
+
 from ..graphs.builder import Value
 from .composer import Composer
-from .family import family
+from .family import family, since
 
 
 def _same(g: Composer, x: Value) -> Value:
@@ -14,6 +16,16 @@ def _same(g: Composer, x: Value) -> Value:
 
 def _biased(g: Composer, x: Value) -> Value:
     return g.either("Add", x, g.along(x))
+
+
+def activation(g: Composer, x: Value) -> Value:
+    """One of those that a product or a convolution can take in. A near miss is one that neither can."""
+    op = g.usually(g.pick(("Relu", "Clip", "LeakyRelu", "Sigmoid", "Tanh", "HardSigmoid")), "Erf", "Abs")
+    if op == "Clip":
+        low, high = (g.pick(bounds) for bounds in ((0, -1, 0.5, None), (6, 1, -0.5, None)))
+        return g.add(op, x, *(None if bound is None else g.stored(np.array(bound, x.dtype)) for bound in (low, high)))
+    attributes = {name: g.pick((None, 0.25, -0.5, 1.5)) for name in ("alpha", "beta") if g.has(op, name)}
+    return g.add(op, x, **attributes)
 
 
 def _gated(g: Composer, x: Value, curve: Value) -> Value:
@@ -57,6 +69,22 @@ def bias_gelu(g: Composer, x: Value) -> Value | None:
 def quick_gelu(g: Composer, x: Value) -> Value:
     scaled = x if g.one_in(3) else g.either("Mul", x, g.number(x, g.pick((1.702, 1, -0.5, 3))))
     return g.either("Mul", _same(g, x), g.add("Sigmoid", scaled))
+
+
+@family("SwiGluFusion", "Sigmoid Mul")
+def swiglu(g: Composer, x: Value) -> Value:
+    other = g.along(x) if g.misses() else g.like(x)
+    return g.either("Mul", g.either("Mul", _same(g, x), g.add("Sigmoid", x)), other)
+
+
+@family("BiasDropoutFusion EliminateDropout", "Dropout", opsets=since(12))
+def bias_dropout(g: Composer, x: Value) -> Value:
+    """In training the ratio is 0, so that nothing is random."""
+    training = g.pick((None, False, True))
+    ratio = g.stored(np.array(0 if training else g.pick((0.5, 0)), np.float32)) if training or g.one_in(2) else None
+    mode = None if training is None else g.stored(np.array(training))
+    y = g.add_many("Dropout", g.usually(1, 2), _biased(g, x), ratio, mode)[0]
+    return g.either("Add", y, g.like(y))
 
 
 @family("BiasSoftmaxFusion", "Add Softmax")

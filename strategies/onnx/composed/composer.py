@@ -1,5 +1,6 @@
 """A Builder in which an inexact value may be an operand, and which can depart from a pattern on purpose."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable, Sequence
@@ -7,9 +8,11 @@ from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+import onnx.defs
 
 from ....oracles.tensor import Case, Node
 from ....oracles.tensor.case import Array
+from ....oracles.tensor.onnx.types import TYPE_CODES
 from ....oracles.tensor.values import Inexact
 from ...chooser import Chooser
 from ..graphs.builder import Builder, Cut, Value
@@ -19,9 +22,9 @@ T = TypeVar("T")
 # Distinct, and free of 0 and 1, so that a lost or misplaced operand shows. Their number is prime, so rows differ.
 _REALS = np.array([n / 16 for n in range(-31, 34) if n not in (0, 16, -16, 33)])
 _SEEDS = 32
-_LARGEST = 2.0**14  # float16 ends at 2**16
-_SMALLEST_DIVISOR = 2.0**-5
-_DIVISORS = {"Div": 1, "Reciprocal": 0, "Sqrt": 0, "Log": 0}  # the operand near whose zero errors grow without bound
+# The operand near whose zero errors grow without bound, and how near it may come.
+_POLES = {"Div": (1, 2**-5), "Reciprocal": (0, 2**-5), "Log": (0, 2**-5), "Sqrt": (0, 2**-10)}
+_SPLICED = ("Identity", "Neg", "Abs", "Relu", "Tanh", "Dropout")  # They keep the shape and the type.
 
 
 @functools.cache
@@ -38,8 +41,10 @@ class Composer(Builder):
     def __init__(self, choose: Chooser, opset: int, feeds: int) -> None:
         super().__init__(choose, opset, feeds)
         self.config: dict[str, str] = {}
+        self.barred: set[str] = set()  # operators that no later node may have
         self._results: list[Value] = []
         self._miss_odds = 0
+        self._splice_after: int | None = None  # a count of nodes
 
     def usable(self, value: Value) -> bool:
         return True
@@ -49,21 +54,31 @@ class Composer(Builder):
             if isinstance(result, Inexact) and np.isinf(result.slack).any():
                 raise Cut
             array = result.array if isinstance(result, Inexact) else np.asarray(result)
-            if array.dtype.kind == "f" and not abs(array).max(initial=0) <= _LARGEST:
+            if array.dtype.kind == "f" and not abs(array).max(initial=0) <= np.finfo(array.dtype).max / 4:
                 raise Cut
-        divisor = operands[_DIVISORS[node.op]] if node.op in _DIVISORS else None
-        if divisor and any((abs(array) < _SMALLEST_DIVISOR).any() for array in divisor.arrays):
-            raise Cut
+        if node.op in _POLES:
+            position, nearest = _POLES[node.op]
+            operand = operands[position]
+            if operand and any((abs(array) < nearest).any() for array in operand.arrays):
+                raise Cut
 
     def add_many(self, op: str, outputs: int, *inputs: Value | None, **named: Any) -> list[Value]:
+        if op in self.barred or not onnx.defs.has(op, self.opset):
+            raise Cut
         results = super().add_many(op, outputs, *inputs, **named)
         self._results += results
+        if len(self.nodes) == self._splice_after:
+            with contextlib.suppress(Cut):
+                results[0] = self.add(self.pick(_SPLICED), results[0])
         return results
 
     def compose(self, pattern: Pattern, x: Value) -> None:
         """Half of the patterns are as the matcher wants them, since a long one would seldom be so by chance."""
         self._miss_odds = self.pick((0, 0, 10, 4))
+        if self.misses():
+            self._splice_after = len(self.nodes) + self.integer(1, 8)
         self.attempt(lambda _, x: pattern(self, x), x)
+        self._splice_after = None
 
     def misses(self) -> bool:
         """Whether to depart from the pattern here."""
@@ -87,6 +102,13 @@ class Composer(Builder):
         if dtype.startswith("float"):
             return self.input([self.reals(shape, dtype) for shape in shapes])
         return super().data(shapes, dtype)
+
+    def like(self, x: Value) -> Value:
+        """A value of the same shape and type: a new input, or one from earlier, which must then be kept alive."""
+        earlier = [
+            value for value in (*self.pool, *self._results) if (value.shapes, value.dtype) == (x.shapes, x.dtype)
+        ]
+        return self.pick(earlier) if earlier and self.one_in(2) else self.data(x.shapes, x.dtype)
 
     def stored(self, array: Array) -> Value:
         """A constant, or as a near miss an input that has the same value."""
@@ -120,6 +142,9 @@ class Composer(Builder):
     def ordered(self, op: str, a: Value, b: Value) -> Value:
         """An operator whose operands a near miss exchanges."""
         return self.add(op, *self.usually((a, b), (b, a)))
+
+    def cast(self, x: Value, dtype: str) -> Value:
+        return x if x.dtype == dtype else self.add("Cast", x, to=TYPE_CODES[dtype])
 
     def consume_again(self) -> None:
         """A value inside a pattern gets a second consumer, so a fusion must keep it."""

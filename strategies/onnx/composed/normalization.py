@@ -1,6 +1,5 @@
 """Layer normalization: spelled out as exporters write it, and behind a residual connection."""
 
-from ....oracles.tensor.onnx.types import TYPE_CODES
 from ..graphs.builder import Value
 from .composer import Composer
 from .family import Operand, family
@@ -8,10 +7,6 @@ from .family import Operand, family
 _EPSILONS = (1e-5, 0.25, 1e-12, 1e-2)  # Only a large one shows when a fusion loses it.
 _ROWS = Operand(dtypes=("float32",) * 5 + ("float16", "float64"))
 SEQUENCES = Operand(ranks=(3,) * 6 + (2, 4))  # batch, position, feature
-
-
-def cast(g: Composer, x: Value, dtype: str) -> Value:
-    return x if x.dtype == dtype else g.add("Cast", x, to=TYPE_CODES[dtype])
 
 
 def _axes(g: Composer, x: Value) -> list[int]:
@@ -39,22 +34,22 @@ def _affine(g: Composer, op: str, x: Value, axes: list[int]) -> Value:
 def layer_norm(g: Composer, x: Value) -> Value:
     """Exporters repeat the subtraction, and compute float16 in float32."""
     axes = _axes(g, x)
-    wide = cast(g, x, g.pick((x.dtype, "float32")))
+    wide = g.cast(x, g.pick((x.dtype, "float32")))
     mean = _mean(g, wide, axes)
     centred = g.ordered("Sub", wide, mean)
     numerator = g.ordered("Sub", wide, mean) if g.one_in(4) else centred
     y = g.ordered("Div", numerator, _root_mean_square(g, centred, axes))
-    y = cast(g, y, g.pick((x.dtype, y.dtype)))
+    y = g.cast(y, g.pick((x.dtype, y.dtype)))
     return _affine(g, g.usually("Add", "Sub"), _affine(g, "Mul", y, axes), axes)
 
 
 @family("SimplifiedLayerNormFusion", "Pow ReduceMean Sqrt Div", _ROWS, weight=2)
 def rms_norm(g: Composer, x: Value) -> Value:
     axes = _axes(g, x)
-    wide = cast(g, x, g.pick((x.dtype, "float32")))
+    wide = g.cast(x, g.pick((x.dtype, "float32")))
     numerator = g.data(x.shapes, wide.dtype) if g.misses() else wide
     y = g.ordered("Div", numerator, _root_mean_square(g, wide, axes))
-    return _affine(g, "Mul", cast(g, y, g.pick((x.dtype, y.dtype))), axes)
+    return _affine(g, "Mul", g.cast(y, g.pick((x.dtype, y.dtype))), axes)
 
 
 def normalized(g: Composer, x: Value) -> Value:
@@ -79,11 +74,11 @@ def _residual(g: Composer, x: Value) -> Value:
     return g.data([shape[1:] for shape in shapes] if g.misses() else shapes, x.dtype)
 
 
-@family("SkipLayerNormFusion", "Add LayerNormalization", SEQUENCES, weight=2)
+@family("SkipLayerNormFusion BiasSkipLayerNormFusion", "Add LayerNormalization", SEQUENCES, weight=3)
 def skip_layer_norm(g: Composer, x: Value) -> Value:
     skip = x if g.misses() else _residual(g, x)
     if g.one_in(2):
-        if g.one_in(2):
+        if not g.one_in(3):
             x = g.add("MatMul", x, g.parameter([x.least(-1)] * 2, x.dtype))
         x = g.either("Add", x, g.along(x))
     total = g.either("Add", x, skip)
