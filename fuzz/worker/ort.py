@@ -184,7 +184,7 @@ class _Session:
         for name, value in self._constants.items():
             options.add_initializer(name, value)
         try:
-            model = self._program["model"]
+            model = build.get("model", self._program["model"])
             return open_session(model, options, build["level"], providers, disabled_optimizers=build["without"])
         except Exception as error:
             raise answer_for(error) from None

@@ -74,6 +74,10 @@ def _running(feeds: Sequence[str], build: OrtBuild, how: Opening, *, is_checked:
     if build["provider"] in PLUGINS:  # A plugin that is missing is not a refusal.
         steps.append(f"options = {options}")
         options = "options"
+    execution = build.get("parallel", False), build.get("reuse", True), build.get("config", {})
+    if execution != (False, True, {}):
+        steps.append(excerpt("ort", "set_execution"))
+        options = "set_execution({}, parallel={}, reuse={}, config={!a})".format(options, *execution)
     session = f'open_session(model, {options}, "{build["level"]}", {how.providers})'
     calls = []
     if len(feeds) == 1:

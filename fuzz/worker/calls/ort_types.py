@@ -36,6 +36,7 @@ class _BuildExtras(TypedDict, total=False):
     reuse: bool  # of buffers, within a run and from one to the next; on by default
     config: dict[str, str]  # session config entries
     trace: bool  # see `Loaded`
+    model: bytes  # in place of the program's, with the same inputs
 
 
 class OrtBuild(_BuildExtras):
