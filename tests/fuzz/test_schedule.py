@@ -15,7 +15,7 @@ from helpers import ROOT
 
 def slices(count, barren=(), out=Path(), **settings):
     """Each slice is said to take one second, and to reach something new unless its target is `barren`."""
-    chosen = targets.select(["ort"])
+    chosen = targets.select(["ort-split", "ort-ops", "ort-graphs"])
     plan = Plan(chosen, Environment(), out, seed=0, corpus=corpus.overlay([]), **settings)
     schedule = Schedule(plan, chosen)
     granted = []
@@ -68,7 +68,7 @@ def test_untriaged_findings_are_replayed_before_any_search(tmp_path):
 def test_a_replay_that_is_cut_short_counts_as_not_replayed(tmp_path):
     earlier_finding(tmp_path, "a")
     earlier_finding(tmp_path, "b")
-    chosen = targets.select(["ort"])
+    chosen = targets.select(["ort-split", "ort-ops", "ort-graphs"])
     schedule = Schedule(Plan(chosen, Environment(), tmp_path, seed=0, seconds=20), chosen)
     schedule.finish(Done(schedule.next()))
     assert schedule.unreplayed == 1

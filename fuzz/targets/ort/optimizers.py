@@ -12,6 +12,22 @@ LOST_KERNEL = "lost-kernel"
 BLOCKED_LAYOUT = "NchwcTransformer"
 """It packs channels into blocks as wide as the CPU's vectors, and leaves alone a node whose channels do not fit."""
 
+TRANSFORMERS = """
+    EnsureUniqueDQForNodeUnit Level1_RuleBasedTransformer DoubleQDQPairsRemover ConstantSharing
+    CommonSubexpressionElimination ConstantFolding MatMulAddFusion ReshapeFusion FreeDimensionOverrideTransformer
+    SliceConcatToSpaceToDepthFusion GeluFusionL1 LayerNormFusionL1 QDQPropagationTransformer WeightBiasQuantization
+    WhereDummyDq TransposeOptimizer Level2_RuleBasedTransformer TransposeOptimizer_CPUExecutionProvider
+    QDQS8ToU8Transformer QDQSelectorActionTransformer GemmActivationFusion MatMulIntegerToFloatFusion
+    DynamicQuantizeMatMulFusion ConvActivationFusion GeluFusionL2 LayerNormFusionL2 SimplifiedLayerNormFusion
+    AttentionFusion EmbedLayerNormFusion GatherSliceToSplitFusion GatherToSliceFusion MatmulTransposeFusion
+    BiasGeluFusion GroupQueryAttentionFusion SkipLayerNormFusion BiasSkipLayerNormFusion FastGeluFusion
+    QuickGeluFusion SwiGluFusion BiasSoftmaxFusion BiasDropoutFusion MatMulScaleFusion MatMulActivationFusion
+    MatMulNBitsFusion GroupQueryAttentionPreNormFusion QDQFinalCleanupTransformer NchwcTransformer NhwcTransformer
+    ConvAddActivationFusion RemoveDuplicateCastTransformer CastFloat16Transformer
+    FuseFp16InitializerToFp32NodeTransformer MemcpyTransformer
+""".split()  # noqa: SIM905
+"""Those that a CPU session of 1.32 logs, in its order. Rewrite rules are logged together, by their level."""
+
 # The names that `disabled_optimizers` takes; a release ignores those that it lacks. Passes that mostly prepare the
 # way for others come last, so that they are blamed only if nothing more specific cures a failure.
 _OPTIMIZERS = """
@@ -23,6 +39,8 @@ _OPTIMIZERS = """
     MatMul_BatchNormalization_Fusion MatMulActivationFusion MatMulIntegerToFloatFusion DynamicQuantizeMatMulFusion
     ClipQuantRewrite ReluQuantRewrite DoubleQDQPairsRemover QDQPropagationTransformer QDQS8ToU8Transformer
     WeightBiasQuantization QDQSelectorActionTransformer QDQFinalCleanupTransformer
+    MatMulNBitsFusion WhereDummyDq GroupQueryAttentionPreNormFusion GroupQueryAttentionFusion BiasDropoutFusion
+    BiasSkipLayerNormFusion GeluApproximation FreeDimensionOverrideTransformer
     AttentionFusion EmbedLayerNormFusion SkipLayerNormFusion BiasGeluFusion BiasSoftmaxFusion FastGeluFusion
     QuickGeluFusion GeluFusionL1 GeluFusionL2 GeluFusion LayerNormFusionL1 LayerNormFusionL2 LayerNormFusion
     SimplifiedLayerNormFusion SwiGluFusion FuseFp16InitializerToFp32NodeTransformer

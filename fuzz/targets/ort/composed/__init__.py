@@ -1,0 +1,5 @@
+"""`ort-composed`: graphs in which inexact operators compose."""
+
+from .target import COMPOSED
+
+__all__ = ["COMPOSED"]

@@ -1,0 +1,47 @@
+"""How a composed graph is run."""
+
+import re
+
+from .....oracles.tensor import Case
+from ....worker.calls.ort_types import OrtBuild
+from ...tensor.options import Choices
+from ..base import LEVELS, build
+
+CHOICES = Choices(
+    {
+        "optimize": tuple(LEVELS),
+        "execution": ("sequential", "parallel"),
+        "reuse": ("on", "off"),  # of buffers, within a run and by the memory pattern of an earlier one
+        "guard": ("end", "start"),
+    },
+    others=("provider", "config"),
+)
+option = CHOICES.of
+_ENTRY = re.compile(r"[\w.]+=[\w.,:;-]*", re.ASCII)
+
+
+def entries(case: Case) -> list[str]:
+    """Of the session's configuration, each as "key=value"."""
+    return case.options.get("config", "").split()
+
+
+def fault(case: Case) -> str | None:
+    if odd := next((entry for entry in entries(case) if not _ENTRY.fullmatch(entry)), None):
+        return f"option config must be entries of the form key=value, and {odd!r} is not"
+    if not case.options.get("provider", "CPU").isalnum():
+        return "option provider must be a provider's name"
+    return CHOICES.fault(case)
+
+
+def reference_build(case: Case) -> OrtBuild:
+    """Unoptimized, one node after the other, each result in a buffer of its own."""
+    return {**usual_build(case), "level": LEVELS["off"], "without": None, "parallel": False, "reuse": False}
+
+
+def usual_build(case: Case) -> OrtBuild:
+    return {
+        **build(option(case, "optimize"), case.options),
+        "parallel": option(case, "execution") == "parallel",
+        "reuse": option(case, "reuse") == "on",
+        "config": dict(entry.split("=", 1) for entry in entries(case)),
+    }
