@@ -49,16 +49,21 @@ def _optimized(case: Case, folder: Path, disabled: Sequence[str] = ()) -> Counte
     return Counter(node.op_type for node in onnx.load(folder / "model.onnx").graph.node)
 
 
+def _rule_changes(case: Case, folder: Path, rule: str) -> bool:
+    """Constant folding is off, since it would do the work of some rules."""
+    return _optimized(case, folder, ["ConstantFolding"]) != _optimized(case, folder, ["ConstantFolding", rule])
+
+
 def _load(case: Case, passes: Sequence[str]) -> Load | None:
     """Runs in a process of its own, whose standard error it takes over. None if the model is refused."""
     with tempfile.TemporaryDirectory() as name, Path(name, "log").open("w") as log:
         os.dup2(log.fileno(), 2)
         try:
-            operators = _optimized(case, Path(name))
+            _optimized(case, Path(name))
             lines = _LOGGED.findall(Path(log.name).read_text(errors="replace"))
             transformers = {transformer: (transformer, "1") in lines for transformer, _ in lines}
             rules = [rule for rule in passes if rule not in transformers]
-            return Load(transformers, {rule: _optimized(case, Path(name), [rule]) != operators for rule in rules})
+            return Load(transformers, {rule: _rule_changes(case, Path(name), rule) for rule in rules})
         except Exception:  # ONNX Runtime's exceptions have no common base of their own.
             return None
 

@@ -32,7 +32,7 @@ def composed_cases(*, max_opset: int = max(OPSETS), families: Sequence[str] | No
     def generate(choose: Chooser) -> Case:
         first = choose.pick(wanted)
         opset = choose.pick([opset for opset in first.opsets if opset <= max_opset])
-        g = Composer(choose, opset, feeds=choose.pick((1, 1, 2, 3)))
+        g = Composer(choose, opset, feeds=choose.pick((1, 2, 2, 2) if first.takes.batched else (1, 1, 2, 3)))
         start = first.takes.draw(g)
         g.pool.append(start)
         for _ in range(choose.pick((0, 0, 0, 0, 1, 2))):

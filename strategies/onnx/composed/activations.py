@@ -54,7 +54,8 @@ def tanh_gelu(g: Composer, x: Value) -> Value:
     else:
         square = g.either("Mul", g.either("Mul", x, g.about(x, 0.044715)), _same(g, x))
         inner = g.either("Mul", g.either("Add", square, g.about(x, 1)), g.either("Mul", _same(g, x), slope))
-    return _gated(g, x, g.add("Tanh", inner))
+    y = _gated(g, x, g.add("Tanh", inner))
+    return y if g.one_in(3) else _biased(g, y)  # The matcher leaves a graph's output alone.
 
 
 @family("BiasGeluFusion", "Add Gelu", weight=2)

@@ -10,7 +10,9 @@ from .composer import Composer
 from .family import Operand, family
 from .normalization import normalized
 
-_TOKENS = Operand(ranks=(3,), widths=(4, 2, 6, 8), extents=(2, 3, 1))  # batch, position, feature
+_TOKENS = Operand(ranks=(3,), widths=(4, 2, 6, 8), extents=(2, 3, 1), batched=True)  # batch, position, feature
+_PATCHES = Operand(ranks=(4,), axis=1, widths=(4, 2, 6), extents=(2, 1, 3))
+_BERT_OPSETS = (12, 11, 12, 11, 13, 17)  # The matcher knows the operators' versions only up to 12 or 13.
 
 
 def _linear(g: Composer, x: Value) -> Value:
@@ -31,27 +33,51 @@ def _mask_added(g: Composer, scores: Value, mask: Value) -> Value:
     return g.add("Add", scores, g.add("Mul", padding, g.number(scores, g.usually(-10000, -1, -100))))
 
 
-@family("AttentionFusion", "MatMul Softmax Transpose", _TOKENS, opsets=(13, 17, 14, 11, 12, 18, 21, 23), weight=3)
+def _heads(g: Composer, width: int) -> tuple[int, int]:
+    """Their number and their size."""
+    count = g.pick([count for count in (2, 1, 3) if width % count == 0])
+    return count, width // count
+
+
+@family("AttentionFusion", "MatMul Softmax Transpose", _TOKENS, opsets=_BERT_OPSETS, weight=2)
 def self_attention(g: Composer, x: Value) -> Value:
     """The matcher starts from a layer normalization, and ends at the residual connection."""
     x = normalized(g, x)
     if x.rank != 3:
         raise Cut
     width = x.least(-1)
-    heads = g.pick([count for count in (2, 1, 3) if width % count == 0])
-    size = width // heads
+    heads, size = _heads(g, width)
 
     def split(perm: list[int]) -> Value:
-        shape = g.pick(([0, 0, heads, size], [0, 0, heads, -1]))
+        shape = g.usually([0, 0, heads, size], [0, -1, heads, size], [0, 0, heads, -1])
         return g.add("Transpose", g.add("Reshape", _linear(g, x), shape=shape), perm=perm)
 
     query, key, value = split([0, 2, 1, 3]), split([0, 2, 3, 1]), split([0, 2, 1, 3])
     scores = g.add("Div", g.add("MatMul", query, key), g.about(x, math.sqrt(size)))
-    axis = g.usually(g.pick((3, 3, -1)), 2, 1, None)
-    weights = g.add("Softmax", _mask_added(g, scores, _mask(g, x)), axis=axis)
+    weights = g.add("Softmax", _mask_added(g, scores, _mask(g, x)), axis=g.usually(3, -1, 2, None))
     y = g.add("Transpose", g.add("MatMul", weights, value), perm=g.usually([0, 2, 1, 3], [0, 2, 3, 1]))
     y = g.add("Reshape", y, shape=g.pick(([0, 0, width], [0, 0, -1])))
     return g.ordered("Add", _linear(g, y), x)
+
+
+@family("AttentionFusion", "MatMul Split Softmax", _PATCHES, opsets=(17, 13, 14, 18, 21), weight=2)
+def packed_attention(g: Composer, x: Value) -> Value:
+    """Over the pixels of an image, with queries, keys and values from one product."""
+    width = x.least(1)
+    heads, size = _heads(g, width)
+    batch, length = x.static(0) or 0, (x.static(2) or 0) * (x.static(3) or 0) or -1
+    tokens = g.add("Transpose", g.add("Reshape", x, shape=[batch, width, length]), perm=[0, 2, 1])
+    packed = g.add("MatMul", tokens, g.stored(g.reals([width, 3 * width], x.dtype) / 4))
+    packed = g.add("Reshape", packed, shape=[batch, length, 3, heads, size])
+    parts = g.add_many("Split", 3, packed, split=[1, 1, 1], axis=g.usually(2, -3))
+    query, key, value = g.usually(parts, parts[::-1])
+    query, value = (g.add("Squeeze", g.add("Transpose", part, perm=[2, 0, 3, 1, 4]), axes=[0]) for part in (query, value))
+    key = g.add("Transpose", g.add("Squeeze", key, axes=[2]), perm=[0, 2, 3, 1])
+    scores = g.add("MatMul", g.either("Mul", query, g.number(x, g.usually(size**-0.5, 1, 0, -2))), key)
+    y = g.add("MatMul", g.add("Softmax", scores, axis=g.usually(-1, 3, 2)), value)
+    y = g.add("Transpose", y, perm=g.usually([0, 2, 1, 3], [0, 2, 3, 1]))
+    y = _linear(g, g.add("Reshape", y, shape=g.usually([batch, length, width], [-1, 1, width], [-1, width])))
+    return g.either("Mul", y, g.along(y))
 
 
 def _identifiers(g: Composer, x: Value, count: int) -> Value:
@@ -73,8 +99,8 @@ def _positions(g: Composer, words: Value) -> Value:
     return g.add("Expand", g.add("Unsqueeze", steps, axes=[0]), g.add("Shape", words))
 
 
-@family("EmbedLayerNormFusion", "Gather LayerNormalization", _TOKENS, weight=2)
-def embeddings(g: Composer, x: Value) -> Value:
+@family("EmbedLayerNormFusion", "Gather LayerNormalization", _TOKENS, opsets=_BERT_OPSETS, weight=2)
+def embeddings(g: Composer, x: Value) -> Value | None:
     """The sum of the embeddings of a word, its position and perhaps its segment. `x` gives the shape."""
 
     def embedded(indices: Value, rows: int) -> Value:
@@ -85,5 +111,4 @@ def embeddings(g: Composer, x: Value) -> Value:
     total = g.ordered("Add", embedded(words, 5), embedded(_positions(g, words), longest + g.integer(0, 2)))
     if g.one_in(2):
         total = g.ordered("Add", total, embedded(_identifiers(g, x, 2), 2))
-    y = normalized(g, total)
-    return g.add("Add", y, x) if g.one_in(2) else y
+    return self_attention(g, total)  # The matcher wants an attention that has been fused.

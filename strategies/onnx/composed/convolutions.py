@@ -14,6 +14,7 @@ from .family import Operand, family, since
 IMAGES = Operand(ranks=(4, 4, 4, 3), axis=1, widths=(2, 1, 3, 4, 8), extents=(3, 4, 2, 5, 1))
 # The blocked layout packs 8 or 16 channels, and pads others to that.
 _BLOCKS = Operand(ranks=(4,), dtypes=("float32",), axis=1, widths=(16, 16, 8, 3, 20, 32), extents=(2, 3, 1))
+_UNBLOCKED = Operand(ranks=(4,), axis=1, widths=(2, 17, 18, 19), extents=(2, 3, 1))
 _EVEN = Operand(ranks=(4,), axis=1, widths=(1, 2, 3), extents=(2, 4, 2, 4, 6, 3))
 _CHANNELS_LAST = Operand(ranks=(4,), dtypes=("float32",), widths=(2, 1, 3, 16), extents=(2, 3, 4))
 
@@ -111,9 +112,9 @@ def conv_activation(g: Composer, x: Value) -> Value:
     return activation(g, convolved(g, x))
 
 
-@family("ConvAddActivationFusion", "Conv Add", IMAGES, weight=2)
+@family("ConvAddActivationFusion", "Conv Add", _UNBLOCKED, weight=2)
 def conv_residual(g: Composer, x: Value) -> Value:
-    y = convolved(g, x, (x.least(1), 2))
+    y = convolved(g, x, (2, 1, 3))
     y = g.either("Add", y, g.data([(*shape[:-1], 1) for shape in y.shapes], y.dtype) if g.misses() else g.like(y))
     return y if g.one_in(3) else activation(g, y)
 

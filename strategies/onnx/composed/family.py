@@ -20,6 +20,7 @@ class Operand:
     axis: int = -1  # the axis of features or channels, which is static
     widths: tuple[int, ...] = (4, 2, 3, 8, 5, 17)  # its extents in a new input
     extents: tuple[int, ...] = (2, 3, 1, 4)  # those of the other axes
+    batched: bool = False  # The first axis mostly varies. If none does, MatMul and Add become a Gemm at once.
 
     def fits(self, x: Value) -> bool:
         return (
@@ -37,7 +38,9 @@ class Operand:
             options = self.extents if axis or rank < 4 else (1, 2)
             if axis == self.axis % rank:
                 axes.append([g.pick(self.widths)] * g.feeds)
-            elif g.feeds > 1 and g.one_in(2):
+            elif self.batched and axis == 0:
+                axes.append(g.shuffled((2, 1, 3))[: g.feeds])
+            elif g.feeds > 1 and g.one_in(5 if self.batched else 2):
                 axes.append([0 if axis == 0 and g.one_in(12) else g.pick(options) for _ in range(g.feeds)])
             else:
                 axes.append([g.pick(options)] * g.feeds)

@@ -58,7 +58,7 @@ def weight_grid(g: Composer, shape: Sequence[int], axis: int) -> Grid:
     """One scale for the whole tensor, or one for each output along `axis`. A near miss has them along another."""
     dtype = g.pick(("int8", "uint8"))
     axis = g.usually(axis, axis - len(shape), g.integer(0, len(shape) - 1))
-    each = [shape[axis]] if g.opset >= 13 and g.one_in(2) else []
+    each = [shape[axis]] if g.opset >= 13 and len(shape) > 1 and shape[axis] > 1 and g.one_in(2) else []
     scale = g.stored((g.spread(each, np.array(_SCALES)) / 4).astype(np.float32))
     zero = None if g.misses() else g.stored(integers(g, each, dtype, reach=g.pick((0, 0, 5))))
     return Grid(scale, zero, dtype, axis if each else None)

@@ -6,7 +6,7 @@ from .family import Operand, family
 
 _EPSILONS = (1e-5, 0.25, 1e-12, 1e-2)  # Only a large one shows when a fusion loses it.
 _ROWS = Operand(dtypes=("float32",) * 5 + ("float16", "float64"))
-SEQUENCES = Operand(ranks=(3,) * 6 + (2, 4))  # batch, position, feature
+_SEQUENCES = Operand(ranks=(3,) * 6 + (2, 4), batched=True)  # batch, position, feature
 
 
 def _axes(g: Composer, x: Value) -> list[int]:
@@ -74,7 +74,7 @@ def _residual(g: Composer, x: Value) -> Value:
     return g.data([shape[1:] for shape in shapes] if g.misses() else shapes, x.dtype)
 
 
-@family("SkipLayerNormFusion BiasSkipLayerNormFusion", "Add LayerNormalization", SEQUENCES, weight=3)
+@family("SkipLayerNormFusion BiasSkipLayerNormFusion", "Add LayerNormalization", _SEQUENCES, weight=3)
 def skip_layer_norm(g: Composer, x: Value) -> Value:
     skip = x if g.misses() else _residual(g, x)
     if g.one_in(2):

@@ -21,7 +21,7 @@ def _gemm(g: Composer, x: Value, *, biased: bool) -> Value:
     columns, turned = g.pick(COLUMNS), g.pick((None, 1))
     weights = g.parameter([columns, x.least(-1)] if turned else [x.least(-1), columns], x.dtype)
     bias = g.parameter(g.pick(([columns], [], [1, columns], [x.static(0) or 1, 1])), x.dtype) if biased else None
-    alpha, beta = (g.pick((None, None, 0.3, -2.0, 0.0)) for _ in range(2))
+    alpha, beta = (g.pick((None, None, 0.375, -2.0, 0.0)) for _ in range(2))
     return g.add("Gemm", x, weights, bias, transB=turned, alpha=alpha, beta=beta)
 
 
@@ -58,7 +58,7 @@ def gemm_transpose(g: Composer, x: Value) -> Value:
     b = g.data([(columns, k) if flip_b != by_node else (k, columns) for k in inner], x.dtype)
     b = g.add("Transpose", b, perm=[1, 0]) if by_node else b
     bias = g.parameter([columns], x.dtype) if g.misses() else None
-    return turned(g.add("Gemm", a, b, bias, transA=flip_a, transB=flip_b, alpha=g.pick((None, 0.3))))
+    return turned(g.add("Gemm", a, b, bias, transA=flip_a, transB=flip_b, alpha=g.pick((None, 0.375))))
 
 
 @family("MatMul_BatchNormalization_Fusion", "MatMul BatchNormalization", MATRICES)

@@ -16,7 +16,7 @@ from .products import COLUMNS
 _SINGLES = Operand(dtypes=("float32",))
 _MATRICES = replace(_SINGLES, ranks=(2,))
 _IMAGES = replace(IMAGES, dtypes=("float32",))
-_LONG_ROWS = Operand(ranks=(2, 3), widths=(16, 32, 24, 40), extents=(1, 2, 3))  # A block has at least 16 elements.
+_LONG_ROWS = Operand(ranks=(3, 3, 2), widths=(16, 32, 24, 40), extents=(1, 2), batched=True)  # Blocks have 16 or more.
 _SELECTORS = "QDQSelectorActionTransformer"
 
 
@@ -79,7 +79,7 @@ def quantized_move(g: Composer, x: Value) -> Value | None:
     return _left(g, y, _same(g, grid)) if y and after else y
 
 
-@family(f"{_SELECTORS} NhwcTransformer", "QuantizeLinear MaxPool AveragePool Resize", _IMAGES)
+@family(_SELECTORS, "QuantizeLinear MaxPool AveragePool Resize", _IMAGES)
 def quantized_pool(g: Composer, x: Value) -> Value:
     x, grid = _entered(g, x)
     y = resized(g, x) if g.one_in(5) else pooled(g, x)
