@@ -124,3 +124,17 @@ def predicate(c: Call, a: Array, b: Array) -> Array:
 @operator("Not", classes="empty scalar")
 def not_(c: Call, x: Array) -> Array:
     return np.asarray(~x)
+
+
+@operator("BitShift", rules="not-broadcastable", classes=f"{_CLASSES} past-the-width")
+def bit_shift(c: Call, x: Array, y: Array, direction: str) -> Array:
+    """A count that is negative, or the width or more, shifts every bit out."""
+    c.unspecified(direction not in ("LEFT", "RIGHT"), "an unknown direction")
+    _operands(c, x, y)
+    past = (y < 0) | (y >= 8 * x.dtype.itemsize)
+    c.note("past-the-width", past.any())
+    count = np.where(past, 0, y).astype(x.dtype)
+    if direction == "LEFT":
+        return np.where(past, 0, x << count).astype(x.dtype)
+    sign = np.where(x < 0, -1, 0).astype(x.dtype)
+    return np.where(past, sign, x >> count)

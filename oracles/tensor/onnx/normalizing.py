@@ -149,3 +149,23 @@ def layer_normalization(
         y = y + bias
     # The statistics may pass through the input's type on their way out.
     return y.cast(x.dtype).result(), *(saved.cast(x.dtype).cast(_FLOAT32).result() for saved in (mean, inverse))
+
+
+@operator("LRN", classes=f"empty huge {VALUES}")
+def local_response(c: Call, x: Array, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0) -> Result:
+    c.unspecified(x.ndim < 2 or size < 1, "there is no region")
+    c.may_refuse(x.ndim != 4 or size % 2 == 0 or min(alpha, beta) <= 0, "runtimes commonly keep to AlexNet's form")
+    channels = x.shape[1]
+    c.note("huge", size >= 2**16)
+    c.may_refuse(size >= 2**16 or x.size == 0, "a huge region, or an empty input")
+    c.note_values(x)
+    v = bounded(x)
+    terms = v * v * (bounded(alpha, x.dtype) / size)
+    before, after = (min(reach, channels) for reach in ((size - 1) // 2, size // 2))
+    regions = np.zeros(x.shape)
+    for channel in range(channels):
+        regions[:, channel] = terms.value[:, max(channel - before, 0) : channel + after + 1].sum(1)
+    # A kernel may slide one sum along the channels, so that each term is added and then taken away again.
+    sliding = v.rounded(terms.peak.sum(1, keepdims=True) + abs(bias), 0.0, steps=2 * channels).error
+    base = v.rounded(regions, sliding + terms.error.sum(1, keepdims=True)) + bias
+    return (v * base.power(-beta)).result()
