@@ -104,6 +104,7 @@ class Summary:
     complete: bool = False
     error: str | None = None  # the harness failed
     warnings: list[str] = field(default_factory=list)  # It tested less, or less well, than it was asked to.
+    extent: str = ""  # for the last line: how much was compared, and what could not be judged
     unreplayed: int = 0  # cases of the corpus and earlier findings for which the time did not last
     interrupted_by: int | None = None
     fail_on: Severity = "low"  # A milder finding does not fail the command.

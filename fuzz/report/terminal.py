@@ -143,7 +143,9 @@ class Terminal:
         if summary.interrupted_by:
             self.say("interrupted: everything confirmed so far is saved")
         elif summary.complete and not summary.findings and not summary.exit_status:
-            self.say("no findings")
+            self.say(f"no findings: {summary.extent}" if summary.extent else "no findings")
+        elif summary.extent:
+            self.say(summary.extent)
 
     def _say_warning(self, text: str) -> None:
         self.say(f"warning: {text}", "yellow")

@@ -152,7 +152,8 @@ class _Session:
         }
         self._session = self._open(_FATAL_ONLY)
         shapes = [output.shape for output in self._session.get_outputs()]
-        self.artefacts = Loaded(shapes=shapes, passes=self._passes() if build.get("trace") else [])
+        types = [output.type for output in self._session.get_outputs()]
+        self.artefacts = Loaded(shapes=shapes, types=types, passes=self._passes() if build.get("trace") else [])
 
     def __call__(self, feed: Feed) -> list[Any] | Unsteady:
         inputs = {
@@ -164,7 +165,8 @@ class _Session:
             results = run()
         except Exception as error:
             raise answer_for(error) from None
-        sendable = list(map(_sendable, results))
+        most = self._program.get("result_bytes", _MAX_RESULT_BYTES)
+        sendable = [_sendable(result, most) for result in results]
         if self._program.get("refill") and all(map(operator.is_, sendable, results)):
             with contextlib.suppress(Exception):  # A kernel with a state may refuse a second run.
                 if refilled := refilled_results(run, results):
@@ -180,6 +182,7 @@ class _Session:
         build = self._build
         options, providers = _options_and_providers(build["provider"])
         options.log_severity_level = severity
+        options.optimized_model_filepath = build.get("save", "")
         set_execution(options, build.get("parallel", False), build.get("reuse", True), build.get("config", {}))
         for name, value in self._constants.items():
             options.add_initializer(name, value)
@@ -212,10 +215,10 @@ def _errors_to(file: IO[bytes]) -> Iterator[None]:
         os.close(saved)
 
 
-def _sendable(output: Any) -> Any:
+def _sendable(output: Any, most: int = _MAX_RESULT_BYTES) -> Any:
     """Beside tensors, a model may give sequences, maps and absent optionals."""
     if isinstance(output, np.ndarray):
-        return ShapeOnly(shape=list(output.shape)) if output.nbytes > _MAX_RESULT_BYTES else output
+        return ShapeOnly(shape=list(output.shape)) if output.nbytes > most else output
     if output is None or isinstance(output, (list, dict)):
         return output
     raise Unsupported(f"an output is a {type(output).__name__}")

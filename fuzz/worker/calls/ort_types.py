@@ -24,6 +24,7 @@ class _ProgramExtras(TypedDict, total=False):
     constants: Feed  # initializers to guard, where the optimizer is off. It might rewrite one and keep its name.
     only: list[str]  # the inputs and initializers to guard, if not all. The others lie among zeros.
     refill: bool  # Run each input set again, with other bytes in fresh memory: see `Unsteady`.
+    result_bytes: int  # A larger result comes as `ShapeOnly`. By default 256 MiB.
 
 
 class OrtProgram(_ProgramExtras):
@@ -36,6 +37,7 @@ class _BuildExtras(TypedDict, total=False):
     reuse: bool  # of buffers, within a run and from one to the next; on by default
     config: dict[str, str]  # session config entries
     trace: bool  # see `Loaded`
+    save: str  # a path, to which the model is written as it was loaded and optimized
     model: bytes  # in place of the program's, with the same inputs
 
 
@@ -50,6 +52,7 @@ class Loaded(TypedDict):
     """The result of a load."""
 
     shapes: list[list[int | str | None]]  # of the outputs, as inferred. An unknown rank reads like a scalar.
+    types: list[str]  # of the outputs, such as "seq(tensor(float))"
     passes: list[str]  # the graph transformers that changed the graph, if the build is traced
 
 
