@@ -149,7 +149,8 @@ def requantized(g: Composer, x: Value) -> Value:
     """Integers that are dequantized, and at once quantized again."""
     grid = draw_grid(g)
     y = grid.dequantized(g, g.input([integers(g, shape, grid.dtype, reach=127) for shape in x.shapes]))
-    return g.either("Add", x, g.cast(_same(g, grid).quantized(g, y), x.dtype))
+    y = _same(g, grid).quantized(g, y)
+    return g.either("Add", x, g.cast(y, x.dtype)) if g.one_in(3) else x
 
 
 @family("EnsureUniqueDQForNodeUnit", "DequantizeLinear", _SINGLES)
