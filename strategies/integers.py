@@ -26,6 +26,33 @@ def boundary(choose: Chooser, low: int, high: int) -> int:
     return min(high, max(low, choose.pick(_landmarks(low, high)) + choose.pick((0, 0, 1, -1, 1, -1, 2, -2))))
 
 
+def beyond(choose: Chooser, low: int, high: int, least: int = INT64.min, most: int = INT64.max) -> int:
+    """An integer outside `low..high`: next to it, at a boundary, or congruent to a member modulo 2^32."""
+    style, above = divmod(choose.integer(0, 7), 2)
+    if style == 2 and most > 2**33:
+        return choose.integer(low, max(low, high)) + (2**32 if above else -(2**32))
+    if style == 3:
+        return boundary(choose, high + 1, most) if above else boundary(choose, least, low - 1)
+    return high + 1 if above else low - 1
+
+
+def huge(choose: Chooser, factor: int = 1, most: int = INT64.max) -> int:
+    """A size that nobody allocates: a boundary, or one whose product with `factor` wraps to something small.
+
+    Now and then it is just past 16 bits instead. Sizes in between are left out: they cost seconds and show no more.
+    """
+    style = choose.integer(0, 15)
+    if style == 15:
+        return min(most, 2**16 + choose.integer(-1, 1))
+    if style < 8 or factor < 2 or most < 2**33:
+        return boundary(choose, min(most, 2**31 - 1), most)
+    return min(most, max(2**31, -(-(2 ** choose.pick((64, 64, 62, 32))) // factor)) + choose.integer(0, 1))
+
+
+def negative(choose: Chooser) -> int:
+    return boundary(choose, INT64.min, -1) if choose.one_in(3) else -choose.integer(1, 2)
+
+
 def boundary_integers(
     width: IntType = INT64, *, min_value: int | None = None, max_value: int | None = None
 ) -> st.SearchStrategy[int]:

@@ -1,6 +1,7 @@
 """Tensor shapes: small ones that can be allocated, and huge ones whose element count wraps."""
 
 import math
+from collections.abc import Sequence
 
 from hypothesis import strategies as st
 
@@ -9,6 +10,10 @@ from .chooser import Chooser, chosen
 
 # Mostly tiny, sometimes empty, and now and then around a vector width, where kernels switch from a main loop to a tail.
 _EXTENTS = (1,) * 8 + (2,) * 8 + (3,) * 5 + (4, 4, 4, 5, 0, 0, 0, 7, 8, 9, 17)
+
+
+def rank(choose: Chooser, low: int = 0, high: int = 4) -> int:
+    return min(high, low + choose.pick((0, 0, 1, 1, 1, 2, 2, 3)))
 
 
 def extent(choose: Chooser, low: int = 0) -> int:
@@ -21,6 +26,28 @@ def shape(choose: Chooser, rank: int, low: int = 0, max_elements: int = 512) -> 
         room = max_elements // math.prod(each or 1 for each in extents)
         extents.append(max(low, min(extent(choose), room)))
     return tuple(extents)
+
+
+def other_extent(choose: Chooser, extent: int) -> int:
+    """A small one that is not this one."""
+    return choose.pick([each for each in (extent + 1, extent - 1, 0, 1, 2 * extent) if 0 <= each != extent])
+
+
+def with_other_extent(choose: Chooser, extents: Sequence[int]) -> list[int]:
+    """A scalar, which has none, gets an axis."""
+    if not extents:
+        return with_other_rank(choose, extents)
+    changed = list(extents)
+    axis = choose.integer(0, len(changed) - 1)
+    changed[axis] = other_extent(choose, changed[axis])
+    return changed
+
+
+def with_other_rank(choose: Chooser, extents: Sequence[int]) -> list[int]:
+    """With a last axis more or less."""
+    if choose.one_in(2) and extents:
+        return list(extents[:-1])
+    return [*extents, choose.pick((2, 1))]
 
 
 def wrapping_factors(choose: Chooser, product: int, bits: int) -> list[int]:

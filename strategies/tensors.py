@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,6 +10,13 @@ from ..oracles.tensor.case import Array, Shape, numpy_dtype
 from .chooser import Chooser
 
 _SEEDS = 15
+_COMMON = ("float32", "int64", "int32")
+
+
+def element_type(choose: Chooser, allowed: Sequence[str]) -> str:
+    """The types that most kernels have get half of the weight."""
+    common = [name for name in allowed if name in _COMMON]
+    return choose.pick([*common * (len(allowed) // max(len(common), 1)), *allowed])
 
 
 def ramp(shape: Shape, dtype: str) -> Array:

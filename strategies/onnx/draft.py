@@ -15,14 +15,12 @@ from ...oracles.checked import INT64
 from ...oracles.tensor.case import Array, Attribute, Shape, Tensor
 from ...oracles.tensor.onnx.schema import Signature, signature
 from ..chooser import Chooser
-from ..integers import boundary
-from ..shapes import extent, shape
-from ..tensors import contents, scattered
+from ..integers import beyond, huge, negative
+from ..shapes import extent, other_extent, rank, shape, with_other_extent, with_other_rank
+from ..tensors import contents, element_type, scattered
 
 T = TypeVar("T")
 
-# The types that most kernels have get half of the weight.
-_COMMON = ("float32", "int64", "int32")
 
 
 @dataclass(frozen=True)
@@ -73,12 +71,10 @@ class Draft:
 
     def dtype(self, position: int = 0, *, without: Sequence[str] = ()) -> str:
         """An element type that the schema allows for this input."""
-        allowed = [name for name in self._signature.inputs[position].dtypes if name not in without]
-        common = [name for name in allowed if name in _COMMON]
-        return self.pick(common * (len(allowed) // max(len(common), 1)) + allowed)
+        return element_type(self.choose, [name for name in self._signature.inputs[position].dtypes if name not in without])
 
     def rank(self, low: int = 0, high: int = 4) -> int:
-        return min(high, low + self.pick((0, 0, 1, 1, 1, 2, 2, 3)))
+        return rank(self.choose, low, high)
 
     def extent(self, low: int = 0) -> int:
         return extent(self.choose, low)
@@ -94,43 +90,22 @@ class Draft:
         return scattered(self.integer(0, 63), tuple(extents), np.array(palette, dtype))
 
     def beyond(self, low: int, high: int, least: int = INT64.min, most: int = INT64.max) -> int:
-        """An integer outside `low..high`: next to it, at a boundary, or congruent to a member modulo 2^32."""
-        style, above = divmod(self.integer(0, 7), 2)
-        if style == 2 and most > 2**33:
-            return self.integer(low, max(low, high)) + (2**32 if above else -(2**32))
-        if style == 3:
-            return boundary(self.choose, high + 1, most) if above else boundary(self.choose, least, low - 1)
-        return high + 1 if above else low - 1
+        return beyond(self.choose, low, high, least, most)
 
     def huge(self, factor: int = 1, most: int = INT64.max) -> int:
-        """A size that nobody allocates: a boundary, or one whose product with `factor` wraps to something small.
-
-        Now and then it is just past 16 bits instead. Sizes in between are left out: they cost seconds and show no more.
-        """
-        style = self.integer(0, 15)
-        if style == 15:
-            return min(most, 2**16 + self.integer(-1, 1))
-        if style < 8 or factor < 2 or most < 2**33:
-            return boundary(self.choose, min(most, 2**31 - 1), most)
-        return min(most, max(2**31, -(-(2 ** self.pick((64, 64, 62, 32))) // factor)) + self.integer(0, 1))
+        return huge(self.choose, factor, most)
 
     def negative(self) -> int:
-        return boundary(self.choose, INT64.min, -1) if self.one_in(3) else -self.integer(1, 2)
+        return negative(self.choose)
 
     def other(self, extent: int) -> int:
-        """A small extent that is not this one."""
-        return self.pick([each for each in (extent + 1, extent - 1, 0, 1, 2 * extent) if 0 <= each != extent])
+        return other_extent(self.choose, extent)
 
     def bent(self, extents: Sequence[int], *, rank: bool = True) -> list[int]:
         """The shape with one extent changed, or with an axis more or less."""
-        bent, style = list(extents), self.integer(0, 3) if rank else 0
-        if style == 3 and bent:
-            return bent[:-1]
-        if style == 2 or not bent:
-            return [*bent, self.pick((2, 1))]
-        axis = self.integer(0, len(bent) - 1)
-        bent[axis] = self.other(bent[axis])
-        return bent
+        if rank and self.one_in(2):
+            return with_other_rank(self.choose, extents)
+        return with_other_extent(self.choose, extents)
 
     def miscounted(self, numbers: Sequence[T], spare: T) -> list[T]:
         """The list with an entry more or less."""
