@@ -29,6 +29,7 @@ class Clues:
     culprit: str = ""
     summary: str = ""
     tentative: bool = False  # The case may hold a second defect, which only shrinking would tell apart.
+    operand: str = ""  # where no rule is known: the one that is overrun, or else whose change causes the failure
     formerly: str = ""  # the ID that an earlier release gave such a case, by which users may have muted it
 
 

@@ -133,7 +133,7 @@ def signature_of(system: str, clues: Clues, kind: Kind) -> Signature:
         subject, also = (), (*subject, *also)
     if clues.guilty_pass:
         subject = (*subject, clues.guilty_pass)
-    cause = clues.rule or " ".join(clues.features) or clues.template or clues.symptom or kind
+    cause = clues.rule or clues.operand or " ".join(clues.features) or clues.template or clues.symptom or kind
     return replace(Signature.named(system, subject, cause, clues.backend, also=also), clues=clues)
 
 
@@ -143,7 +143,10 @@ def marks(signature: Signature, failure: Failure) -> list[str]:
     if clues is None:
         return []
     found = []
-    if failure.outcome.site:
+    if failure.outcome.site and clues.operand:
+        # Operators that each lack a check may well die in one routine. They share a defect if they share the way there.
+        found += [" ".join([*clues.subject, failure.outcome.site]), " ".join(failure.outcome.frames)]
+    elif failure.outcome.site:
         # In a kernel, each missing check needs its own fix, even where all end in one instruction.
         features = () if clues.guilty_pass else clues.features
         found.append(" ".join([failure.outcome.site, clues.rule, *features]))
@@ -157,7 +160,7 @@ def is_bare(signature: Signature, failure: Failure) -> bool:
     clues = signature.clues
     if clues is None or not failure.outcome.site:
         return False
-    return not (clues.rule or clues.template or clues.features)
+    return not (clues.rule or clues.template or clues.features or clues.operand)
 
 
 def with_site(signature: Signature, failure: Failure) -> Signature:

@@ -85,13 +85,15 @@ class Outcome:
         return self.exit_code is not None and -self.exit_code in signals
 
     @property
+    def frames(self) -> list[str]:
+        """Those of the system's own code when it died, innermost first. They compare only within one build."""
+        frames = _FRAME.findall(self.log) if self.status == "died" else []
+        return [f"{library}({offset})" for library, offset in frames if not library.startswith(_COMMON_LIBRARIES)]
+
+    @property
     def site(self) -> str:
-        """Where it died: the innermost frames of the system's own code. They compare only within one build."""
-        if self.status != "died":
-            return ""
-        frames = _FRAME.findall(self.log)
-        own = [f"{library}({offset})" for library, offset in frames if not library.startswith(_COMMON_LIBRARIES)]
-        return " < ".join(own[:_SITE_FRAMES])
+        """Where it died."""
+        return " < ".join(self.frames[:_SITE_FRAMES])
 
     @property
     def out_of_bounds(self) -> bool:

@@ -17,7 +17,9 @@ def severity_of(kind: Kind, *, invalid_input: bool = False, far_fetched: bool = 
         case "crash" | "hang":
             return "medium" if invalid_input or far_fetched else "high"
         case "race" | "wrong-result" | "unsound-rewrite":
-            return "low" if far_fetched else "high"
+            if far_fetched:
+                return "low"
+            return "medium" if invalid_input else "high"
         case "rejected-valid":
             return "low" if far_fetched else "medium"
         case "accepted-invalid":

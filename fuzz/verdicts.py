@@ -63,6 +63,8 @@ class Failure:
     witness: Any = field(default=None, compare=False)  # the target's own, such as a solver's counterexample
     stage: Stage = Stage.RUN
     place: Place | None = None
+    maybe_invalid: bool = False  # The input is a valid one with a change, and no oracle knows its rules.
+    shows_heap: bool = False  # A result depends on what fresh memory held.
 
     @property
     def symptom(self) -> str:

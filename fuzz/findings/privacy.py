@@ -13,7 +13,9 @@ from .finding import Finding
 
 def may_be_memory_error(failure: Failure) -> bool:
     """A bounds check turns an access outside a buffer into an abort. A missing check may allow one, with luck."""
-    return failure.kind == "out-of-bounds" or failure.outcome.died_of(signal.SIGABRT) or failure.rule is not None
+    if failure.kind == "out-of-bounds" or failure.shows_heap or failure.outcome.died_of(signal.SIGABRT):
+        return True
+    return failure.rule is not None or failure.maybe_invalid
 
 
 def is_disclosed(kind: Kind, release: str, entries: Sequence[Entry]) -> bool:

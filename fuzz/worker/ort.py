@@ -9,7 +9,7 @@ import operator
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -19,8 +19,8 @@ import numpy as np
 import onnxruntime as ort
 
 from . import ort_schemas
-from .answers import Unsupported
-from .calls.ort import device_options, open_session, plugin_options, set_execution
+from .answers import Refused, Unsupported
+from .calls.ort import device_options, open_session, plugin_options, set_execution, with_initializers
 from .calls.ort_types import PLUGINS, Feed, Loaded, OrtBuild, OrtFacts, OrtProgram, ShapeOnly, Unsteady
 from .calls.ort_values import as_input, ort_value, refilled_results, results_of
 from .guard import GuardedBuffers
@@ -146,32 +146,38 @@ class _Session:
         self._build = build
         constants = program.get("constants", {}) if build["level"] == "ORT_DISABLE_ALL" else {}
         # The session reads these in place for as long as it lives.
-        self._constants = {
-            name: ort_value(value, functools.partial(self._place, ("constant", slot), name))
-            for slot, (name, value) in enumerate(constants.items())
-        }
+        self._constants = self._converted(constants, ort_value, "constant")
         self._session = self._open(_FATAL_ONLY)
         shapes = [output.shape for output in self._session.get_outputs()]
         types = [output.type for output in self._session.get_outputs()]
         self.artefacts = Loaded(shapes=shapes, types=types, passes=self._passes() if build.get("trace") else [])
 
     def __call__(self, feed: Feed) -> list[Any] | Unsteady:
-        inputs = {
-            name: as_input(value, functools.partial(self._place, slot, name))
-            for slot, (name, value) in enumerate(feed.items())
-        }
-        run = functools.partial(results_of, self._session, inputs)
-        try:
-            results = run()
-        except Exception as error:
-            raise answer_for(error) from None
+        inputs = self._converted(feed, as_input, "input")
+
+        def run() -> list[Any]:
+            try:
+                return results_of(self._session, inputs)
+            except Exception as error:
+                raise answer_for(error) from None
+
+        results = run()
         most = self._program.get("result_bytes", _MAX_RESULT_BYTES)
         sendable = [_sendable(result, most) for result in results]
         if self._program.get("refill") and all(map(operator.is_, sendable, results)):
-            with contextlib.suppress(Exception):  # A kernel with a state may refuse a second run.
+            with contextlib.suppress(Refused):  # A kernel with a state may refuse a second run.
                 if refilled := refilled_results(run, results):
-                    return Unsteady(results=sendable, refilled=list(map(_sendable, refilled)))
+                    return Unsteady(results=sendable, refilled=[_sendable(result, most) for result in refilled])
         return sendable
+
+    def _converted(self, feed: Feed, convert: Callable[..., Any], kind: str) -> dict[str, Any]:
+        try:
+            return {
+                name: convert(value, functools.partial(self._place, (kind, slot), name))
+                for slot, (name, value) in enumerate(feed.items())
+            }
+        except RuntimeError as error:  # It checks a sparse or packed tensor as it takes it.
+            raise answer_for(error) from None
 
     def _place(self, slot: object, name: str, array: Any) -> Any:
         if name in self._program.get("only", [name]):
@@ -184,8 +190,7 @@ class _Session:
         options.log_severity_level = severity
         options.optimized_model_filepath = build.get("save", "")
         set_execution(options, build.get("parallel", False), build.get("reuse", True), build.get("config", {}))
-        for name, value in self._constants.items():
-            options.add_initializer(name, value)
+        with_initializers(options, self._constants)
         try:
             model = build.get("model", self._program["model"])
             return open_session(model, options, build["level"], providers, disabled_optimizers=build["without"])

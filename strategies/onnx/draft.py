@@ -22,7 +22,6 @@ from ..tensors import contents, element_type, scattered
 T = TypeVar("T")
 
 
-
 @dataclass(frozen=True)
 class Operands:
     """One call of the operator."""
@@ -71,7 +70,9 @@ class Draft:
 
     def dtype(self, position: int = 0, *, without: Sequence[str] = ()) -> str:
         """An element type that the schema allows for this input."""
-        return element_type(self.choose, [name for name in self._signature.inputs[position].dtypes if name not in without])
+        return element_type(
+            self.choose, [name for name in self._signature.inputs[position].dtypes if name not in without]
+        )
 
     def rank(self, low: int = 0, high: int = 4) -> int:
         return rank(self.choose, low, high)

@@ -1,7 +1,8 @@
 """Targets for ONNX Runtime."""
 
+from .calls import CALLS
 from .composed import COMPOSED
 from .model import MODEL_TARGET
 from .targets import GRAPHS, OPERATORS, SPLIT
 
-TARGETS = (SPLIT, OPERATORS, GRAPHS, COMPOSED, MODEL_TARGET)
+TARGETS = (SPLIT, OPERATORS, CALLS, GRAPHS, COMPOSED, MODEL_TARGET)

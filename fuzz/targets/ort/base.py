@@ -6,7 +6,7 @@ from typing import Any
 
 import onnx.parser
 
-from ....oracles.tensor import Case, codec, evaluate
+from ....oracles.tensor import Case, Program, codec, evaluate
 from ....oracles.tensor.onnx import text
 from ....oracles.tensor.onnx.schema import OPSETS, program_fault
 from ...clues import Clues
@@ -25,6 +25,7 @@ from .dialect import DIALECT, dialect
 from .errors import with_template
 from .optimizers import lost_kernels_refused
 from .reproducer import reproducer
+from .sending import guarded_constants, sent_feed
 from .system import ORT, provider_named, provider_problem, vector_bits_needed
 
 LEVELS = {
@@ -43,6 +44,13 @@ def provider(case: Case) -> str:
     return case.options.get("provider", "CPU")
 
 
+def check_options(case: Case) -> None:
+    if fault := _CHOICES.fault(case):
+        raise ValueError(fault)
+    if not provider(case).isalnum():
+        raise ValueError("option provider must be a provider's name")
+
+
 def _levels(case: Case) -> list[str]:
     return list(LEVELS) if option(case, "optimize") == "every" else [option(case, "optimize")]
 
@@ -56,8 +64,8 @@ def build(level: str, options: Mapping[str, str]) -> OrtBuild:
     )
 
 
-def _serialized(case: Case) -> bytes:
-    return onnx.parser.parse_model(text.render(case.program)).SerializeToString()
+def serialized(program: Program) -> bytes:
+    return onnx.parser.parse_model(text.render(program)).SerializeToString()
 
 
 def _undeclared(case: Case) -> Case:
@@ -72,10 +80,19 @@ class OrtTarget(Target[Case]):
 
     def render(self, case: Case) -> Request:
         return Request(
-            program=OrtProgram(model=_serialized(case), guard=option(case, "guard")),
-            inputs=[{name: tensor.array for name, tensor in feed.items()} for feed in case.feeds],
+            program=self._program(case),
+            inputs=[sent_feed(case.program, feed) for feed in case.feeds],
             builds=[build(level, case.options) for level in _levels(case)],
         )
+
+    def _program(self, case: Case) -> OrtProgram:
+        """The option "only" is set only while looking for the operand that is overrun."""
+        program = OrtProgram(model=serialized(case.program), guard=option(case, "guard"))
+        if "off" in _levels(case):
+            program["constants"] = guarded_constants(case.program, provider(case))
+        if "only" in case.options:
+            program["only"] = case.options["only"].split()
+        return program
 
     def judge(self, case: Case, observation: Observation) -> list[Verdict]:
         if provider(case) == "CPU":
@@ -88,10 +105,9 @@ class OrtTarget(Target[Case]):
 
     def decode(self, data: Any) -> Case:
         case = codec.decode(data)
-        if fault := program_fault(case.program) or _CHOICES.fault(case):
+        if fault := program_fault(case.program):
             raise ValueError(fault)
-        if not provider(case).isalnum():
-            raise ValueError("option provider must be a provider's name")
+        check_options(case)
         try:
             self.render(case)
             for feed in case.feeds:
@@ -106,11 +122,12 @@ class OrtTarget(Target[Case]):
         return reproducer(
             what,
             text=text.render(case.program),
-            model=_serialized(case),
+            model=serialized(case.program),
             feeds=feeds,
             expectation=expectation,
             build=build(_levels(case)[what.failure.build], case.options),
             guard=option(case, "guard"),
+            program=case.program,
         )
 
     def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:

@@ -1,12 +1,13 @@
 """`repro.py` for ONNX Runtime, and the model and data in the layout of its own tests."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 from onnx import numpy_helper
 
 from ....oracles.expectation import Expectation, Huge, Returns
-from ....oracles.tensor.case import Feed
+from ....oracles.tensor.case import Feed, Program
 from ....oracles.tensor.onnx.protos import storable
 from ....oracles.tensor.values import Inexact, Value
 from ...reproducer import indented, script
@@ -16,7 +17,9 @@ from ...worker.calls.ort_types import PLUGINS, OrtBuild
 from ...worker.ort_errors import LACKS_FEATURE
 from ..excerpts import excerpt
 from ..tensor.literals import WORDS, ending, literal
+from .consistency import MISINFERRED, NO_ORACLE, UNWRITTEN
 from .optimizers import LOST_KERNEL
+from .sending import guarded_constants, sent_feed
 from .system import VARIABLES
 
 # A user's own build may have no onnx beside it.
@@ -33,6 +36,18 @@ try:
 except Exception as error:
     print(error)
     return "unsupported" if re.search(r"{lacks}", str(error)) else "refused\""""
+
+_CONTRADICTIONS = {
+    UNWRITTEN: """\
+refilled = refilled_results(lambda: results_of(session, feed), results)
+print("With other bytes in fresh memory:", refilled or "the same")
+return "wrong" if refilled else "right\"""",
+    MISINFERRED: """\
+inferred = [output.shape for output in session.get_outputs()]
+print("Inferred:", inferred, "Real:", [getattr(result, "shape", None) for result in results])
+return "wrong" if any(map(contradicts, inferred, results)) else "right\"""",
+}
+_VALUE_HELPERS = ("as_input", "ort_value", "results_of", "refilled_results")
 
 
 class Opening(NamedTuple):
@@ -57,18 +72,35 @@ def _symptom_word(failure: Failure) -> str:
     return "unsupported" if failure.outcome.step == LOST_KERNEL else WORDS.get(failure.kind, "wrong")
 
 
-def _feed_source(feed: Feed, guard: str | None) -> str:
+def _source(value: Any) -> str:
+    """Of anything in a worker's `Feed`."""
+    if isinstance(value, np.ndarray):
+        return literal(value)
+    if isinstance(value, list):
+        return f"[{', '.join(map(_source, value))}]"
+    if isinstance(value, dict):
+        return "{" + ", ".join(f'"{key}": {_source(each)}' for key, each in value.items()) + "}"
+    return repr(value)
+
+
+def _feed_source(feed: Mapping[str, Any], guard: str | None) -> str:
     entries = []
-    for name, tensor in feed.items():
-        value = literal(tensor.array)
-        if guard and tensor.dtype != "string":
-            value = f'guarded({value}, "{guard}")'
-        entries.append(f'"{name}": {value}')
+    for name, value in feed.items():
+        source = _source(value)
+        if isinstance(value, dict):
+            source = f"as_input({source}, {_placing(guard)})"
+        elif guard and isinstance(value, np.ndarray) and value.dtype.kind != "U":
+            source = f'guarded({source}, "{guard}")'
+        entries.append(f'"{name}": {source}')
     return "{" + ", ".join(entries) + "}"
 
 
-def _running(feeds: Sequence[str], build: OrtBuild, how: Opening, *, is_checked: bool) -> list[str]:
-    """The steps that print the outputs for the last feed and, if they are to be checked, leave them in `results`."""
+def _placing(guard: str | None) -> str:
+    return f'lambda array: guarded(array, "{guard}")' if guard else "np.array"
+
+
+def _session(build: OrtBuild, how: Opening, constants: Mapping[str, Any], guard: str | None) -> tuple[list[str], str]:
+    """The steps that prepare for a session, and the expression that opens it."""
     steps = []
     options = how.options
     if build["provider"] in PLUGINS:  # A plugin that is missing is not a refusal.
@@ -78,17 +110,31 @@ def _running(feeds: Sequence[str], build: OrtBuild, how: Opening, *, is_checked:
     if execution != (False, True, {}):
         steps.append(excerpt("ort", "set_execution"))
         options = "set_execution({}, parallel={}, reuse={}, config={!a})".format(options, *execution)
-    session = f'open_session(model, {options}, "{build["level"]}", {how.providers})'
-    calls = []
+    if constants:
+        entries = (f'"{name}": ort_value({_source(value)}, {_placing(guard)})' for name, value in constants.items())
+        steps += [excerpt("ort", "with_initializers"), "initializers = {" + ", ".join(entries) + "}"]
+        options = f"with_initializers({options}, initializers)"
+    return steps, f'open_session(model, {options}, "{build["level"]}", {how.providers})'
+
+
+def _running(feeds: Sequence[str], session: str, *, is_checked: bool, is_packed: bool) -> list[str]:
+    """The steps that print the outputs for the last feed and, if they are to be checked, leave them in `results`."""
+    run = "results_of({}, feed)" if is_packed else "{}.run(None, feed)"
     if len(feeds) == 1:
-        steps.append(f"feed = {feeds[0]}")
-        outputs = f"{session}.run(None, feed)"
+        given, calls, outputs = f"feed = {feeds[0]}", [], run.format(session)
     else:
-        steps.append(f"feeds = [{', '.join(feeds)}]")
-        calls.append(f"session = {session}")
-        outputs = "[session.run(None, feed) for feed in feeds][-1]"
+        given, calls = f"feeds = [{', '.join(feeds)}]", [f"session = {session}"]
+        outputs = f"[{run.format('session')} for feed in feeds][-1]"
     calls += [f"results = {outputs}", "print(results)"] if is_checked else [f"print({outputs})"]
-    return [*steps, _RUN.format(calls=indented("\n".join(calls)), lacks=LACKS_FEATURE)]
+    return [given, _RUN.format(calls=indented("\n".join(calls)), lacks=LACKS_FEATURE)]
+
+
+def _contradicting(feed: str, session: str, failure: Failure) -> list[str]:
+    """The steps in which ONNX Runtime contradicts itself."""
+    helpers = [excerpt("ort_shapes", "contradicts")] if failure.detail == MISINFERRED else []
+    calls = f"session = {session}\nresults = results_of(session, feed)\nprint(results)"
+    run = _RUN.format(calls=indented(calls), lacks=LACKS_FEATURE)
+    return [*helpers, f"feed = {feed}", run, _CONTRADICTIONS[failure.detail]]
 
 
 def _quoted(text: str) -> str:
@@ -106,24 +152,40 @@ def reproducer(
     expectation: Expectation[tuple[Value, ...]],
     build: OrtBuild,
     guard: str,
+    program: Program,
 ) -> dict[str, bytes]:
     """`feeds` are run in order, and the last one shows the failure."""
+    failure = what.failure
+    sent = [sent_feed(program, feed) for feed in feeds]
+    has_died = failure.outcome.status == "died"
+    is_plain = build["level"] == "ORT_DISABLE_ALL"
+    constants = guarded_constants(program, build["provider"]) if has_died and is_plain else {}
     has_numbers = any(tensor.dtype != "string" for feed in feeds for tensor in feed.values())
-    is_guarded = what.failure.outcome.status == "died" and has_numbers
+    side = guard if has_died and (has_numbers or constants) else None
     how = opening(build["provider"])
-    feed_sources = [_feed_source(feed, guard if is_guarded else None) for feed in feeds]
-    last_lines, right = ending(expectation)
+    preparing, session = _session(build, how, constants, side)
+    feed_sources = [_feed_source(feed, side) for feed in sent]
+    if failure.detail in _CONTRADICTIONS:
+        running, right = _contradicting(feed_sources[-1], session, failure), ["right", "refused"]
+    else:
+        last_lines, right = ending(expectation)
+        is_checked = isinstance(expectation, Returns | Huge)
+        is_packed = expectation == NO_ORACLE  # Its results may be of any type.
+        running = [*_running(feed_sources, session, is_checked=is_checked, is_packed=is_packed), *last_lines]
+    called = [name for name in _VALUE_HELPERS if any(name in step for step in (*preparing, *running))]
     steps = [
-        excerpt("guard", "guarded") if is_guarded else "import numpy as np",
+        excerpt("guard", "guarded") if side else "import numpy as np",
         how.definitions,
+        *([excerpt("ort_values", *called)] if called else []),
         _PARSE,
-        *_running(feed_sources, build, how, is_checked=isinstance(expectation, Returns | Huge)),
-        *last_lines,
+        *preparing,
+        *running,
     ]
     body = f"MODEL = {_quoted(text)}\n\n\ndef attempt():\n" + indented("\n".join(steps))
-    wrong = _symptom_word(what.failure)
+    wrong = _symptom_word(failure)
     source = script(what, body, wrong=wrong, right=right, imports={"pathlib", "re"}, variables=VARIABLES)
-    return {"repro.py": source, "model.onnx": model, **test_data(feeds[-1], expectation)}
+    has_containers = any(declared.container for declared in program.inputs)
+    return {"repro.py": source, "model.onnx": model, **({} if has_containers else test_data(feeds[-1], expectation))}
 
 
 def test_data(feed: Feed, expectation: Expectation[tuple[Value, ...]]) -> dict[str, bytes]:

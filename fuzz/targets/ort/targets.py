@@ -21,7 +21,7 @@ _GENERATED = [op for op in DIALECT.operators if op in GENERATORS]
 _GUARDS = ("end", "end", "start")
 
 
-class _Drawn(OrtTarget):
+class Drawn(OrtTarget):
     def _with_settings(
         self, cases: st.SearchStrategy[Case], levels: Sequence[str], options: Mapping[str, str]
     ) -> st.SearchStrategy[Case]:
@@ -31,7 +31,7 @@ class _Drawn(OrtTarget):
         return followed(cases, placed)
 
 
-class OneOperator(_Drawn):
+class OneOperator(Drawn):
     def __init__(self, name: str, summary: str, ops: Sequence[str], share: float) -> None:
         self.name = name
         self.summary = summary
@@ -51,7 +51,7 @@ class OneOperator(_Drawn):
         return inventory(DIALECT, self._ops)
 
 
-class Graphs(_Drawn):
+class Graphs(Drawn):
     name = "ort-graphs"
     summary = "Valid graphs of 2 to 12 nodes, through the optimizer"
     batch = 25

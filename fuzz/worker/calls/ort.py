@@ -27,6 +27,13 @@ def set_execution(options: Any, parallel: bool, reuse: bool, config: dict[str, s
     return options
 
 
+def with_initializers(options: Any, values: dict[str, Any]) -> Any:
+    """A session then reads these in place of the model's own. They must outlive it."""
+    for name, value in values.items():
+        options.add_initializer(name, value)
+    return options
+
+
 def device_options() -> Any:
     """With its fallback on, the CPU would quietly do the work."""
     options = ort.SessionOptions()

@@ -15,6 +15,8 @@ def ort_value(value: Any, place: Callable[[Any], Any]) -> Any:
     """It reads a tensor, plain or packed, in the memory that `place` puts it in."""
     if not isinstance(value, dict):
         return ort.OrtValue.ortvalue_from_numpy(place(value))
+    if not hasattr(ort.OrtValue, "ortvalue_from_numpy_with_onnx_type"):
+        raise NotImplementedError("a tensor of a type that NumPy lacks is not supported in this release")
     # It takes the shape from the array, so that of a type under a byte has to claim more memory than there is.
     words = place(value["bytes"]).view(np.uint16 if value["type"] == 16 else np.uint8)
     strides = np.empty(value["shape"], words.dtype).strides

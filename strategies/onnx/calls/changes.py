@@ -37,7 +37,9 @@ def change(bound: Bound, choose: Chooser) -> Change | None:
     if start == len(weighted) and len(output_counts(bound.overload)) > 1:
         return _other_outputs(bound, choose)
     for operand in weighted[start:] + weighted[:start]:
-        part = choose.pick(list(operand.parts.values())) if operand.container and operand.parts else operand.parts.get("")
+        part = (
+            choose.pick(list(operand.parts.values())) if operand.container and operand.parts else operand.parts.get("")
+        )
         if aspects := _aspects(bound, operand, part):
             aspect = choose.pick(aspects)
             if aspect in ("added", "omitted"):

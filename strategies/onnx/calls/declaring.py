@@ -9,8 +9,8 @@ import onnx.parser
 from ....oracles.tensor.case import Container, Program, Shape
 from ....oracles.tensor.onnx.protos import read_graph
 from ....oracles.tensor.onnx.types import ALL_CODES, SPELLINGS
-from ... import shapes
 from ...chooser import Chooser
+from ...shapes import extent, rank, shape
 from ...tensors import element_type
 from .overloads import Overload, ValueType
 
@@ -78,13 +78,13 @@ class Context:
         return name in self.overload.variables or name in self.overload.attributes
 
     def rank(self, low: int = 0, high: int = 4) -> int:
-        return shapes.rank(self.choose, low, high)
+        return rank(self.choose, low, high)
 
     def extent(self, low: int = 1) -> int:
-        return shapes.extent(self.choose, low)
+        return extent(self.choose, low)
 
-    def shape(self, rank: int, low: int = 1) -> Shape:
-        return shapes.shape(self.choose, rank, low)
+    def shape(self, axes: int, low: int = 1) -> Shape:
+        return shape(self.choose, axes, low)
 
     def optional(self, operand: Any) -> Any:
         """There half of the time."""

@@ -132,6 +132,7 @@ class Composed(OrtTarget):
             expectation=what.failure.witness,
             build=build,
             guard=option(case, "guard"),
+            program=program,
         )
 
     def size(self, case: Case) -> tuple[int, ...]:

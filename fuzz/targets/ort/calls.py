@@ -1,0 +1,241 @@
+"""The target for single calls of every operator. Each call is judged by the strongest oracle that knows it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import onnx.parser
+from hypothesis import strategies as st
+
+from ....oracles.tensor import Case, codec
+from ....oracles.tensor.case import NARROW_BITS, Input
+from ....oracles.tensor.onnx import text
+from ....oracles.tensor.onnx.schema import OPSETS
+from ....oracles.tensor.onnx.scope import has_oracles
+from ....strategies.onnx.calls import Overload, call_cases, overloads_of, standard_overloads
+from ....strategies.roles import as_type
+from ...clues import Clues
+from ...observation import Observation
+from ...pictures import Picture
+from ...target import Facts, Probe, Reproduction, Subject
+from ...verdicts import Failure, Verdict
+from ...worker.calls.ort_types import OrtProgram
+from ..tensor import editing
+from ..tensor.options import with_options
+from . import consistency
+from .base import build, check_options, option, serialized
+from .dialect import DIALECT
+from .reproducer import reproducer
+from .system import newest_opset
+from .targets import Drawn
+
+_WAYS = {
+    "value": "a changed value in {}",
+    "extent": "a changed extent of {}",
+    "rank": "a changed rank of {}",
+    "empty": "an empty {}",
+    "type": "another type for {}",
+    "omitted": "no {}",
+    "added": "an added {}",
+    "count": "another number of {}",
+}
+
+
+def overloads(facts: Facts) -> dict[str, list[Overload]]:
+    if facts.get("schemas"):
+        return overloads_of(facts["schemas"], facts["kernels"], facts["opsets"])
+    return standard_overloads(facts.get("opsets") or {"": newest_opset(facts)})
+
+
+def is_modelled(case: Case) -> bool:
+    """Whether the operators' own oracles know it."""
+    return case.program.opset in OPSETS and has_oracles(case.program)
+
+
+def _modelled_twin(case: Case) -> Case | None:
+    """The call in the nearest opset and types that the oracles know, by which they can name the rule that it breaks."""
+    program = case.program
+    if program.nodes[0].op not in DIALECT.operators or any(declared.container for declared in program.inputs):
+        return None
+    widened = {
+        name: as_type(array, "float32" if "float" in array.dtype.name else array.dtype.name[:-1] + "8")
+        for name, array in editing.arrays_of(case).items()
+        if array.dtype.name in NARROW_BITS
+    }
+    opset = min(max(program.opset, OPSETS.start), OPSETS[-1])
+    twin = editing.changed(editing.with_arrays(case, widened), opset=opset)
+    return twin if is_modelled(twin) else None
+
+
+class Calls(Drawn):
+    name = "ort-calls"
+    summary = "A valid call of any operator, with none, one or two changes"
+    oracle = "the ONNX operator specification where an independent oracle models the call, or else ONNX Runtime itself"
+    share = 3.0
+
+    def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
+        return self.strategy_for(list(overloads(facts)), facts, options)
+
+    def subjects(self, facts: Facts) -> list[Subject]:
+        subjects = []
+        for name, (*_, newest) in overloads(facts).items():
+            strength = "exact" if name in DIALECT.operators else "consistency"
+            aliases = (newest.op, f"{newest.domain}.{newest.op}") if newest.domain else ()
+            subjects.append(Subject(name, "operator", strength, aliases))
+        return subjects
+
+    def strategy_for(self, names: Sequence[str], facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
+        every = overloads(facts)
+        return self._with_settings(call_cases({name: every[name] for name in names}), ("off",) * 3 + ("all",), options)
+
+    def _program(self, case: Case) -> OrtProgram:
+        program = super()._program(case)
+        if not is_modelled(case) and consistency.is_repeatable(case):
+            program["refill"] = True
+        return program
+
+    def judge(self, case: Case, observation: Observation) -> list[Verdict]:
+        if is_modelled(case):
+            (verdict,) = super().judge(case, observation)
+            if verdict.result != "inconclusive" or observation[0].runs[0].status != "returned":
+                return [replace(verdict, counts=frozenset({"strength: exact"} if verdict.is_judged else ()))]
+            case = replace(case, changes=None)  # The oracle has left the result open.
+        elif observation[0].runs[0].status == "died" and (twin := _modelled_twin(case)):
+            (verdict,) = super().judge(twin, observation)
+            if verdict.failure and verdict.failure.rule:
+                return [replace(verdict, exercised=frozenset(), counts=frozenset({"strength: consistency"}))]
+        verdict = consistency.judge(case, observation[0])
+        has_run = case.changes == () and observation[0].runs[0].status == "returned"
+        return [
+            replace(
+                verdict,
+                exercised=frozenset({f"{consistency.subject_of(case)}: valid"} if has_run else ()),
+                counts=frozenset({"strength: consistency"} if verdict.is_judged else ()),
+            )
+        ]
+
+    def decode(self, data: Any) -> Case:
+        case = codec.decode_any(data)
+        if len(case.program.nodes) > 1 or len(case.feeds) > 1 or option(case, "optimize") == "every":
+            raise ValueError(f"a case of {self.name} has one node, one input set and one level of optimization")
+        if is_modelled(case):
+            return super().decode(data)
+        check_options(case)
+        try:
+            self.render(case)
+        except onnx.parser.ParseError as error:
+            raise ValueError(f"an attribute or operand has the wrong form ({error})") from None
+        return case
+
+    def reproducer(self, case: Case, what: Reproduction) -> dict[str, bytes]:
+        if is_modelled(case) and what.failure.detail != consistency.UNWRITTEN:
+            return super().reproducer(case, what)
+        return reproducer(
+            what,
+            text=text.render(case.program),
+            model=serialized(case.program),
+            feeds=case.feeds,
+            expectation=consistency.NO_ORACLE,
+            build=build(option(case, "optimize"), case.options),
+            guard=option(case, "guard"),
+            program=case.program,
+        )
+
+    def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:
+        if is_modelled(case):
+            return super().clues(case, failure, probe)
+        clues = Clues(subject=failure.subject)
+        changes = case.changes or ()
+        how = " and ".join(_WAYS.get(aspect, "{}").format(operand) for operand, aspect in changes)
+        condition = f", with {how}" if how else ""
+        if failure.rule:
+            return replace(clues, rule=failure.rule)
+        if failure.detail == consistency.UNWRITTEN:
+            return replace(clues, features=(failure.detail,), summary=f"it depends on unwritten memory{condition}")
+        if failure.detail == consistency.MISINFERRED:
+            return replace(clues, features=(failure.detail,), summary="its shape is not the inferred one")
+        if overrun := _overrun_operand(case, failure, probe):
+            return replace(clues, operand=overrun, summary=f"outside {overrun}{condition}")
+        operands = " ".join(sorted({change.operand for change in changes}))
+        return replace(clues, operand=operands, summary=f"{failure.outcome.message}{condition}")
+
+    def excuse(self, case: Case, failure: Failure, probe: Probe[Case]) -> str | None:
+        return super().excuse(case, failure, probe) if is_modelled(case) else None
+
+    def size(self, case: Case) -> tuple[int, ...]:
+        if is_modelled(case):
+            return 0, *super().size(case)
+        node = case.program.nodes[0]
+        arrays = editing.arrays_of(case).values()
+        return (
+            1,
+            len(case.changes or ()),
+            option(case, "optimize") != "off",
+            sum(map(bool, (*node.inputs, *node.outputs))) + len(node.attributes),
+            sum(array.size for array in arrays),
+            sum(array.ndim for array in arrays),
+            len(case.program.constants),
+            sum(declared.dims is None or not editing.is_static(declared.dims) for declared in case.program.inputs),
+            option(case, "guard") != "end",
+            sum(array.dtype != np.float32 for array in arrays),
+            len(str(codec.encode(case))),
+        )
+
+    def is_tiny(self, case: Case) -> bool:
+        return is_modelled(case) and super().is_tiny(case)
+
+    def picture(self, case: Case, observed: str) -> Picture | None:
+        return super().picture(case, observed) if is_modelled(case) else None
+
+    def simplify(self, case: Case, failure: Failure) -> Iterator[Case]:
+        """Only its form, if no oracle knows it: any other edit would be one more change. Its choices shrink instead."""
+        if is_modelled(case):
+            yield from (other for other in super().simplify(case, failure) if _is_one_call(other))
+            return
+        if twin := _modelled_twin(case):
+            yield twin
+        yield with_options(case, optimize="off")
+        yield with_options(case, guard="end")
+        yield from (_as_input(case, name) for name in case.program.constants)
+        yield _declared(case, static=True)
+
+    def neighbours(self, case: Case) -> Iterator[Case]:
+        if is_modelled(case):
+            yield from super().neighbours(case)
+            return
+        for form in (_declared(case, static=True), _declared(case, static=False)):
+            yield with_options(form, optimize="all", guard="end")
+            yield with_options(form, optimize="off", guard="start")
+
+
+def _is_one_call(case: Case) -> bool:
+    return len(case.program.nodes) == 1 and is_modelled(case)
+
+
+def _overrun_operand(case: Case, failure: Failure, probe: Probe[Case]) -> str | None:
+    """The first whose guard alone is enough, if the failure needs one."""
+    if failure.kind != "out-of-bounds" or probe.fails(with_options(case, only="")):
+        return None
+    names = filter(None, case.program.nodes[0].inputs)
+    return next((name for name in names if probe.fails(with_options(case, only=name))), None)
+
+
+def _as_input(case: Case, name: str) -> Case:
+    constants = dict(case.program.constants)
+    tensor = constants.pop(name)
+    inputs = (*case.program.inputs, Input(name, tensor.dtype, None))
+    return replace(editing.changed(case, inputs=inputs, constants=constants), feeds=({**case.feeds[0], name: tensor},))
+
+
+def _declared(case: Case, *, static: bool) -> Case:
+    """With every tensor's shape, or with none."""
+    feed = case.feeds[0]
+    inputs = [
+        replace(declared, dims=feed[declared.name].shape if static and not declared.container else None)
+        for declared in case.program.inputs
+    ]
+    return editing.changed(case, inputs=tuple(inputs))
+
+
+CALLS = Calls()

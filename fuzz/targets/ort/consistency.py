@@ -1,0 +1,90 @@
+"""The oracles that every operator has: ONNX Runtime may not die, read what it never wrote, or contradict itself."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ....oracles.expectation import Unspecified
+from ....oracles.tensor import Case
+from ....oracles.tensor.values import describe
+from ....strategies.onnx.calls import operator_name
+from ...observation import Build
+from ...verdicts import PASS, Failure, Kind, Place, Verdict, judge_outcome
+from ...worker.calls.ort_shapes import contradicts
+from ..tensor.judging import stage_of
+from .errors import error_template
+
+UNWRITTEN = "unwritten-memory"
+MISINFERRED = "inferred-shape"
+"""The `detail` of the two kinds of wrong result."""
+
+NO_ORACLE = Unspecified("no oracle knows this call's result")
+
+# Their results change from run to run in any case.
+_RANDOM = frozenset(
+    "RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli Dropout Sampling".split()  # noqa: SIM905
+)
+
+
+def subject_of(case: Case) -> str:
+    node = case.program.nodes[0]
+    return operator_name(node.domain, node.op)
+
+
+def is_repeatable(case: Case) -> bool:
+    return case.program.nodes[0].op not in _RANDOM
+
+
+def judge(case: Case, build: Build) -> Verdict:
+    """Of a case with one node and one input set.
+
+    A declaration is no oracle, so it is no finding when a call that it made is refused.
+    """
+    outcome = build.runs[0]
+    is_valid = case.changes == ()
+
+    def fail(kind: Kind, observed: str, expected: str = "", detail: str = "", output: str = "") -> Failure:
+        return Failure(
+            kind=kind,
+            subject=(subject_of(case),),
+            rule=None,
+            features=frozenset({subject_of(case)}),  # Operators that die in one routine each need their own check.
+            expected=expected or "results, or a clean error",
+            observed=observed,
+            outcome=outcome,
+            # Damage to the heap shows wherever the allocator next looks. Any other death is kept to its place.
+            detail=detail or (outcome.frames[0] if outcome.fault and outcome.frames else ""),
+            stage=stage_of(build),
+            place=Place(name=output) if output else None,
+            maybe_invalid=not is_valid,
+            shows_heap=detail == UNWRITTEN,
+        )
+
+    match outcome.status:
+        case "refused" if is_valid:
+            return Verdict("unsupported", f"a declared call is refused: {error_template(outcome.message)}")
+        case "unsupported" if case.changes:
+            return PASS
+        case "timed-out" if is_valid:
+            return Verdict.of(fail("hang", outcome.message))
+        case "returned" if isinstance(outcome.value, dict):
+            output, observed = _first_unsteady(case.program.outputs, **outcome.value)
+            expected = "a clean error, or results that do not depend on what fresh memory holds"
+            return Verdict.of(fail("wrong-result", observed, expected, UNWRITTEN, output))
+        case "returned" if is_valid:
+            for output, dims, result in zip(
+                case.program.outputs, build.load.value["shapes"], outcome.value, strict=True
+            ):
+                if contradicts(dims, result):
+                    expected = f"{output} of shape {dims}, as ONNX Runtime itself infers"
+                    observed = f"{output} has shape {list(result.shape)}"
+                    return Verdict.of(fail("wrong-result", observed, expected, MISINFERRED, output))
+    return judge_outcome(NO_ORACLE, outcome, compare=lambda expected, results: None, fail=fail)
+
+
+def _first_unsteady(outputs: Sequence[str], results: list[Any], refilled: list[Any]) -> tuple[str, str]:
+    for name, first, second in zip(outputs, results, refilled, strict=True):
+        if isinstance(first, np.ndarray) and isinstance(second, np.ndarray) and first.tobytes() != second.tobytes():
+            return name, f"{name} is {describe(first)}, and with other bytes in fresh memory {describe(second)}"
+    return "", "other results, with other bytes in fresh memory"
