@@ -20,7 +20,7 @@ import onnxruntime as ort
 
 from . import ort_schemas
 from .answers import Refused, Unsupported
-from .calls.ort import device_options, open_session, plugin_options, set_execution, with_initializers
+from .calls.ort import device_options, fix_dimensions, open_session, plugin_options, set_execution, with_initializers
 from .calls.ort_types import PLUGINS, Feed, Loaded, OrtBuild, OrtFacts, OrtProgram, ShapeOnly, Unsteady
 from .calls.ort_values import as_input, ort_value, refilled_results, results_of
 from .guard import GuardedBuffers
@@ -190,6 +190,7 @@ class _Session:
         options.log_severity_level = severity
         options.optimized_model_filepath = build.get("save", "")
         set_execution(options, build.get("parallel", False), build.get("reuse", True), build.get("config", {}))
+        fix_dimensions(options, build.get("dimensions", {}))
         with_initializers(options, self._constants)
         try:
             model = build.get("model", self._program["model"])

@@ -34,6 +34,12 @@ def with_initializers(options: Any, values: dict[str, Any]) -> Any:
     return options
 
 
+def fix_dimensions(options: Any, extents: dict[str, int]) -> Any:
+    for symbol, extent in extents.items():
+        options.add_free_dimension_override_by_name(symbol, extent)
+    return options
+
+
 def device_options() -> Any:
     """With its fallback on, the CPU would quietly do the work."""
     options = ort.SessionOptions()

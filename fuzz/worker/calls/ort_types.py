@@ -36,6 +36,7 @@ class _BuildExtras(TypedDict, total=False):
     parallel: bool
     reuse: bool  # of buffers, within a run and from one to the next; on by default
     config: dict[str, str]  # session config entries
+    dimensions: dict[str, int]  # symbols that the session replaces with these extents
     trace: bool  # see `Loaded`
     save: str  # a path, to which the model is written as it was loaded and optimized
     model: bytes  # in place of the program's, with the same inputs

@@ -71,7 +71,9 @@ def packed_attention(g: Composer, x: Value) -> Value:
     packed = g.add("Reshape", packed, shape=[batch, length, 3, heads, size])
     parts = g.add_many("Split", 3, packed, split=[1, 1, 1], axis=g.usually(2, -3))
     query, key, value = g.usually(parts, parts[::-1])
-    query, value = (g.add("Squeeze", g.add("Transpose", part, perm=[2, 0, 3, 1, 4]), axes=[0]) for part in (query, value))
+    query, value = (
+        g.add("Squeeze", g.add("Transpose", part, perm=[2, 0, 3, 1, 4]), axes=[0]) for part in (query, value)
+    )
     key = g.add("Transpose", g.add("Squeeze", key, axes=[2]), perm=[0, 2, 3, 1])
     scores = g.add("MatMul", g.either("Mul", query, g.number(x, g.usually(size**-0.5, 1, 0, -2))), key)
     y = g.add("MatMul", g.add("Softmax", scores, axis=g.usually(-1, 3, 2)), value)
