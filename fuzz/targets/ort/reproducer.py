@@ -110,6 +110,9 @@ def _session(build: OrtBuild, how: Opening, constants: Mapping[str, Any], guard:
     if execution != (False, True, {}):
         steps.append(excerpt("ort", "set_execution"))
         options = "set_execution({}, parallel={}, reuse={}, config={!a})".format(options, *execution)
+    if extents := build.get("dimensions"):
+        steps.append(excerpt("ort", "fix_dimensions"))
+        options = f"fix_dimensions({options}, {extents!a})"
     if constants:
         entries = (f'"{name}": ort_value({_source(value)}, {_placing(guard)})' for name, value in constants.items())
         steps += [excerpt("ort", "with_initializers"), "initializers = {" + ", ".join(entries) + "}"]

@@ -20,7 +20,9 @@ def composed_cases(*, max_opset: int = max(OPSETS), families: Sequence[str] | No
 
     A family is a pattern that an optimizer matches, or a near miss of it. Inexact results are operands of later
     nodes, and all values are finite and well conditioned. `options["config"]` holds any session config entries that
-    the graph needs. Shrinks towards the plain form of one family, on one small static input.
+    the graph needs, and `options["dimensions"]` may ask for its symbols to be fixed.
+
+    Shrinks towards the plain form of one family, on one small static input.
     """
     if unknown := set(families or ()) - FAMILIES.keys():
         raise ValueError(f"no family is named {min(unknown)!r}; choose from {', '.join(FAMILIES)}")

@@ -157,6 +157,9 @@ class Composer(Builder):
 
     def case(self) -> Case:
         case = super().case()
-        if not self.config:
-            return case
-        return replace(case, options={"config": " ".join(f"{key}={value}" for key, value in self.config.items())})
+        options: dict[str, str] = {}
+        if self.config:
+            options["config"] = " ".join(f"{key}={value}" for key, value in self.config.items())
+        if any(isinstance(dim, str) for each in case.program.inputs for dim in each.dims or ()) and self.one_in(3):
+            options["dimensions"] = "fixed"
+        return replace(case, options=options)

@@ -2,7 +2,7 @@
 
 from ..graphs.builder import Value
 from .composer import Composer
-from .family import Operand, family
+from .family import Operand, family, since
 
 _EPSILONS = (1e-5, 0.25, 1e-12, 1e-2)  # Only a large one shows when a fusion loses it.
 _ROWS = Operand(dtypes=("float32",) * 5 + ("float16", "float64"))
@@ -74,13 +74,18 @@ def _residual(g: Composer, x: Value) -> Value:
     return g.data([shape[1:] for shape in shapes] if g.misses() else shapes, x.dtype)
 
 
-@family("SkipLayerNormFusion BiasSkipLayerNormFusion", "Add LayerNormalization", _SEQUENCES, weight=3)
+@family("SkipLayerNormFusion", "Add LayerNormalization", _SEQUENCES, weight=2)
 def skip_layer_norm(g: Composer, x: Value) -> Value:
     skip = x if g.misses() else _residual(g, x)
-    if g.one_in(2):
-        if not g.one_in(3):
-            x = g.add("MatMul", x, g.parameter([x.least(-1)] * 2, x.dtype))
-        x = g.either("Add", x, g.along(x))
-    total = g.either("Add", x, skip)
+    total = g.either("Add", g.either("Add", x, g.along(x)) if g.one_in(2) else x, skip)
     y = normalized(g, total)
     return g.add("Add", y, total) if g.one_in(6) else y
+
+
+@family("BiasSkipLayerNormFusion", "MatMul Add LayerNormalization", _SEQUENCES, opsets=since(17), weight=2)
+def projected_skip_layer_norm(g: Composer, x: Value) -> Value:
+    """A bias on the left is not taken by SkipLayerNormFusion, and so is left for this one. It looks through a Cast."""
+    y = g.add("MatMul", x, g.parameter([x.least(-1)] * 2, x.dtype))
+    y = g.cast(y, g.pick((y.dtype, "float32")))
+    y = g.ordered("Add", g.along(y), y)
+    return normalized(g, g.either("Add", y, _residual(g, y)))

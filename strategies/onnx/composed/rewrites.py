@@ -21,7 +21,9 @@ family("NotWhereFusion", "Not Where", _ANY)(algebra.choose_between)
 family("RemoveDuplicateCastTransformer", "Cast", _ANY)(algebra.casts)
 family("CommonSubexpressionElimination ConstantSharing", "Flatten ConstantOfShape", _ANY)(algebra.near_twins)
 family("TransposeOptimizer", "Transpose", _MATRICES_AND_UP, weight=2)(algebra.between_transposes)
-family("ReshapeFusion ConstantFolding", "Shape Reshape", Operand(extents=(2, 3, 1)))(sizes.reshape_by_shape)
+family("ReshapeFusion ConstantFolding FreeDimensionOverrideTransformer", "Shape Reshape", Operand(extents=(2, 3, 1)))(
+    sizes.reshape_by_shape
+)
 family("GatherToSliceFusion", "Range Gather", _ANY)(sizes.gather_a_range)
 
 

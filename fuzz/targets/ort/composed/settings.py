@@ -13,6 +13,7 @@ CHOICES = Choices(
         "execution": ("sequential", "parallel"),
         "reuse": ("on", "off"),  # of buffers, within a run and by the memory pattern of an earlier one
         "guard": ("end", "start"),
+        "dimensions": ("free", "fixed"),  # whether the session is told the extents of the symbols that never vary
     },
     others=("provider", "config"),
 )
@@ -23,6 +24,16 @@ _ENTRY = re.compile(r"[\w.]+=[\w.,:;-]*", re.ASCII)
 def entries(case: Case) -> list[str]:
     """Of the session's configuration, each as "key=value"."""
     return case.options.get("config", "").split()
+
+
+def _steady_symbols(case: Case) -> dict[str, int]:
+    extents: dict[str, set[int]] = {}
+    for declared in case.program.inputs:
+        for feed in case.feeds:
+            for dim, extent in zip(declared.dims or (), feed[declared.name].shape, strict=False):
+                if isinstance(dim, str):
+                    extents.setdefault(dim, set()).add(extent)
+    return {symbol: min(seen) for symbol, seen in extents.items() if len(seen) == 1}
 
 
 def fault(case: Case) -> str | None:
@@ -41,6 +52,7 @@ def reference_build(case: Case) -> OrtBuild:
 def usual_build(case: Case) -> OrtBuild:
     return {
         **build(option(case, "optimize"), case.options),
+        "dimensions": _steady_symbols(case) if option(case, "dimensions") == "fixed" else {},
         "parallel": option(case, "execution") == "parallel",
         "reuse": option(case, "reuse") == "on",
         "config": dict(entry.split("=", 1) for entry in entries(case)),

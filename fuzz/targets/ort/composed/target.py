@@ -137,12 +137,12 @@ class Composed(OrtTarget):
 
     def size(self, case: Case) -> tuple[int, ...]:
         size = simplify.size(case, approximate("CPU"))
-        optimize, execution, reuse, guard = CHOICES.ranks(case)
+        optimize, execution, reuse, guard, dimensions = CHOICES.ranks(case)
         return (
             size.feeds,
             provider(case) != "CPU",
             optimize > 0,
-            execution + reuse + len(entries(case)),
+            execution + reuse + dimensions + len(entries(case)),
             size.nodes,
             families.particularity(case),
             size.classes,
