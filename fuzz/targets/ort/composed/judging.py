@@ -20,6 +20,8 @@ from ....verdicts import PASS, Verdict, worst
 from ...tensor.judging import judge_one, stage_of
 from ..dialect import dialect
 from ..optimizers import lost_kernels_refused
+from .liberties import leeway
+from .settings import entries
 
 REFERENCE, USUAL = 0, 1  # the builds
 
@@ -96,7 +98,8 @@ class _Runs:
 
     @functools.cached_property
     def _bounds(self) -> dict[str, Value]:
-        return bounds(self._program, self._seen, dialect(self.provider))
+        liberties = leeway(self._program, [*self.passes, *entries(self.case)])
+        return bounds(self._program, self._seen, dialect(self.provider), liberties)
 
     def _strength(self) -> Strength:
         """That of the weakest oracle among the nodes'."""

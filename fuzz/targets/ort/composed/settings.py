@@ -6,6 +6,7 @@ from .....oracles.tensor import Case
 from ....worker.calls.ort_types import OrtBuild
 from ...tensor.options import Choices
 from ..base import LEVELS, build
+from .liberties import precise_config
 
 CHOICES = Choices(
     {
@@ -25,6 +26,10 @@ def entries(case: Case) -> list[str]:
     return case.options.get("config", "").split()
 
 
+def _config(case: Case) -> dict[str, str]:
+    return dict(entry.split("=", 1) for entry in entries(case))
+
+
 def fault(case: Case) -> str | None:
     if odd := next((entry for entry in entries(case) if not _ENTRY.fullmatch(entry)), None):
         return f"option config must be entries of the form key=value, and {odd!r} is not"
@@ -35,7 +40,7 @@ def fault(case: Case) -> str | None:
 
 def reference_build(case: Case) -> OrtBuild:
     """Unoptimized, one node after the other, each result in a buffer of its own."""
-    return {**usual_build(case), "level": LEVELS["off"], "without": None, "parallel": False, "reuse": False}
+    return {**build("off", case.options), "without": None, "reuse": False, "config": _config(case)}
 
 
 def usual_build(case: Case) -> OrtBuild:
@@ -43,5 +48,5 @@ def usual_build(case: Case) -> OrtBuild:
         **build(option(case, "optimize"), case.options),
         "parallel": option(case, "execution") == "parallel",
         "reuse": option(case, "reuse") == "on",
-        "config": dict(entry.split("=", 1) for entry in entries(case)),
+        "config": _config(case) | precise_config(case.program),
     }

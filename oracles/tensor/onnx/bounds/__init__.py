@@ -17,7 +17,7 @@ from ...values import Inexact, Value
 from . import algebraic, moving, nonlinear, quantized  # noqa: F401 (importing them fills the table)
 from .enclosure import RULES, Enclosure, NoBound, Step
 
-__all__ = ["Leeway", "bounds", "says_nothing"]
+__all__ = ["Enclosure", "Leeway", "bounds", "says_nothing"]
 
 Leeway: TypeAlias = Callable[[Node, Mapping[str, Enclosure]], Mapping[int, Array | float]]
 """Given a node and the values so far: by how much a system may change each operand on purpose, by position."""
@@ -63,9 +63,9 @@ def _results(step: Step, known: Mapping[str, object]) -> Sequence[Enclosure]:
     try:
         if not step.has_oracle():
             return _as_seen(step, [known.get(name) for name in node.outputs])
-        if rule := RULES.get(node.op):
-            return rule(step)
-        return step.own_results()
+        results = RULES.get(node.op, Step.own_results)(step)
+        # Whether a result overflows or is NaN may depend on how it is computed.
+        return [result.opened(~np.isfinite(result.center)) if result.is_float else result for result in results]
     except NoBound:
         return ()
 

@@ -70,7 +70,7 @@ def polynomial(step: Step) -> list[Enclosure]:
         peak = unsigned({at: operand.magnitude + operand.slack for at, operand in data.items()})
     if not result.is_float:
         return [_unless_it_wraps(result.widened(peak - magnitude), peak)]
-    roundings = max(operand.roundings for operand in data.values()) + _TERMS[op](step, result.center) + 1
+    roundings = max(operand.roundings for operand in data.values()) + _TERMS[op](step, result.center) + len(data) + 1
     unit = _unit(step) if step.is_exact else 0.0
     error = peak - magnitude + rounding(peak, result.center.dtype, roundings, unit)
     return [replace(result.widened(error), magnitude=magnitude, roundings=roundings, unit=unit)]

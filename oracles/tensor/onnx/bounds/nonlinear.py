@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...case import Array
-from .enclosure import Enclosure, NoBound, Step, hull, rounding, rule
+from .enclosure import Enclosure, Step, hull, rounding, rule
 
 # Each is monotone on either side of zero, or of the point given here.
 _TURNING_POINTS = {"HardSwish": -1.5, "Gelu": -0.7517915, "Mish": -1.1924312}
@@ -155,7 +155,7 @@ def normalization(step: Step) -> list[Enclosure]:
     x, scale, bias = step.operand(0), step.operand(1), step.optional(2)
     result, *statistics = step.at_centers()
     if x.center.size == 0:
-        raise NoBound
+        return [result, *statistics]
     by_channel = step.node.op == "InstanceNormalization"
     first = 2 if by_channel else int(step.number("axis", -1)) % x.center.ndim
 
@@ -165,16 +165,17 @@ def normalization(step: Step) -> list[Enclosure]:
     def aligned(values: Array) -> Array:
         return values.reshape(-1, *[1] * (x.center.ndim - 2)) if by_channel else values
 
-    # The statistics are kept in float32 by default, whatever the type of the data.
-    dtype = x.center.dtype if x.center.dtype == np.float16 else np.dtype(np.float32)
-    count = x.center.size // mean(x.wide).size
     deviations = x.wide if step.node.op == "RMSNormalization" else x.wide - mean(x.wide)
     sigma = np.sqrt(mean(deviations**2) + step.number("epsilon", 1e-5))
-    sigma_error = np.sqrt(mean(x.slack**2)) + rounding(2 * mean(x.wide**2), np.dtype(np.float32), count + 4) / sigma
+    sigma_error = np.sqrt(mean(x.slack**2))
+    least = np.maximum(sigma - sigma_error, 0)
     normal = abs(deviations) / sigma
-    error = (x.slack + mean(x.slack) + normal * sigma_error) / np.maximum(sigma - sigma_error, 0)
-    peak = (normal + error) * aligned(abs(scale.wide) + scale.slack)
-    error = peak - normal * aligned(abs(scale.wide)) + rounding(peak, dtype, 4)
+    error = (x.slack + mean(x.slack) + normal * sigma_error) / least
+    error = error * aligned(abs(scale.wide)) + (normal + error) * aligned(scale.slack)
     if bias:
         error = error + aligned(bias.slack)
-    return [result.widened(error + result.slack), *(value.opened(not x.is_exact) for value in statistics)]
+    # The node's own rounding is known at the centres. It grows with the values, and with the cube of 1 / sigma.
+    farthest = step.at({0: (x.wide + np.copysign(x.slack, deviations)).astype(x.center.dtype)})[0]
+    own = np.maximum(result.slack, farthest.slack) * ((sigma + sigma_error) / least) ** 3
+    error = error + rounding(error, x.center.dtype, 4) + own - result.slack
+    return [result.widened(error), *(value.opened(not x.is_exact) for value in statistics)]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...bounded import Bounded
 from ...case import Array
 from .enclosure import Enclosure, NoBound, Step, hull, rounding, rule
 
@@ -51,6 +52,25 @@ def dequantize(step: Step) -> list[Enclosure]:
     unit = scale.quantum * x.quantum if step.is_exact else 0.0
     error = error + rounding(np.asarray(magnitude + error), result.center.dtype, 3, unit)
     return [replace(result.widened(error), magnitude=magnitude, roundings=3, unit=unit)]
+
+
+@rule("DynamicQuantizeLinear")
+def dynamic_quantize(step: Step) -> list[Enclosure]:
+    """Each end of the range moves by no more than the largest error. The scale and the zero point follow."""
+    x = step.operand(0)
+    steps, scale, zero = step.at_centers()
+    if x.is_exact:
+        return [steps, scale, zero]
+    float32 = x.center.dtype
+    data = Bounded(x.wide, x.slack, float32)
+    low, high = (Bounded(np.asarray(end(initial=0)), x.slack.max(), float32) for end in (x.wide.min, x.wide.max))
+    size = (high - low) / 255
+
+    def doubt(quotient: Bounded) -> Array:
+        return np.rint(quotient.value + quotient.error) - np.rint(quotient.value - quotient.error)
+
+    offset = doubt(low / size)
+    return [steps.widened(doubt(data / size) + offset), scale.widened(size.error), zero.widened(offset)]
 
 
 @rule("MatMulInteger")
