@@ -56,7 +56,7 @@ def matmul_n_bits(c: Context) -> Call:
         scales=Data(c.pick(((n, blocks), (n * blocks,))), _SCALES),
         zero_points=c.optional(zero_points),
         g_idx=c.when(c.one_in(3) and bits == 4, Indices((k,), blocks)),
-        bias=c.optional(Data((n,))),
+        bias=c.optional(Data((n,), constant=True)),  # Shape inference needs its extent.
         K=k,
         N=n,
         bits=Choice((2, 4, 8), bits),

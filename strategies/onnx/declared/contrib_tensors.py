@@ -80,6 +80,7 @@ def trilu(c: Context) -> Call:
 
 @declare("contrib-UnfoldTensor")
 def unfold_tensor(c: Context) -> Call:
+    c.dtype(among=("float32", "float64", "int32", "int64"))  # The kernel is registered for others, but refuses them.
     shape = c.shape(c.rank(1))
     axis = c.integer(0, len(shape) - 1)
     return Call(Data(shape), dim=Axis(len(shape), axis), size=c.integer(1, shape[axis]), step=c.optional(c.extent()))

@@ -25,10 +25,11 @@ def tokenizer(c: Context) -> Call:
 
 @declare("contrib-WordConvEmbedding")
 def word_conv_embedding(c: Context) -> Call:
+    """The character 0 is padding."""
     words, filters, depth = c.shape(3)
     window, alphabet = c.integer(1, 3), 1 + c.extent()
     return Call(
-        Indices((words, window + c.integer(0, 3)), alphabet),
+        Indices((words, window + c.integer(0, 3)), alphabet, low=0 if c.one_in(4) else 1),
         W=Data((filters, 1, window, depth)),
         B=Data((filters,)),
         C=Data((alphabet, depth)),
