@@ -150,6 +150,8 @@ def marks(signature: Signature, failure: Failure) -> list[str]:
         # In a kernel, each missing check needs its own fix, even where all end in one instruction.
         features = () if clues.guilty_pass else clues.features
         found.append(" ".join([failure.outcome.site, clues.rule, *features]))
+        if is_bare(signature, failure):  # So that it meets the same death with a needless change to an operand.
+            found.append(" ".join([*clues.subject, failure.outcome.site]))
     if clues.template and not clues.guilty_pass:
         found.append(" ".join([*clues.subject, clues.backend, clues.template]))
     return found

@@ -125,6 +125,7 @@ class Target(ABC, Generic[C]):
     group: int = 1  # cases that go to the system in one request, whose programs must then be lists of parts
     stride: int = 1  # cheap cases that are drawn, then run, then judged together, which keeps the CPU's caches warm
     shrink_runs: int = 400  # runs of the system that each phase of shrinking may spend
+    lowers_choices: bool = False  # Its failures are so many that a quick shrink of their choices must do.
     engine: Engine = "hypothesis"  # the one that the benchmark favours, for runs that are bounded by time
 
     @abstractmethod

@@ -136,15 +136,33 @@ class Replay(ChoiceSource):
         return value
 
 
+def _stacks_by_site(choices: Sequence[Choice]) -> dict[int, list[int]]:
+    """Each site pops its own in turn, so a change does not shift the others."""
+    stacks = defaultdict(list)
+    for site, value in reversed(choices):
+        stacks[site].append(value)
+    return stacks
+
+
+class Edited(ChoiceSource):
+    """Recorded choices with some changed. Where they run out, it takes the simplest."""
+
+    def __init__(self, choices: Sequence[Choice]) -> None:
+        super().__init__(_NO_CHANCE)
+        self._stacks = _stacks_by_site(choices)
+
+    def _choose(self, span: int, site: int, sample: Sampler) -> int:
+        stack = self._stacks.get(site)
+        return min(stack.pop(), span - 1) if stack else 0
+
+
 class Mutant(Leaning):
-    """A parent's choices with some changed. Each site reads its own in turn, so a change does not shift the others."""
+    """A parent's choices with some changed."""
 
     def __init__(self, rng: Random, promises: Promises, choices: list[Choice], origin: Origin) -> None:
         super().__init__(rng, promises)
         self.origin = origin
-        self._stacks: defaultdict[int, list[int]] = defaultdict(list)
-        for site, value in reversed(choices):
-            self._stacks[site].append(value)
+        self._stacks = _stacks_by_site(choices)
 
     def _choose(self, span: int, site: int, sample: Sampler) -> int:
         stack = self._stacks.get(site)

@@ -12,6 +12,7 @@ from ..identity import Signature, cause_of, stands_for
 from ..observation import adapter_traceback
 from ..runner.client import Abandoned, Worker
 from ..search import draws
+from ..search.lowering import lower
 from ..target import Target
 from ..verdicts import Failure, Verdict
 from .harness_errors import UNJUDGED, Guard, HarnessErrors
@@ -93,7 +94,7 @@ class Shrinker(Generic[C]):
                 start = success or 0
 
     def by_choices(self, strategy: SearchStrategy[C], choices: Sequence[int]) -> None:
-        """Let Hypothesis shrink the choices that drew the original, which keeps related operands in step."""
+        """Shrink the choices that drew the original, which keeps related operands in step."""
         is_spent = self._start_phase()
         draws_left = self._target.shrink_runs // 2  # Most of the cost is Hypothesis's own.
 
@@ -105,10 +106,12 @@ class Shrinker(Generic[C]):
                     return self._consider(case, like=self._original)
             raise draws.Enough
 
+        shrink = lower if self._target.lowers_choices else draws.shrink
         best_case, best_failure, best_size = self.case, self.failure, self.size
         self._keep(self._original_case, self._original)
         try:
-            draws.shrink(strategy, choices, fails)
+            with contextlib.suppress(draws.Enough):
+                shrink(strategy, choices, fails)
             self.by_structure()
         finally:
             if best_size <= self.size:

@@ -73,6 +73,7 @@ class Calls(Drawn):
     summary = "A valid call of any operator, with none, one or two changes"
     oracle = "the ONNX operator specification where an independent oracle models the call, or else ONNX Runtime itself"
     share = 3.0
+    lowers_choices = True
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
         return self.strategy_for(list(overloads(facts)), facts, options)
@@ -158,7 +159,8 @@ class Calls(Drawn):
         if overrun := _overrun_operand(case, failure, probe):
             return replace(clues, operand=overrun, summary=f"outside {overrun}{condition}")
         operands = " ".join(sorted({change.operand for change in changes}))
-        return replace(clues, operand=operands, summary=f"{failure.outcome.message}{condition}")
+        words = consistency.last_words(failure.outcome)
+        return replace(clues, operand=operands, template=words, summary=f"{words or failure.outcome.message}{condition}")
 
     def excuse(self, case: Case, failure: Failure, probe: Probe[Case]) -> str | None:
         return super().excuse(case, failure, probe) if is_modelled(case) else None

@@ -1,5 +1,6 @@
 """The oracles that every operator has: ONNX Runtime may not die, read what it never wrote, or contradict itself."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from ....oracles.expectation import Unspecified
 from ....oracles.tensor import Case
 from ....oracles.tensor.values import describe
 from ....strategies.onnx.calls import operator_name
-from ...observation import Build
+from ...observation import Build, Outcome
 from ...verdicts import PASS, Failure, Kind, Place, Verdict, judge_outcome
 from ...worker.calls.ort_shapes import contradicts
 from ..tensor.judging import stage_of
@@ -21,6 +22,7 @@ MISINFERRED = "inferred-shape"
 
 NO_ORACLE = Unspecified("no oracle knows this call's result")
 
+_ASSERTION = re.compile(r"(\w+)(?:\.h)?:\d+: .*Assertion")  # of libstdc++, with the header that it is in
 # Their results change from run to run in any case.
 _RANDOM = frozenset(
     "RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli Dropout Sampling".split()  # noqa: SIM905
@@ -53,8 +55,7 @@ def judge(case: Case, build: Build) -> Verdict:
             expected=expected or "results, or a clean error",
             observed=observed,
             outcome=outcome,
-            # Damage to the heap shows wherever the allocator next looks. Any other death is kept to its place.
-            detail=detail or (outcome.frames[0] if outcome.fault and outcome.frames else ""),
+            detail=detail or _place_of_death(outcome),
             stage=stage_of(build),
             place=Place(name=output) if output else None,
             maybe_invalid=not is_valid,
@@ -81,6 +82,23 @@ def judge(case: Case, build: Build) -> Verdict:
                     observed = f"{output} has shape {list(result.shape)}"
                     return Verdict.of(fail("wrong-result", observed, expected, MISINFERRED, output))
     return judge_outcome(NO_ORACLE, outcome, compare=lambda expected, results: None, fail=fail)
+
+
+def last_words(outcome: Outcome) -> str:
+    """Of a death that has left no stack. Damage to the heap shows wherever the allocator next looks, in any words."""
+    if outcome.status != "died" or outcome.frames:
+        return ""
+    if outcome.out_of_bounds:
+        return "damaged heap"
+    assertion = _ASSERTION.search(outcome.log)
+    return f"failed assertion in {assertion[1]}" if assertion else outcome.message
+
+
+def _place_of_death(outcome: Outcome) -> str:
+    """Shrinking keeps to it. Every failed check of a span ends in one function, so there the callers count too."""
+    if not outcome.frames:
+        return last_words(outcome)
+    return outcome.frames[0] if outcome.fault else outcome.site
 
 
 def _first_unsteady(outputs: Sequence[str], results: list[Any], refilled: list[Any]) -> tuple[str, str]:
