@@ -22,7 +22,7 @@ def lower(strategy: SearchStrategy[C], values: Sequence[int], fails: Callable[[C
     def is_kept(start: int, lowered: Sequence[int]) -> bool:
         nonlocal choices
         edited = list(choices)
-        for position, value in enumerate(lowered[: len(edited) - start], start):
+        for position, value in zip(range(start, len(edited)), lowered, strict=False):
             edited[position] = edited[position][0], value
         if edited == choices:
             return False
