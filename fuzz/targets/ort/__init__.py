@@ -1,7 +1,8 @@
 """Targets for ONNX Runtime."""
 
 from .composed import COMPOSED
+from .damaged import DAMAGED
 from .model import MODEL_TARGET
 from .targets import GRAPHS, OPERATORS, SPLIT
 
-TARGETS = (SPLIT, OPERATORS, GRAPHS, COMPOSED, MODEL_TARGET)
+TARGETS = (SPLIT, OPERATORS, GRAPHS, COMPOSED, DAMAGED, MODEL_TARGET)
