@@ -1,8 +1,9 @@
 """Targets for ONNX Runtime."""
 
+from .calls import CALLS
 from .composed import COMPOSED
 from .damaged import DAMAGED
 from .model import MODEL_TARGET
 from .targets import GRAPHS, OPERATORS, SPLIT
 
-TARGETS = (SPLIT, OPERATORS, GRAPHS, COMPOSED, DAMAGED, MODEL_TARGET)
+TARGETS = (SPLIT, OPERATORS, CALLS, GRAPHS, COMPOSED, DAMAGED, MODEL_TARGET)
