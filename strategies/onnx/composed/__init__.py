@@ -20,7 +20,9 @@ def composed_cases(*, max_opset: int = max(OPSETS), families: Sequence[str] | No
 
     A family is a pattern that an optimizer matches, or a near miss of it. Inexact results are operands of later
     nodes, and all values are finite and well conditioned. `options["config"]` holds any session config entries that
-    the graph needs. Shrinks towards the plain form of one family, on one small static input.
+    the graph needs, and `options["dimensions"]` may ask for its symbols to be fixed.
+
+    Shrinks towards the plain form of one family, on one small static input.
     """
     if unknown := set(families or ()) - FAMILIES.keys():
         raise ValueError(f"no family is named {min(unknown)!r}; choose from {', '.join(FAMILIES)}")
@@ -32,7 +34,7 @@ def composed_cases(*, max_opset: int = max(OPSETS), families: Sequence[str] | No
     def generate(choose: Chooser) -> Case:
         first = choose.pick(wanted)
         opset = choose.pick([opset for opset in first.opsets if opset <= max_opset])
-        g = Composer(choose, opset, feeds=choose.pick((1, 1, 2, 3)))
+        g = Composer(choose, opset, feeds=choose.pick((1, 2, 2, 2) if first.takes.batched else (1, 1, 2, 3)))
         start = first.takes.draw(g)
         g.pool.append(start)
         for _ in range(choose.pick((0, 0, 0, 0, 1, 2))):
