@@ -227,3 +227,7 @@ class Target(ABC, Generic[C]):
     def inventory(self) -> frozenset[str]:
         """Every "SUBJECT: RULE OR CLASS" that verdicts can name as exercised."""
         return frozenset()
+
+    def inventory_on(self, facts: Facts) -> frozenset[str]:
+        """The same, for a target whose subjects depend on the installation."""
+        return self.inventory()

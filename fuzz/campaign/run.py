@@ -147,6 +147,7 @@ def probe(target: Target[Any], workers: Workers, options: Mapping[str, str]) -> 
     try:
         worker = workers.get(target.system)
         state.release = worker.release
+        state.inventory = target.inventory_on(worker.facts)
         state.error = target.lacks(worker.facts, options)
     except Unavailable as error:
         state.error = f"{error}; {target.system.install}"

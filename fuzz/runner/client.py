@@ -38,6 +38,7 @@ class Worker:
         self.system = system
         self.environment = environment
         self.timeout = environment.timeout_for(system)  # for one step of the last build
+        self.memory = environment.memory  # likewise
         # Arrays of the native blocks and Python branches first hit. Whoever asked for coverage takes them.
         self.blocks: list[Any] = []
         self.branches: list[Any] = []
@@ -45,7 +46,7 @@ class Worker:
         self._say = say
         self._warn = warn or say
         self._library = system.library
-        self._on_gpu = False
+        self._address_space: int | None = environment.memory
         self.server = Server(system, environment, self._library, abandon, say, self._warn)
 
     def __enter__(self) -> Self:
@@ -92,9 +93,12 @@ class Worker:
         """After a death the program is loaded again, for the input sets that are left."""
         on_gpu = bool(build.get("gpu"))
         self.timeout = self.environment.timeout_for(self.system, gpu=on_gpu, slow=build.get("seconds", 0))
-        if on_gpu != self._on_gpu:  # The limits differ, and an open device slows everything else.
+        memory = max(self.environment.memory, build.get("memory", 0))
+        # GPU drivers reserve far more address space than they use. Resident memory is watched in any case.
+        address_space = None if on_gpu else memory + build.get("address_space", 0)
+        if (memory, address_space) != (self.memory, self._address_space):  # Also, an open device slows everything.
             self.refresh()
-        self._on_gpu = on_gpu
+        self.memory, self._address_space = memory, address_space
         program, *input_sets = request.frames
         result = self._load_and_run(build, program, input_sets, haste)
         while len(result.runs) < len(input_sets):
@@ -142,14 +146,12 @@ class Worker:
     def _require_child(self) -> None:
         if self.server.has_child:
             return
-        # GPU drivers reserve far more address space than they use. Resident memory is watched in any case.
-        address_space = None if self._on_gpu else self.environment.memory
         try:
-            self.server.fork(address_space)
+            self.server.fork(self.memory, self._address_space)
         except ServerGone:
             self._restart()
             try:
-                self.server.fork(address_space)
+                self.server.fork(self.memory, self._address_space)
             except ServerGone:
                 raise HarnessError(f"the {self.system.title} worker cannot start a process") from None
 

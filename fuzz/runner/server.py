@@ -115,7 +115,8 @@ class Server:
             self.close()
             raise
         self.process = psutil.Process(self._group.process.pid)
-        self._most_resident = self.process.memory_info().rss + environment.memory
+        self._own_resident = self.process.memory_info().rss
+        self._most_resident = self._own_resident + environment.memory
 
     def _spawn(self, library: str | None) -> None:
         python = self._environment.python
@@ -179,7 +180,8 @@ class Server:
     def has_child(self) -> bool:
         return self._child is not None
 
-    def fork(self, address_space: int | None) -> None:
+    def fork(self, memory: int, address_space: int | None) -> None:
+        self._most_resident = self._own_resident + memory
         ours, theirs = socket.socketpair()
         try:
             with theirs:

@@ -47,7 +47,7 @@ def reproduction(worker: Worker, signature: Signature, failure: Failure) -> Repr
     title = _title(signature, failure)
     if failure.blame == "system":
         title = f"{worker.system.title} {worker.release}: {title}"
-    return Reproduction(title, failure, worker.timeout, worker.environment.memory)
+    return Reproduction(title, failure, worker.timeout, worker.memory)
 
 
 def _title(signature: Signature, failure: Failure) -> str:

@@ -221,9 +221,8 @@ class Pipeline:
         what = reproduction(worker, signature, failure)
         contents = target.reproducer(case, what)
         with self.store.draft(contents) as draft:
-            confirmation = confirm(
-                draft, failure.kind, target.system, worker.environment, self.all_is_over, what.timeout
-            )
+            environment = replace(worker.environment, memory=what.memory)
+            confirmation = confirm(draft, failure.kind, target.system, environment, self.all_is_over, what.timeout)
             if not confirmation.reproduced:
                 return None
             record = describe(failing, signature, confirmation, contents)

@@ -20,6 +20,7 @@ import onnxruntime as ort
 
 from . import ort_schemas
 from .answers import Refused, Unsupported
+from .calls.marked import marked_array, marks_of
 from .calls.ort import device_options, fix_dimensions, open_session, plugin_options, set_execution, with_initializers
 from .calls.ort_types import PLUGINS, Feed, Loaded, OrtBuild, OrtFacts, OrtProgram, ShapeOnly, Unsteady
 from .calls.ort_values import as_input, ort_value, refilled_results, results_of
@@ -153,14 +154,10 @@ class _Session:
         self.artefacts = Loaded(shapes=shapes, types=types, passes=self._passes() if build.get("trace") else [])
 
     def __call__(self, feed: Feed) -> list[Any] | Unsteady:
-        inputs = self._converted(feed, as_input, "input")
-
-        def run() -> list[Any]:
-            try:
-                return results_of(self._session, inputs)
-            except Exception as error:
-                raise answer_for(error) from None
-
+        if most_marks := self._program.get("marks"):
+            results = self._run({name: marked_array(**tensor) for name, tensor in feed.items()})
+            return [marks_of(result, most_marks) for result in results]
+        run = functools.partial(self._run, self._converted(feed, as_input, "input"))
         results = run()
         most = self._program.get("result_bytes", _MAX_RESULT_BYTES)
         sendable = [_sendable(result, most) for result in results]
@@ -169,6 +166,12 @@ class _Session:
                 if refilled := refilled_results(run, results):
                     return Unsteady(results=sendable, refilled=[_sendable(result, most) for result in refilled])
         return sendable
+
+    def _run(self, inputs: dict[str, Any]) -> list[Any]:
+        try:
+            return results_of(self._session, inputs)
+        except Exception as error:
+            raise answer_for(error) from None
 
     def _converted(self, feed: Feed, convert: Callable[..., Any], kind: str) -> dict[str, Any]:
         try:

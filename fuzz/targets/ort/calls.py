@@ -24,7 +24,7 @@ from ...worker.calls.ort_types import OrtProgram
 from ..tensor import editing
 from ..tensor.options import with_options
 from . import consistency
-from .base import build, check_options, option, serialized
+from .base import build, check_options, counted, option, serialized
 from .dialect import DIALECT
 from .reproducer import reproducer
 from .system import newest_opset
@@ -81,7 +81,7 @@ class Calls(Drawn):
     def subjects(self, facts: Facts) -> list[Subject]:
         subjects = []
         for name, (*_, newest) in overloads(facts).items():
-            strength = "exact" if name in DIALECT.operators else "consistency"
+            strength = DIALECT.operators[name].strength if name in DIALECT.operators else "consistency"
             aliases = (newest.op, f"{newest.domain}.{newest.op}") if newest.domain else ()
             subjects.append(Subject(name, "operator", strength, aliases))
         return subjects
@@ -89,6 +89,9 @@ class Calls(Drawn):
     def strategy_for(self, names: Sequence[str], facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
         every = overloads(facts)
         return self._with_settings(call_cases({name: every[name] for name in names}), ("off",) * 3 + ("all",), options)
+
+    def inventory_on(self, facts: Facts) -> frozenset[str]:
+        return frozenset(f"{name}: valid" for name in overloads(facts))
 
     def _program(self, case: Case) -> OrtProgram:
         program = super()._program(case)
@@ -100,19 +103,20 @@ class Calls(Drawn):
         if is_modelled(case):
             (verdict,) = super().judge(case, observation)
             if verdict.result != "inconclusive" or observation[0].runs[0].status != "returned":
-                return [replace(verdict, counts=frozenset({"strength: exact"} if verdict.is_judged else ()))]
+                has_run = observation[0].runs[0].status == "returned"
+                return [verdict if has_run else replace(verdict, exercised=frozenset())]
             case = replace(case, changes=None)  # The oracle has left the result open.
         elif observation[0].runs[0].status == "died" and (twin := _modelled_twin(case)):
             (verdict,) = super().judge(twin, observation)
             if verdict.failure and verdict.failure.rule:
-                return [replace(verdict, exercised=frozenset(), counts=frozenset({"strength: consistency"}))]
+                return [replace(verdict, exercised=frozenset(), counts=counted(verdict, "consistency"))]
         verdict = consistency.judge(case, observation[0])
         has_run = case.changes == () and observation[0].runs[0].status == "returned"
         return [
             replace(
                 verdict,
                 exercised=frozenset({f"{consistency.subject_of(case)}: valid"} if has_run else ()),
-                counts=frozenset({"strength: consistency"} if verdict.is_judged else ()),
+                counts=counted(verdict, "consistency"),
             )
         ]
 
@@ -160,7 +164,9 @@ class Calls(Drawn):
             return replace(clues, operand=overrun, summary=f"outside {overrun}{condition}")
         operands = " ".join(sorted({change.operand for change in changes}))
         words = consistency.last_words(failure.outcome)
-        return replace(clues, operand=operands, template=words, summary=f"{words or failure.outcome.message}{condition}")
+        return replace(
+            clues, operand=operands, template=words, summary=f"{words or failure.outcome.message}{condition}"
+        )
 
     def excuse(self, case: Case, failure: Failure, probe: Probe[Case]) -> str | None:
         return super().excuse(case, failure, probe) if is_modelled(case) else None

@@ -28,7 +28,7 @@ from ..tensor.judging import stage_of
 from ..tensor.literals import literal
 from ..tensor.options import Choices, with_options
 from . import reproducer
-from .base import LEVELS, build, provider
+from .base import LEVELS, build, counted, provider
 from .dialect import DIALECT
 from .optimizers import guilty_optimizer
 from .system import ORT, VARIABLES, newest_opset, provider_named, provider_problem
@@ -154,7 +154,7 @@ class DamagedModels(Target[DamagedCase]):
 
         verdict = self._verdict(outcome, fail, may_take_long=_may_take_long(case, stage))
         exercised = frozenset(f"{name}: judged" for name in _names(case.damages) if verdict.is_judged)
-        return [replace(verdict, exercised=exercised)]
+        return [replace(verdict, exercised=exercised, counts=counted(verdict, "consistency"))]
 
     def _verdict(self, outcome: Outcome, fail: Any, *, may_take_long: bool) -> Verdict:
         match outcome.status:

@@ -25,6 +25,7 @@ class _ProgramExtras(TypedDict, total=False):
     only: list[str]  # the inputs and initializers to guard, if not all. The others lie among zeros.
     refill: bool  # Run each input set again, with other bytes in fresh memory: see `Unsteady`.
     result_bytes: int  # A larger result comes as `ShapeOnly`. By default 256 MiB.
+    marks: int  # Inputs and results are as `marked.py` has them, a result with at most so many marks.
 
 
 class OrtProgram(_ProgramExtras):
