@@ -1,4 +1,4 @@
-"""Shrinking a case by lowering the choices that drew it. It needs about a tenth of the runs of Hypothesis's shrinker."""
+"""Shrinking a case by lowering the choices that drew it. It needs far fewer runs than Hypothesis's shrinker."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from hypothesis import assume
 from hypothesis import strategies as st
+from hypothesis.errors import UnsatisfiedAssumption
 
 from ...oracles.tensor.case import Shape
 from ...oracles.tensor.onnx.marked import Marked, MarkedCall, results
@@ -205,7 +205,8 @@ def huge_calls(
     def generate(choose: Chooser) -> MarkedCall:
         op = choose.pick(ops)
         call = _GENERATORS[op](_Draft(choose, op, choose.pick(sizes)))
-        assume(sum(map(byte_size, results(call))) <= MOST_RESULT_BYTES)
+        if sum(map(byte_size, results(call))) > MOST_RESULT_BYTES:
+            raise UnsatisfiedAssumption
         return call
 
     return chosen(generate)

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import ctypes
 import math
+import mmap
 from typing import Any
 
 import numpy as np
 
-from .guard import guarded_pages
+_MAP_NORESERVE = 0x4000  # or Linux would refuse a map that is larger than its memory
+_MADV_HUGEPAGE = 14  # Reading the zeros then takes far fewer faults.
 
 
 def marked_array(dtype: str, shape: list[int], marks: list[list[int]]) -> Any:
-    """It ends at an inaccessible page. Before it are more, as far as an offset that wraps at 32 bits reaches."""
-    itemsize = np.dtype(dtype).itemsize
-    pages = guarded_pages(math.prod(shape) * itemsize, gap=itemsize << 31)
-    # MADV_HUGEPAGE, with which reading the zeros takes far fewer faults.
-    ctypes.CDLL(None).madvise(ctypes.c_void_p(pages.ctypes.data), ctypes.c_size_t(pages.size), 14)
-    array = np.ndarray(math.prod(shape), dtype, pages, pages.size - math.prod(shape) * itemsize)
+    """It ends at an inaccessible page. The guards are as wide as an index that wraps at 32 bits reaches."""
+    nbytes, gap = math.prod(shape) * np.dtype(dtype).itemsize, np.dtype(dtype).itemsize << 31
+    size = nbytes + -nbytes % mmap.PAGESIZE + 2 * gap
+    memory = np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE), np.uint8)
+    libc = ctypes.CDLL(None)
+    libc.madvise(ctypes.c_void_p(memory.ctypes.data), ctypes.c_size_t(size), _MADV_HUGEPAGE)
+    for guard in (memory[:gap], memory[-gap:]):
+        if libc.mprotect(ctypes.c_void_p(guard.ctypes.data), ctypes.c_size_t(gap), 0):
+            raise MemoryError("mprotect failed")
+    array = memory[-gap - nbytes : -gap].view(dtype)
     for place, value in marks:
         array[place] = value
     return array.reshape(shape)
