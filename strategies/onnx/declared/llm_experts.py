@@ -1,7 +1,7 @@
 """Mixtures of experts, and their routers."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...roles import Choice, Data, Flag, Scalar
 from ..calls import Call, Context, declare
@@ -9,13 +9,22 @@ from .contrib_quantized import SCALES
 
 _ACTIVATIONS = ("swiglu", "relu", "gelu", "silu", "identity")
 _BYTES = (0, 1, 0x18, 0x7F, 0x80, 0xA5, 0xFF)
-# The kind of quantization, its bits, its block, `weights_prepacked`, and the scales' type if it is not the input's.
+
+
+class _Layout(NamedTuple):
+    quantization: str
+    bits: int
+    block: int
+    prepacked: int
+    scale_type: str | None = None  # if it is not the input's
+
+
 _SHARED_LAYOUTS = (
-    ("int", 3, 32, 0, None),
-    ("int", 4, 32, 1, None),
-    ("int", 2, 64, 1, None),
-    ("nvfp4", 4, 16, 1, "float8_e4m3fn"),
-    ("fp4", 4, 32, 1, "float8_e8m0fnu"),
+    _Layout("int", 3, 32, 0),
+    _Layout("int", 4, 32, 1),
+    _Layout("int", 2, 64, 1),
+    _Layout("nvfp4", 4, 16, 1, "float8_e4m3fn"),
+    _Layout("fp4", 4, 32, 1, "float8_e8m0fnu"),
 )
 
 
@@ -74,7 +83,8 @@ def quantized_mixture_of_experts(c: Context) -> Call:
 
 def _in_shared_layout(c: Context) -> Call:
     """Weights as the CUDA kernel stores them, which another CPU kernel reads in place."""
-    quantization, bits, block, prepacked, scale_type = c.pick(_SHARED_LAYOUTS)
+    layouts = [layout for layout in _SHARED_LAYOUTS if layout.bits != 3 or c.dtype() != "float32"]
+    quantization, bits, block, prepacked, scale_type = c.pick(layouts)
     experts, is_float, layers = c.integer(1, 2), quantization != "int", {}
     hidden = inner = 64 if prepacked and not is_float else 32
     for name, rows, depth in (("fc1", 2 * inner, hidden), ("fc2", hidden, inner)):

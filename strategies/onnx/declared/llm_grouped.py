@@ -61,6 +61,7 @@ def group_query_attention(c: Context) -> Call:
     heads, rotates = kv_heads * c.integer(1, 3), size > 8 and c.one_in(2)
     slides = c.has("sliding_window_cache") and c.one_in(5)
     if slides:
+        size = 32  # A sliding cache of 4-bit values takes no less.
         window, capacity = c.pick(_full_windows(total))
     else:
         window, capacity = c.pick((-1, -1, 1, 3)), c.pick((past, total, total + 2))
@@ -92,7 +93,7 @@ def group_query_attention(c: Context) -> Call:
 def sparse_attention(c: Context) -> Call:
     """Each layout is a lower triangle of blocks, in compressed rows.
 
-    The kernel checks the call, and then refuses it unless the caller has bound each cache's input and output to one buffer.
+    The kernel checks the call, and then refuses it unless each cache's input and output are bound to one buffer.
     """
     batch, kv_heads, layouts, blocks = (c.integer(1, 2) for _ in range(4))
     heads, size, block = kv_heads * layouts, 16, 16

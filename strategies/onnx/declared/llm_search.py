@@ -74,7 +74,7 @@ def _decoder(vocabulary: int, model: int) -> Program:
 
 def _generation(c: Context, model: int, batch: int, length: int, vocabulary: int) -> dict[str, Any]:
     """What every search takes. No mask rules out more than one token, so that every beam has a way on."""
-    longest = length + c.integer(1, 4)
+    longest = length + c.integer(1 if model == _GPT else 2, 4)  # An encoder must leave its decoder a step.
     allowed = [1] * (vocabulary - 1) + [c.integer(0, 1)]
     token = Indices((), vocabulary)
     return {
