@@ -51,7 +51,9 @@ def matrix(rows: int, columns: int, transposed: bool) -> tuple[int, int]:
 def fused_convolution(c: Context) -> Call:
     if not c.one_in(3):
         image, weights, attributes = convolution(c)
-        return Call(Data(image), Data(weights), c.optional(Data(weights[:1])), **attributes, **convolution_activation(c))
+        return Call(
+            Data(image), Data(weights), c.optional(Data(weights[:1])), **attributes, **convolution_activation(c)
+        )
     slide = window(c, c.pick((2, 1, 3)))
     batch, channels, filters = (c.integer(1, 3) for _ in range(3))
     return Call(

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-import numpy as np
-
-from ...roles import Data, Fixed, Flag, Indices, Scalar, Sizes
+from ...roles import Data, Flag, Indices, Scalar, Sizes
 from ..calls import Call, Context, declare
 from .contrib_quantized import SCALES, quantization
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ....oracles.tensor.case import Program
-from ...roles import Choice, Data, Flag, Indices, Scalar, Sizes
+from ...roles import Choice, Data, Flag, Indices, Scalar
 from ..calls import Call, Context, body, declare
 
 _GPT, _T5, _WHISPER = range(3)
@@ -26,9 +26,9 @@ def _logits(vocabulary: int, ids: str) -> str:
 
 def _gpt_decoder(vocabulary: int) -> Program:
     cache = "float[2, batch, 1, ?, 1]"
+    inputs = ", ".join(f"int32[batch, ?] {name}" for name in ("input_ids", "position_ids", "attention_mask"))
     return body(f"""
-        decoder (int32[batch, ?] input_ids, int32[batch, ?] position_ids, int32[batch, ?] attention_mask, {cache} past_0)
-            => (float[batch, ?, {vocabulary}] logits, {cache} present_0) {{
+        decoder ({inputs}, {cache} past_0) => (float[batch, ?, {vocabulary}] logits, {cache} present_0) {{
             {_logits(vocabulary, "input_ids")}
             first = Constant <value = int64[1] {{0}}> ()
             key = Unsqueeze (step, first)

@@ -110,7 +110,9 @@ def gated_delta_net(c: Context) -> Call:
         cu_seqlens=c.when(is_ragged, offsets),
         decay=c.when("gated" in rule, Data((*tokens, *decays), _DECAYS, dtype=gate_type)),
         beta=c.when("delta" in rule, Data((*tokens, value_heads), _RATES)),
-        initial_state=c.when(is_packed or not is_ragged or c.one_in(2), Data((batch, value_heads, value_size, key_size))),
+        initial_state=c.when(
+            is_packed or not is_ragged or c.one_in(2), Data((batch, value_heads, value_size, key_size))
+        ),
         a_log=c.when(gate != "none", Data((value_heads,), _DECAYS)),
         dt_bias=c.when(gate != "none", Data(decays)),
         state_update_active=c.when(capacity and c.one_in(2), Indices((1,), 2)),
