@@ -72,7 +72,8 @@ def test_the_published_values(name):
         given = dict(zip((each.name for each in graph.input), map(as_array, inputs), strict=True))
         expectation, _ = apply(ONNX, opset, node, [given.get(each) for each in node.inputs])
         assert isinstance(expectation, Returns), expectation
-        for ours, published in zip(expectation.values, outputs, strict=True):
+        named = [value for output, value in zip(node.outputs, expectation.values, strict=True) if output]
+        for ours, published in zip(named, outputs, strict=True):
             pairs = zip(ours, published, strict=True) if isinstance(ours, list) else [(ours, published)]
             for value, wanted in pairs:
                 assert_agrees(name, value, as_array(wanted))

@@ -14,7 +14,7 @@ _EVERYWHERE = {
     **{(pool, "no-channels"): "only the batch of a pool may be empty in ONNX Runtime" for pool in _POOLS},
     **{
         (op, "mixed-signs-past-16-bits"): "without VNNI, x86 kernels add pairs of products in 16 bits, as documented"
-        for op in ("MatMulInteger", "ConvInteger")
+        for op in ("MatMulInteger", "ConvInteger", "QLinearMatMul", "QLinearConv")
     },
 }
 # These hold for every operator that has the rule or class.

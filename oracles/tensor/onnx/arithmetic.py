@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import numeric
+from ..bounded import bounded
 from ..case import Array
 from ..operator import Call
 from ..values import Inexact
@@ -71,6 +72,12 @@ def sum_(c: Call, *operands: Array) -> Result:
     return numeric.sum_of_products(lambda each: each.sum(0), stacked, terms=len(operands))
 
 
+@operator("Mean", rules="not-broadcastable", classes=_CLASSES)
+def mean(c: Call, *operands: Array) -> Result:
+    _operands(c, *operands)
+    return bounded(np.stack(np.broadcast_arrays(*operands))).mean(0).moved(lambda each: each[0, ...]).result()
+
+
 @operator("Max Min", rules="not-broadcastable", classes=_CLASSES)
 def extreme(c: Call, *operands: Array) -> Array:
     _operands(c, *operands)
@@ -83,6 +90,32 @@ def sign(c: Call, x: Array) -> Result:
     c.note_values(x)
     function = np.negative if c.operator.name == "Neg" else np.abs
     return np.asarray(function(x)) if x.dtype.kind == "f" else numeric.integers(function(numeric.wide(x)), x.dtype)
+
+
+_STEPS = {"Floor": np.floor, "Ceil": np.ceil, "Round": np.rint, "Sign": np.sign}
+
+
+@operator(" ".join(_STEPS), classes=_CLASSES)
+def step(c: Call, x: Array) -> Result:
+    """A subnormal number may be taken for zero. The spec gives NaN no sign."""
+    c.note_values(x)
+    result = np.asarray(_STEPS[c.operator.name](x))
+    if x.dtype.kind != "f":
+        return result
+    is_subnormal = (x != 0) & (abs(x) < np.finfo(x.dtype).tiny)
+    return numeric.opened(numeric.within(result, is_subnormal), np.isnan(x) & (c.operator.name == "Sign"))
+
+
+@operator("IsNaN", classes=_CLASSES)
+def is_nan(c: Call, x: Array) -> Array:
+    c.note_values(x)
+    return np.asarray(np.isnan(x))
+
+
+@operator("IsInf", classes=_CLASSES)
+def is_inf(c: Call, x: Array, detect_negative: int = 1, detect_positive: int = 1) -> Array:
+    c.note_values(x)
+    return np.asarray(np.isinf(x) & np.where(x < 0, bool(detect_negative), bool(detect_positive)))
 
 
 @operator("Relu", classes=_CLASSES)
@@ -111,7 +144,7 @@ _PREDICATES: dict[str, Callable[..., Array]] = {
     "Greater": np.greater,
     "GreaterOrEqual": np.greater_equal,
 }
-_LOGIC: dict[str, Callable[..., Array]] = {"And": np.logical_and, "Or": np.logical_or}
+_LOGIC: dict[str, Callable[..., Array]] = {"And": np.logical_and, "Or": np.logical_or, "Xor": np.logical_xor}
 
 
 @operator(" ".join(_PREDICATES), rules="not-broadcastable", classes=_CLASSES)
@@ -121,9 +154,18 @@ def predicate(c: Call, a: Array, b: Array) -> Array:
     return np.asarray((_PREDICATES | _LOGIC)[c.operator.name](a, b))
 
 
-@operator("Not", classes="empty scalar")
+@operator("Not BitwiseNot", classes="empty scalar")
 def not_(c: Call, x: Array) -> Array:
     return np.asarray(~x)
+
+
+_BITWISE = {"BitwiseAnd": np.bitwise_and, "BitwiseOr": np.bitwise_or, "BitwiseXor": np.bitwise_xor}
+
+
+@operator(" ".join(_BITWISE), rules="not-broadcastable", classes=_CLASSES)
+def bitwise(c: Call, a: Array, b: Array) -> Array:
+    _operands(c, a, b)
+    return np.asarray(_BITWISE[c.operator.name](a, b))
 
 
 @operator("BitShift", rules="not-broadcastable", classes=f"{_CLASSES} past-the-width")

@@ -1,6 +1,7 @@
 """Casts and quantization."""
 
 import numpy as np
+from onnx import TensorProto
 
 from .. import numeric
 from ..case import Array
@@ -10,14 +11,16 @@ from .registry import VALUES, operator
 from .types import TYPE_NAMES
 
 
-def _dtype(c: Call, code: int) -> numeric.Dtype:
+def element_type(c: Call, code: int) -> numeric.Dtype:
+    c.unspecified(code == TensorProto.UNDEFINED or code not in TensorProto.DataType.values(), "there is no such type")
     c.undecided(TYPE_NAMES.get(code, "string") == "string", "no oracle for this element type")
     return np.dtype(TYPE_NAMES[code])
 
 
 @operator("Cast", classes=f"empty scalar out-of-range {VALUES}")
 def cast(c: Call, x: Array, to: int, saturate: int = 1, round_mode: str = "up") -> Array | Inexact:
-    dtype = _dtype(c, to)
+    dtype = element_type(c, to)
+    c.may_refuse(saturate != 1 or round_mode != "up", "these attributes are only for float8")
     c.undecided(x.dtype.kind not in "biuf", "no oracle for this element type")
     c.note_values(x)
     result = x.astype(dtype)
@@ -82,7 +85,7 @@ def quantize(
     saturate: int = 1,
     precision: int = 0,
 ) -> Array | Inexact:
-    dtype = _dtype(c, output_dtype) if output_dtype else np.dtype(np.uint8) if zero is None else zero.dtype
+    dtype = element_type(c, output_dtype) if output_dtype else np.dtype(np.uint8) if zero is None else zero.dtype
     c.undecided(dtype.kind not in "iu" or scale.dtype.kind != "f" or precision, "no oracle for this element type")
     factor, offset = _parameters(c, x, scale, zero, axis, block_size)
     c.unspecified(not ((factor > 0) & np.isfinite(factor)).all(), "a scale is not a positive number")
@@ -105,7 +108,7 @@ def dequantize(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Array | Inexact:
-    dtype = _dtype(c, output_dtype) if output_dtype else scale.dtype
+    dtype = element_type(c, output_dtype) if output_dtype else scale.dtype
     c.undecided(x.dtype.kind not in "iu" or dtype.kind != "f", "no oracle for this element type")
     factor, offset = _parameters(c, x, scale, zero, axis, block_size)
     c.unspecified(x.dtype == np.int32 and offset.any(), "int32 has no zero point")

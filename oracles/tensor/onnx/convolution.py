@@ -1,4 +1,4 @@
-"""Conv and ConvTranspose."""
+"""Conv, ConvTranspose and Col2Im."""
 
 import itertools
 import math
@@ -130,3 +130,43 @@ def conv_transpose(
 
     result = numeric.sum_of_products(formula, x, w, bias, terms=math.prod(w.shape[2:]) * len(w) + 1)
     return numeric.opened(result, beyond)
+
+
+@operator(
+    "Col2Im",
+    rules=f"{windows.RULES.replace(' pads-and-auto-pad', '')} rank-not-three negative-extent block-mismatch",
+    classes=windows.CLASSES,
+)
+def columns_to_image(
+    c: Call,
+    x: Array,
+    image_shape: Array,
+    block_shape: Array,
+    dilations: Ints = None,
+    pads: Ints = None,
+    strides: Ints = None,
+) -> Array | Inexact:
+    """Each column is one position of a window. Where windows overlap, their elements add up."""
+    c.require(x.ndim == 3, "rank-not-three")
+    image, block = c.ints(image_shape), c.ints(block_shape)
+    c.unspecified(len(image) < 2 or 0 in (*image, *block), "the spec asks for two spatial axes or more, none empty")
+    c.unspecified(x.dtype.kind not in "iuf", "arithmetic on a type that has none")
+    c.may_refuse(x.shape[1] == 0, "there are no channels")
+    c.require(min(*image, *block, 0) == 0, "negative-extent")
+    moving = windows.sliding(c, windows.declared(c, image, block, "NOTSET", pads, strides, dilations), "NOTSET")
+    counts, taps = [each.room // each.stride + 1 for each in moving], math.prod(block)
+    c.require(x.shape[1] % taps == 0 and x.shape[2] == math.prod(counts), "block-mismatch")
+    shape = c.sized((len(x), x.shape[1] // taps, *image), x.dtype)
+    if 0 in shape:
+        return np.empty(shape, x.dtype)
+    targets = [each.sources(count) for each, count in zip(moving, counts, strict=True)]
+
+    def formula(x: Array) -> Array:
+        result = np.zeros((*shape[:2], *(extent + 1 for extent in image)), x.dtype)
+        columns = x.reshape(*shape[:2], taps, *counts)
+        for number, tap in enumerate(itertools.product(*map(range, block))):
+            places = np.ix_(*(each[:, k] for each, k in zip(targets, tap, strict=True)))
+            result[(..., *places)] += columns[:, :, number]
+        return result[(..., *map(slice, image))]
+
+    return numeric.sum_of_products(formula, x, terms=taps)

@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import numeric
-from ..bounded import Bounded, bounded, where
+from ..bounded import Bounded, bounded, growth, where
 from ..case import Array
-from ..operator import Call
+from ..operator import Call, broadcasts_to
 from ..values import Inexact
 from .registry import VALUES, operator
 
@@ -35,7 +35,34 @@ def _hard_sigmoid(x: Bounded, alpha: float = 0.2, beta: float = 0.5) -> Bounded:
     return (x * alpha + beta).clip(0, 1)
 
 
-_FUNCTIONS: dict[str, Callable[..., Bounded]] = {
+def _elu(x: Bounded, alpha: float = 1.0) -> Bounded:
+    return _leaky(x, (x.clip(-np.inf, 0).exp() - 1) * alpha)
+
+
+def _selu(x: Bounded, alpha: float = 1.67326319217681884765625, gamma: float = 1.05070102214813232421875) -> Bounded:
+    """The two coefficients may be multiplied first."""
+    return (_elu(x, alpha) * gamma).opened(np.isinf((bounded(alpha, x.dtype) * gamma).error))
+
+
+def _celu(x: Bounded, alpha: float = 1.0) -> Bounded:
+    return x.clip(0, np.inf) + (((x / alpha).exp() - 1) * alpha).clip(-np.inf, 0)
+
+
+def _softplus(x: Bounded) -> Bounded:
+    """As the spec writes it, so that it is open where the exponential overflows."""
+    return (x.exp() + 1).through(np.log)
+
+
+def _softsign(x: Bounded) -> Bounded:
+    return x / (where(x.value < 0, -x, x) + 1)
+
+
+def _wave(function: Callable[[Array], Array], x: Bounded) -> Bounded:
+    """Its slope is at most 1. Reducing the argument to one period may round it."""
+    return x.rounded(function(x.value), x.error + x.peak * growth(1, x.dtype)).approximated(1.0)
+
+
+FUNCTIONS: dict[str, Callable[..., Bounded]] = {
     "Exp": Bounded.exp,
     "Log": lambda x: x.through(np.log),
     "Reciprocal": lambda x: bounded(1.0, x.dtype) / x,
@@ -44,14 +71,48 @@ _FUNCTIONS: dict[str, Callable[..., Bounded]] = {
     "Erf": lambda x: x.through(_erf),
     "LeakyRelu": _leaky_relu,
     "HardSigmoid": _hard_sigmoid,
+    "Elu": _elu,
+    "Selu": _selu,
+    "Celu": _celu,
+    "Softplus": _softplus,
+    "Softsign": _softsign,
+    "Sin": lambda x: _wave(np.sin, x),
+    "Cos": lambda x: _wave(np.cos, x),
+    "Tan": lambda x: _wave(np.sin, x) / _wave(np.cos, x),
+    "Sinh": lambda x: x.through(np.sinh),
+    "Cosh": lambda x: x.through(np.cosh),
+    "Asin": lambda x: x.through(np.arcsin),
+    "Acos": lambda x: x.through(np.arccos),
+    "Atan": lambda x: x.through(np.arctan),
+    "Asinh": lambda x: x.through(np.arcsinh),
+    "Acosh": lambda x: x.through(np.arccosh),
+    "Atanh": lambda x: x.through(np.arctanh),
 }
 
 
-@operator(" ".join(_FUNCTIONS), classes=_CLASSES)
+@operator(" ".join(FUNCTIONS), classes=_CLASSES)
 def function(c: Call, x: Array, **attributes: float) -> Result:
     c.unspecified(x.dtype.kind != "f", "the spec does not say how the result becomes an integer")
     c.note_values(x)
-    return _FUNCTIONS[c.operator.name](bounded(x), **attributes).result()
+    c.may_refuse(c.operator.name == "Celu" and attributes.get("alpha") == 0, "it divides by alpha")
+    return FUNCTIONS[c.operator.name](bounded(x), **attributes).result()
+
+
+@operator("PRelu", rules="not-broadcastable", classes=_CLASSES)
+def prelu(c: Call, x: Array, slope: Array) -> Result:
+    c.require(broadcasts_to(slope.shape, x.shape), "not-broadcastable")
+    c.note_values(x, slope)
+    if x.dtype.kind != "f":
+        return numeric.integers(np.where(x < 0, numeric.wide(x) * numeric.wide(slope), numeric.wide(x)), x.dtype)
+    return _leaky(bounded(x), bounded(x).clip(-np.inf, 0) * slope).result()
+
+
+@operator("ThresholdedRelu", classes=_CLASSES)
+def thresholded_relu(c: Call, x: Array, alpha: float = 1.0) -> Result:
+    """The threshold may be rounded to the element type."""
+    c.note_values(x)
+    above, above_rounded = (x > np.asarray(np.float32(alpha), dtype) for dtype in (np.float64, x.dtype))
+    return numeric.opened(np.where(above, x, 0).astype(x.dtype), above != above_rounded)
 
 
 @operator("Sqrt", classes=_CLASSES)

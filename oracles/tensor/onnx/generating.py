@@ -10,6 +10,7 @@ from .. import numeric
 from ..case import Array
 from ..operator import Call
 from ..values import Inexact
+from .conversion import element_type
 from .registry import VALUES, operator
 
 
@@ -20,6 +21,13 @@ def constant_of_shape(c: Call, shape: Array, value: Array | None = None) -> Arra
     c.may_refuse(value.ndim != 1, "the value is commonly required to have rank 1")
     c.require(all(extent >= 0 for extent in extents), "negative-extent")
     return np.full(c.sized(extents, value.dtype), value.reshape(()), value.dtype)
+
+
+@operator("EyeLike", rules="rank-not-two", classes="empty")
+def eye_like(c: Call, x: Array, dtype: int | None = None, k: int = 0) -> Array:
+    c.require(x.ndim == 2, "rank-not-two")
+    rows, columns = np.indices(x.shape, sparse=True)
+    return (columns - rows == k).astype(x.dtype if dtype is None else element_type(c, dtype))
 
 
 @operator("Range", rules="not-a-scalar zero-delta size-overflow", classes=f"empty huge backwards wide-span {VALUES}")

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from .. import numeric
-from ..bounded import Bounded, bounded, coarsest, growth
+from ..bounded import Bounded, bounded, coarsest, growth, where
 from ..case import Array
 from ..operator import Call, broadcasts_to
 from ..values import Inexact
-from .registry import VALUES, operator
+from .registry import NAN, VALUES, operator
 
 Result = Array | Inexact
 _FLOAT32 = np.dtype(np.float32)
@@ -40,6 +40,28 @@ def softmax(c: Call, x: Array, axis: int | None = None) -> Result:
     if c.operator.name == "Softmax":
         return (weights / weights.sum(axes)).result()
     return (v.rounded(v.value - top, rounding, steps=2) - weights.sum(axes).through(np.log)).result()
+
+
+@operator("Hardmax", rules="axis-out-of-range", classes=f"empty negative-axis {VALUES}")
+def hardmax(c: Call, x: Array, axis: int | None = None) -> Array:
+    axes = _softmax_axes(c, x, axis)
+    c.note_values(x)
+    c.unspecified(numeric.has_nan(x), NAN)
+    if x.size == 0:
+        return x
+    rows = x.reshape(math.prod(x.shape[: axes[0]]), -1, math.prod(x.shape[axes[-1] + 1 :]))
+    is_first_maximum = np.arange(rows.shape[1])[:, None] == rows.argmax(1, keepdims=True)
+    return is_first_maximum.astype(x.dtype).reshape(x.shape)
+
+
+@operator("LpNormalization", rules="axis-out-of-range unknown-order", classes=f"empty negative-axis {VALUES}")
+def lp_normalization(c: Call, x: Array, axis: int = -1, p: int = 2) -> Result:
+    axis = c.axis(axis, x.ndim)
+    c.require(p in (1, 2), "unknown-order")
+    c.note_values(x)
+    norm = bounded(abs(x)).sum(axis) if p == 1 else (bounded(x) * x).sum(axis).sqrt()
+    quotient = bounded(x) / norm
+    return where(np.asarray(x.any(axis, keepdims=True)), quotient, bounded(np.zeros_like(x))).result()
 
 
 def _moments(x: Bounded, axes: tuple[int, ...]) -> tuple[Bounded, Bounded]:
@@ -151,10 +173,23 @@ def layer_normalization(
     return y.cast(x.dtype).result(), *(saved.cast(x.dtype).cast(_FLOAT32).result() for saved in (mean, inverse))
 
 
+@operator("RMSNormalization", rules=_LAYER_RULES, classes=_LAYER_CLASSES)
+def rms_normalization(
+    c: Call, x: Array, scale: Array, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1
+) -> Result:
+    axes = _layer_axes(c, x, axis, stash_type, scale)
+    c.may_refuse(scale.dtype != x.dtype, "the spec's own function body wants one type")
+    v = bounded(x, _FLOAT32)
+    normalized = v * _inverse_deviation((v * v).mean(axes), epsilon)
+    return (normalized.cast(coarsest(x.dtype, scale.dtype, _FLOAT32)) * scale).cast(scale.dtype).result()
+
+
 @operator("LRN", classes=f"empty huge {VALUES}")
 def local_response(c: Call, x: Array, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0) -> Result:
     c.unspecified(x.ndim < 2 or size < 1, "there is no region")
-    c.may_refuse(x.ndim != 4 or size % 2 == 0 or min(alpha, beta) <= 0, "runtimes commonly keep to AlexNet's form")
+    c.may_refuse(
+        x.ndim != 4 or size % 2 == 0 or not (alpha > 0 and beta > 0), "runtimes commonly keep to AlexNet's form"
+    )
     channels = x.shape[1]
     c.note("huge", size >= 2**16)
     c.may_refuse(size >= 2**16 or x.size == 0, "a huge region, or an empty input")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .. import numeric
-from ..bounded import Bounded, bounded
+from ..bounded import Bounded, bounded, coarsest
 from ..case import Array
 from ..operator import Call, broadcasts_to
 from ..values import Inexact
@@ -104,6 +104,63 @@ def _saturated(quotient: Bounded, zero: Array | Inexact, dtype: numeric.Dtype) -
     return numeric.opened(
         numeric.within(np.asarray(np.nan_to_num(value)).astype(dtype), slack), np.isinf(quotient.error)
     )
+
+
+def _requantized(c: Call, total: Result, scales: tuple[Array, Array], y_scale: Array, y_zero: Array) -> Result:
+    """The scales may be combined in any order, in float32 or in their own type."""
+    y_scale, y_zero = _whole(c, y_scale), _whole(c, y_zero)
+    positive = all(((scale > 0) & np.isfinite(scale)).all() for scale in (*scales, y_scale))
+    c.unspecified(not positive, "a scale is not a positive number")
+    dtype = coarsest(y_scale.dtype, np.dtype(np.float32))
+    sums = _accumulated(total)
+    values, doubt = (sums.array, sums.slack) if isinstance(sums, Inexact) else (sums, 0.0)
+    first, second = (bounded(scale, dtype) for scale in scales)
+    exact = bounded(values, dtype)
+    early = exact * (first * second / y_scale)
+    late = exact * first * second / y_scale
+    quotient = Bounded(early.value, np.maximum(early.error, late.error) + doubt, dtype)
+    return _saturated(quotient, y_zero, y_zero.dtype)
+
+
+@operator("QLinearMatMul", rules=f"{_PRODUCT_RULES} scale-shape size-overflow", classes=f"{_PRODUCT_CLASSES} huge")
+def qlinear_matmul(
+    c: Call,
+    a: Array,
+    a_scale: Array,
+    a_zero: Array,
+    b: Array,
+    b_scale: Array,
+    b_zero: Array,
+    y_scale: Array,
+    y_zero: Array,
+) -> Result:
+    c.unspecified(y_scale.size > 1 or y_zero.size > 1, "the spec gives the result neither rows nor columns of scales")
+    total = matmul_integer(c, a, b, a_zero, b_zero)
+    scales = _per_line(c, a_scale, a, -1, "scale-shape"), _per_line(c, b_scale, b, -2, "scale-shape")
+    c.unspecified(1 in (a.ndim, b.ndim) and any(scale.ndim for scale in scales), "scales for lines, beside a vector")
+    c.may_refuse((a_scale.shape, b_scale.shape) != (a_zero.shape, b_zero.shape), "a zero point of another shape")
+    return _requantized(c, total, scales, y_scale, y_zero)
+
+
+@operator("QLinearConv", rules=f"{_CONV_RULES} bias-length scale-shape", classes=_CONV_CLASSES)
+def qlinear_conv(
+    c: Call,
+    x: Array,
+    x_scale: Array,
+    x_zero: Array,
+    w: Array,
+    w_scale: Array,
+    w_zero: Array,
+    y_scale: Array,
+    y_zero: Array,
+    bias: Array | None = None,
+    **attributes: Any,
+) -> Result:
+    factors = _centred(c, x, _whole(c, x_zero), w, _per_map(c, w_zero, w, "zero-point-shape"))
+    total = convolution.conv(c, *factors, None if bias is None else bias.astype(np.float64), **attributes)
+    w_scale = _per_map(c, w_scale, w, "scale-shape")
+    c.may_refuse(len(np.unique(w_zero)) > 1, "runtimes commonly want one zero point for all filters")
+    return _requantized(c, total, (_whole(c, x_scale), w_scale[..., 0] if w_scale.ndim else w_scale), y_scale, y_zero)
 
 
 @operator("DynamicQuantizeLinear", classes=f"empty scalar all-zero {VALUES}")

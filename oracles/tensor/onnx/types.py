@@ -4,10 +4,10 @@ from onnx import TensorProto
 
 from ..case import Node, Program, Tensor
 
-_LIKE_SECOND = {"Where", "DequantizeLinear"}
+_LIKE_SECOND = {"Where", "DequantizeLinear", "RMSNormalization"}
 _LIKE_THIRD = {"OneHot", "QuantizeLinear"}
-_INT64 = {"Shape", "Size", "ArgMax", "ArgMin"}
-_BOOL = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
+_INT64 = {"Shape", "Size", "ArgMax", "ArgMin", "NonZero"}
+_BOOL = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual", "IsNaN", "IsInf"}
 # For each output, its type or the position of the operand that has it.
 _MIXED: dict[str, tuple[int | str, ...]] = {
     "BatchNormalization": (0, 3, 3, 3, 3),
@@ -15,6 +15,11 @@ _MIXED: dict[str, tuple[int | str, ...]] = {
     "Dropout": (0, "bool"),
     "MatMulInteger": ("int32",),
     "ConvInteger": ("int32",),
+    "QLinearMatMul": (7,),
+    "QLinearConv": (7,),
+    "RNN": (0, 0),
+    "GRU": (0, 0),
+    "LSTM": (0, 0, 0),
     "DynamicQuantizeLinear": ("uint8", "float32", "uint8"),
 }
 
@@ -31,7 +36,8 @@ SPELLINGS = {name: TensorProto.DataType.Name(code).lower() for name, code in ALL
 
 def result_types(node: Node, operands: list[str | None]) -> list[str]:
     """Each output's element type. It does not depend on values, so an invalid node has one too."""
-    value, code = node.attributes.get("value"), node.attributes.get("to", node.attributes.get("output_dtype"))
+    value = node.attributes.get("value")
+    code = next((node.attributes[name] for name in ("to", "output_dtype", "dtype") if name in node.attributes), None)
     if node.op in _MIXED:
         given = [operands[each] if isinstance(each, int) and each < len(operands) else each for each in _MIXED[node.op]]
         return [str(each) for each in given[: len(node.outputs)]] + ["float32"] * (len(node.outputs) - len(given))

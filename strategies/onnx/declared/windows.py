@@ -64,7 +64,7 @@ def convolution(c: Context) -> tuple[Shape, Shape, dict[str, Any]]:
 
 @declare("Col2Im")
 def columns_to_image(c: Context) -> Call:
-    slide = window(c, c.pick((2, 2, 1, 3)))
+    slide = window(c, c.pick((2, 2, 3)))
     columns = (c.integer(1, 2), c.integer(1, 2) * math.prod(slide.kernel), math.prod(slide.positions))
     return Call(Data(columns), Sizes(slide.image), Sizes(slide.kernel), **slide.attributes(c))
 
