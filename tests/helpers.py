@@ -57,8 +57,8 @@ def python_with(*requirements):
     return options.environment(requirements=requirements).python
 
 
-def planted(fault):
-    return ["--env", f"PYTHONPATH={PLANTED / 'faulty_ort'}", "--env", f"PLANTED_FAULT={fault}", *PATIENT]
+def planted(fault, system="faulty_ort"):
+    return ["--env", f"PYTHONPATH={PLANTED / system}", "--env", f"PLANTED_FAULT={fault}", *PATIENT]
 
 
 def sample(strategy, count, seed=0):

@@ -107,7 +107,9 @@ def _reasons(record: Finding, target: Target[Any]) -> Iterator[str]:
         yield f"Running it with and without each suspect points to {plain(clues.guilty_pass)}."
     if features := [feature for feature in clues.features if feature != record.kind]:
         yield f"What it depends on: {plain(', '.join(features))}."
-    if not clues.rule and not clues.features and not clues.guilty_pass:
+    if clues.operand:
+        yield f"The operand at fault: {plain(clues.operand)}."
+    elif not clues.rule and not clues.features and not clues.guilty_pass:
         yield f"Reduced as far as it would go, the cause reads: {plain(record.cause)}."
     evidence = record.evidence
     yield f"In a fresh process, the script showed the symptom in {evidence.reproduced} of {evidence.attempts} runs."

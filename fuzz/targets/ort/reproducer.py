@@ -7,7 +7,7 @@ import numpy as np
 from onnx import numpy_helper
 
 from ....oracles.expectation import Expectation, Huge, Returns
-from ....oracles.tensor.case import Feed, Program
+from ....oracles.tensor.case import NARROW_BITS, Feed, Program
 from ....oracles.tensor.onnx.protos import storable
 from ....oracles.tensor.values import Inexact, Value
 from ...reproducer import indented, script
@@ -140,6 +140,13 @@ def _contradicting(feed: str, session: str, failure: Failure) -> list[str]:
     return [*helpers, f"feed = {feed}", run, _CONTRADICTIONS[failure.detail]]
 
 
+def _may_give_packed(program: Program) -> bool:
+    """Whether a result may be of a type that NumPy lacks: like an input's, or one that an attribute names."""
+    dtypes = {each.dtype for each in (*program.inputs, *program.constants.values(), *program.declared)}
+    attributes = (name for node in program.nodes for name in node.attributes)
+    return not dtypes.isdisjoint(NARROW_BITS) or any(name in ("to", "value") or "type" in name for name in attributes)
+
+
 def _quoted(text: str) -> str:
     if not text.isascii() or '"""' in text:
         return ascii(text)
@@ -173,7 +180,7 @@ def reproducer(
     else:
         last_lines, right = ending(expectation)
         is_checked = isinstance(expectation, Returns | Huge)
-        is_packed = expectation == NO_ORACLE  # Its results may be of any type.
+        is_packed = expectation == NO_ORACLE and _may_give_packed(program)
         running = [*_running(feed_sources, session, is_checked=is_checked, is_packed=is_packed), *last_lines]
     called = [name for name in _VALUE_HELPERS if any(name in step for step in (*preparing, *running))]
     steps = [

@@ -1,0 +1,93 @@
+"""Roles, and the calls that are made from them and from a build's schemas."""
+
+import pytest
+
+from fencepost.fuzz.search.lowering import lower
+from fencepost.strategies.chooser import chosen
+from fencepost.strategies.onnx.calls import call_cases, overloads_of, standard_overloads
+from fencepost.strategies.roles import Axis, Indices, Partition
+from helpers import sample
+
+OPEN_ENDED = 2**31 - 1
+FUTURE = {
+    "domain": "com.example",
+    "op": "Future",
+    "since": 1,
+    "inputs": [("data", "T", "Single"), ("where", "tensor(int64)", "Optional")],
+    "outputs": [("result", "T", "Single")],
+    "attributes": [("width", "INT", True), ("mode", "STRING", False)],
+    "types": {"T": "tensor(float) tensor(double) tensor(int8)"},
+}
+
+
+def kernel(first, last=OPEN_ENDED):
+    types = {"T": "tensor(float) tensor(int8)"}
+    return {"domain": "com.example", "op": "Future", "first": first, "last": last, "types": types}
+
+
+def pairs(role):
+    def generate(choose):
+        valid = role.valid(choose, "int64")
+        return valid, role.damaged(choose, valid)
+
+    return sample(chosen(generate), 200)
+
+
+def test_indices_are_in_range_until_they_are_damaged():
+    for valid, damaged in pairs(Indices((2, 3), 5)):
+        assert ((valid >= 0) & (valid < 5)).all()
+        assert damaged.shape == valid.shape and ((damaged < 0) | (damaged >= 5)).any()
+
+
+def test_an_axis_counts_from_either_end_and_is_damaged_past_both():
+    valid, damaged = zip(*pairs(Axis(3)), strict=True)
+    assert set(map(int, valid)) == set(range(-3, 3))
+    assert {-4, 3} <= set(map(int, damaged))
+
+
+def test_some_damage_to_a_partition_keeps_its_sum():
+    damaged = [sizes for _, sizes in pairs(Partition([2, 3, 1]))]
+    assert {bool(sizes.sum() == 6) for sizes in damaged if (sizes < 0).any()} == {True, False}
+
+
+def test_an_undeclared_operator_gets_what_its_schema_and_kernels_allow():
+    overloads = overloads_of([FUTURE], [kernel(1)], {})
+    cases = sample(call_cases(overloads, changed=False), 100)
+    assert list(overloads) == ["example-Future"]
+    assert {case.program.nodes[0].inputs for case in cases} == {("data",), ("data", "where")}
+    assert {case.feeds[0]["data"].dtype for case in cases if "data" in case.feeds[0]} == {"float32", "int8"}
+    assert all("width" in case.program.nodes[0].attributes and case.changes is None for case in cases)
+
+
+@pytest.mark.parametrize(("kernels", "versions"), [([kernel(1)], [1]), ([kernel(1, 5), kernel(9)], [1, 4, 9])])
+def test_only_versions_with_a_kernel_are_drawn(kernels, versions):
+    schemas = [FUTURE | {"since": since} for since in (1, 4, 9, 12)]
+    assert [each.since for each in overloads_of(schemas, kernels, {})["example-Future"]] == versions
+
+
+def test_a_call_has_none_one_or_two_changes_of_every_kind():
+    overloads = standard_overloads({"": 21})
+    cases = sample(call_cases({name: overloads[name] for name in ("RoiAlign", "LayerNormalization")}), 600)
+    assert {len(case.changes) for case in cases} == {0, 1, 2}
+    aspects = {change.aspect for case in cases for change in case.changes}
+    assert aspects == {"value", "extent", "rank", "empty", "type", "omitted", "added", "count"}
+
+
+def test_lowering_choices_keeps_only_what_the_failure_needs():
+    strategy = chosen(lambda choose: [choose.integer(0, 99) for _ in range(30)])
+    failing = []
+
+    def fails(numbers):
+        if numbers[7] >= 10:
+            failing.append(numbers)
+        return numbers[7] >= 10
+
+    lower(strategy, [80] * 30, fails)
+    assert failing[-1] == [0] * 7 + [10] + [0] * 22
+
+
+def test_lowering_goes_on_when_fewer_choices_are_left():
+    strategy = chosen(lambda choose: [choose.integer(0, 9) for _ in range(choose.integer(0, 40))])
+    seen = []
+    lower(strategy, [40, *[9] * 40], lambda numbers: seen.append(numbers) is None)
+    assert seen[-1] == []
