@@ -151,10 +151,6 @@ def _arg_max(d: _Draft) -> MarkedCall:
     return d.call(x, axis=d.axis(x.shape))
 
 
-def _non_zero(d: _Draft) -> MarkedCall:
-    return d.call(d.tensor(("uint8", "bool", "float32"), d.shape()))
-
-
 def _pool(d: _Draft) -> MarkedCall:
     if d.op == "GlobalMaxPool":
         return d.call(d.tensor(["float32"], d.shape(3, 4)))
@@ -189,7 +185,6 @@ _GENERATORS: dict[str, Callable[[_Draft], MarkedCall]] = {
     "Expand": _expand,
     "Trilu": _trilu,
     "ArgMax": _arg_max,
-    "NonZero": _non_zero,
 }
 OPERATORS = tuple(_GENERATORS)
 

@@ -210,9 +210,11 @@ class DamagedModels(Target[DamagedCase]):
                 yield replace(case, forms=case.forms[:index] + case.forms[index + 1 :])
             yield replace(case, base=replace(case.base, options={name: _option(case, name) for name in _CHOICES}))
             yield from (_with_options(case, **{name: values[0]}) for name, values in _CHOICES.items())
+            stand_in = DamagedCase(replace(_STAND_IN, options=case.base.options), (), ())
+            if case.forms:  # A damage inside a subgraph has no place without it, but may do as much harm elsewhere.
+                yield from itertools.islice(_placements(stand_in, case.damages), _MOST_PLACEMENTS)
             if case.base.program != _STAND_IN.program:
                 yield from (replace(case, base=base) for base in _smaller(case.base))
-                stand_in = DamagedCase(replace(_STAND_IN, options=case.base.options), (), ())
                 yield from itertools.islice(_placements(stand_in, case.steps), _MOST_PLACEMENTS)
 
         return filter(None, map(refitted, candidates()))

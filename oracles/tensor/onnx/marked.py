@@ -175,11 +175,6 @@ def _arg_max(x: Marked, axis: int) -> list[Marked]:
     return [Marked.of("int64", _with(x.shape, axis, 1), positions.items())]
 
 
-def _non_zero(x: Marked) -> list[Marked]:
-    entries = [((axis, number), at) for number, (index, _) in enumerate(x.entries) for axis, at in enumerate(index)]
-    return [Marked.of("int64", (len(x.shape), len(x.marks)), entries)]
-
-
 def _max_pool(x: Marked, kernel_shape: Index, strides: Index) -> list[Marked]:
     """For windows that do not overlap."""
     windows, steps = (1, 1, *kernel_shape), (1, 1, *strides)
@@ -229,7 +224,6 @@ MEANINGS: dict[str, Callable[..., list[Marked]]] = {
     "ReduceL1": _reduction(operator.add),
     "ReduceMax": _reduction(max),
     "ArgMax": _arg_max,
-    "NonZero": _non_zero,
     "MaxPool": _max_pool,
     "GlobalMaxPool": lambda x: _reduction(max)(x, tuple(range(2, len(x.shape)))),
     "MatMul": _matrix_product,

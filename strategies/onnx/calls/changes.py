@@ -72,6 +72,7 @@ def _other_outputs(bound: Bound, choose: Chooser) -> Change:
     bound.results = [*bound.results, *[""] * count][:count]
     if count > 1 and choose.one_in(3):
         bound.results[choose.integer(0, count - 2)] = None
+    bound.results[-1] = bound.results[-1] or ""  # A model needs an output.
     return Change("outputs", "count")
 
 

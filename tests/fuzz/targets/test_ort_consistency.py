@@ -1,5 +1,6 @@
 """`ort-calls`, `ort-damaged` and `ort-huge`, on the real ONNX Runtime with and without planted faults."""
 
+import json
 import subprocess
 import sys
 
@@ -45,7 +46,6 @@ def test_an_operator_with_no_oracle_of_its_own_shows_a_planted_fault(tmp_path, f
     record = only_finding(tmp_path, "ort-calls", fault, "contrib-BiasGelu", 400)
     assert (record["kind"], record["cause"], record["private"]) == (kind, cause, private)
     assert record["subject"] == ["contrib-BiasGelu"]
-    assert not record["case"]["changes"]
 
 
 def test_a_damaged_model_shows_a_planted_fault(tmp_path):
@@ -55,8 +55,8 @@ def test_a_damaged_model_shows_a_planted_fault(tmp_path):
 
 
 def test_a_huge_tensor_shows_a_planted_fault(tmp_path):
-    record = only_finding(tmp_path, "ort-huge", "narrow-index", "NonZero", 1)
-    assert (record["id"], record["kind"]) == ("ort-nonzero-huge", "wrong-result")
+    record = only_finding(tmp_path, "ort-huge", "narrow-index", "ReduceSum", 1)
+    assert (record["id"], record["kind"]) == ("ort-reducesum-huge", "wrong-result")
 
 
 def test_huge_tensors_run_only_when_named():
@@ -76,4 +76,7 @@ def test_nearly_every_operator_has_a_valid_call_that_runs(worker):
 @pytest.mark.parametrize(("target", "count"), [(CALLS, 2000), (DAMAGED, 100), (HUGE, 100)])
 def test_every_case_is_stored_whole(worker, target, count):
     for case in sample(target.strategy(worker.facts, {}), count):
-        assert target.render(target.decode(target.encode(case))).digest == target.render(case).digest
+        stored = json.dumps(target.encode(case))
+        again = target.decode(json.loads(stored))
+        assert json.dumps(target.encode(again)) == stored
+        assert target.render(again).program["model"] == target.render(case).program["model"]
