@@ -1,9 +1,11 @@
 """The steps away from a valid call."""
 
 import itertools
+import math
 from collections.abc import Callable
 
 import numpy as np
+from hypothesis.errors import UnsatisfiedAssumption
 
 from ....oracles.tensor.case import Array, Change
 from ...chooser import Chooser
@@ -13,6 +15,7 @@ from ...shapes import with_other_extent, with_other_rank
 from .binding import Bound, Operand, Part, output_counts
 
 _CHOICES = 10
+_MOST_ELEMENTS = 1 << 20
 _SPAN = 240  # Most numbers of options divide it.
 _SINGLE_VALUES = ("INT", "FLOAT", "STRING")
 
@@ -130,6 +133,8 @@ def _type(bound: Bound, operand: Operand, part: Part, choose: Chooser) -> None:
 
 def _resized(array: Array, shape: list[int]) -> Array:
     """Its elements repeat, so that they stay as valid as they were."""
+    if math.prod(shape) > _MOST_ELEMENTS:  # An earlier change gave it a vast extent, which only a 0 beside it allows.
+        raise UnsatisfiedAssumption
     return np.resize(array, shape).astype(array.dtype)
 
 
