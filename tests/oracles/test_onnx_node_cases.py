@@ -64,19 +64,38 @@ def test_every_operator_has_published_cases():
     assert set(ONNX.operators) - covered <= {"GlobalLpPool"}
 
 
-@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not exclusion(case)])
-def test_the_published_values(name):
-    graph, opset = CASES[name].model.graph, CASES[name].model.opset_import[0].version
+def results(case):
+    """Each of the oracle's tensors, with the published one."""
+    graph, opset = case.model.graph, case.model.opset_import[0].version
     node = read_node(graph.node[0])
-    for inputs, outputs in CASES[name].data_sets:
+    for inputs, outputs in case.data_sets:
         given = dict(zip((each.name for each in graph.input), map(as_array, inputs), strict=True))
         expectation, _ = apply(ONNX, opset, node, [given.get(each) for each in node.inputs])
         assert isinstance(expectation, Returns), expectation
         named = [value for output, value in zip(node.outputs, expectation.values, strict=True) if output]
         for ours, published in zip(named, outputs, strict=True):
             pairs = zip(ours, published, strict=True) if isinstance(ours, list) else [(ours, published)]
-            for value, wanted in pairs:
-                assert_agrees(name, value, as_array(wanted))
+            yield from ((value, as_array(wanted)) for value, wanted in pairs)
+
+
+@pytest.mark.parametrize("name", [name for name, case in CASES.items() if not exclusion(case)])
+def test_the_published_values(name):
+    for ours, wanted in results(CASES[name]):
+        assert_agrees(name, ours, wanted)
+
+
+def test_every_exact_oracle_notices_floats_that_are_two_percent_off():
+    tried, noticed = set(), set()
+    for case in CASES.values():
+        op = case.model.graph.node[0].op_type
+        if op in noticed or exclusion(case) or ONNX.operators[op].strength == "shape":
+            continue
+        ours, wanted = next(results(case), (None, np.zeros(0)))
+        if wanted.dtype == np.float32 and wanted.any():
+            tried.add(op)
+            if compare(ours, wanted) is None and compare(ours, np.asarray(wanted * np.float32(1.02))):
+                noticed.add(op)
+    assert noticed == tried >= {"LSTM", "Einsum", "Tan"}
 
 
 def test_an_excluded_resize_is_undecided_and_not_guessed():

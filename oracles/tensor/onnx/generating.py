@@ -26,7 +26,7 @@ def constant_of_shape(c: Call, shape: Array, value: Array | None = None) -> Arra
 @operator("EyeLike", rules="rank-not-two", classes="empty")
 def eye_like(c: Call, x: Array, dtype: int | None = None, k: int = 0) -> Array:
     c.require(x.ndim == 2, "rank-not-two")
-    rows, columns = np.indices(x.shape, sparse=True)
+    rows, columns = np.arange(len(x))[:, None], np.arange(x.shape[1])
     return (columns - rows == k).astype(x.dtype if dtype is None else element_type(c, dtype))
 
 
