@@ -31,20 +31,21 @@ TRANSFORMERS = """
 # The names that `disabled_optimizers` takes; a release ignores those that it lacks. Passes that mostly prepare the
 # way for others come last, so that they are blamed only if nothing more specific cures a failure.
 _OPTIMIZERS = """
+    EmbedLayerNormFusion AttentionFusion NhwcTransformer MatMulNBitsFusion
     GatherToSliceFusion GatherSliceToSplitFusion GatherToSplitFusion SliceConcatToSpaceToDepthFusion ReshapeFusion
     Pad_Fusion FuseReluClip DivMulFusion NotWhereFusion NoopElimination ExpandElimination EliminateSlice
     EliminateDropout UnsqueezeElimination PreShapeNodeElimination CastChainElimination LabelEncoderFusion
     ConvAddFusion ConvMulFusion ConvBNFusion ConvActivationFusion ConvAddActivationFusion
     GemmSumFusion GemmTransposeFusion GemmActivationFusion MatMulScaleFusion MatmulTransposeFusion MatMulAddFusion
     MatMul_BatchNormalization_Fusion MatMulActivationFusion MatMulIntegerToFloatFusion DynamicQuantizeMatMulFusion
-    ClipQuantRewrite ReluQuantRewrite DoubleQDQPairsRemover QDQPropagationTransformer QDQS8ToU8Transformer
-    WeightBiasQuantization QDQSelectorActionTransformer QDQFinalCleanupTransformer
-    MatMulNBitsFusion WhereDummyDq GroupQueryAttentionPreNormFusion GroupQueryAttentionFusion BiasDropoutFusion
+    ClipQuantRewrite ReluQuantRewrite DoubleQDQPairsRemover QDQPropagationTransformer
+    QDQSelectorActionTransformer QDQS8ToU8Transformer WeightBiasQuantization QDQFinalCleanupTransformer
+    WhereDummyDq GroupQueryAttentionPreNormFusion GroupQueryAttentionFusion BiasDropoutFusion
     BiasSkipLayerNormFusion GeluApproximation FreeDimensionOverrideTransformer
-    AttentionFusion EmbedLayerNormFusion SkipLayerNormFusion BiasGeluFusion BiasSoftmaxFusion FastGeluFusion
+    SkipLayerNormFusion BiasGeluFusion BiasSoftmaxFusion FastGeluFusion
     QuickGeluFusion GeluFusionL1 GeluFusionL2 GeluFusion LayerNormFusionL1 LayerNormFusionL2 LayerNormFusion
     SimplifiedLayerNormFusion SwiGluFusion FuseFp16InitializerToFp32NodeTransformer
-    NchwcTransformer NhwcTransformer TransposeOptimizer TransposeOptimizer_CPUExecutionProvider
+    NchwcTransformer TransposeOptimizer TransposeOptimizer_CPUExecutionProvider
     CommonSubexpressionElimination ConstantSharing CastElimination EliminateIdentity ConstantFolding
     Level1_RuleBasedTransformer Level2_RuleBasedTransformer
 """.split()  # noqa: SIM905

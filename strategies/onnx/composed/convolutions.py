@@ -167,7 +167,7 @@ def channels_last(g: Composer, x: Value) -> Value:
     return g.add("Transpose", y, perm=g.usually([0, 2, 3, 1], [0, 3, 2, 1]))
 
 
-@family("SliceConcatToSpaceToDepthFusion", "Slice Concat", _EVEN)
+@family("SliceConcatToSpaceToDepthFusion", "Slice Concat", _EVEN, weight=2)
 def focus(g: Composer, x: Value) -> Value:
     """Every other row and column, in the four phases, stacked as channels."""
     phases = [[0, 0], [0, 1], [1, 0], [1, 1]]

@@ -7,7 +7,7 @@ from typing import Any
 import onnx.parser
 from hypothesis import strategies as st
 
-from .....oracles.tensor import Case, Program, codec, evaluate
+from .....oracles.tensor import Case, codec, evaluate
 from .....oracles.tensor.onnx import text
 from .....oracles.tensor.onnx.schema import program_fault
 from .....oracles.tensor.stepwise import exposed
@@ -21,10 +21,11 @@ from ....worker.calls.ort_types import OrtProgram
 from ...tensor import graphs, simplify
 from ...tensor.options import with_options
 from .. import families
-from ..base import LEVELS, OrtTarget, provider
+from ..base import LEVELS, OrtTarget, provider, serialized
 from ..errors import with_template
 from ..optimizers import TRANSFORMERS
 from ..reproducer import reproducer
+from ..sending import guarded_constants, sent_feed
 from ..system import newest_opset
 from . import judging, settings
 from .clues import clues_of
@@ -38,10 +39,6 @@ _DRAWN = {
     "reuse": ("on",) * 7 + ("off",),
     "guard": ("end", "end", "start"),
 }
-
-
-def _serialized(program: Program) -> bytes:
-    return onnx.parser.parse_model(text.render(program)).SerializeToString()
 
 
 class Composed(OrtTarget):
@@ -81,10 +78,14 @@ class Composed(OrtTarget):
 
     def render(self, case: Case) -> Request:
         return Request(
-            program=OrtProgram(model=_serialized(case.program), guard=option(case, "guard")),
-            inputs=[{name: tensor.array for name, tensor in feed.items()} for feed in case.feeds],
+            program=OrtProgram(
+                model=serialized(case.program),
+                guard=option(case, "guard"),
+                constants=guarded_constants(case.program, provider(case)),
+            ),
+            inputs=[sent_feed(case.program, feed) for feed in case.feeds],
             builds=[
-                {**settings.reference_build(case), "model": _serialized(exposed(case.program))},
+                {**settings.reference_build(case), "model": serialized(exposed(case.program))},
                 {**settings.usual_build(case), "trace": True},
             ],
         )
@@ -127,7 +128,7 @@ class Composed(OrtTarget):
         return reproducer(
             what,
             text=text.render(program),
-            model=_serialized(program),
+            model=serialized(program),
             feeds=case.feeds[: what.failure.input_set + 1],
             expectation=what.failure.witness,
             build=build,
