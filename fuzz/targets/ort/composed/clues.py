@@ -36,7 +36,8 @@ def _named_by_its_fusion(clues: Clues) -> Clues:
     if fusion not in _OF_ONE_PATTERN:
         return clues
     registered = () if fusion == clues.guilty_pass else (clues.guilty_pass,)
-    return replace(clues, guilty_pass=fusion, subject=(), also=(*clues.subject, *clues.also, *registered))
+    also = (*clues.subject, *clues.also, *registered)
+    return replace(clues, guilty_pass=fusion, culprit=clues.guilty_pass, subject=(), also=also)
 
 
 def _way_of_execution(case: Case, probe: Probe[Case]) -> str | None:
