@@ -25,6 +25,8 @@ _IN_WORDS = {
     "negative-axis": "a negative axis",
     "unchecked-when-empty": "its checks are skipped for an empty input",
 }
+# Which of these shrinking leaves tells no defects of the pass apart. The operator between them does.
+_AROUND_EVERY_MATCH = {"QDQSelectorActionTransformer": ("QuantizeLinear", "DequantizeLinear")}
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ def _probed(case: Case, failure: Failure, probe: Probe[Case], level: str) -> Clu
     guilty = ""
     if level != "off" and not probe.fails(with_options(case, optimize="off")):
         guilty = guilty_optimizer(lambda names: not probe.fails(with_options(case, without=" ".join(names))))
-    subject = tuple(op for op in failure.subject if op not in families.NEUTRAL) or failure.subject
+    incidental = (*families.NEUTRAL, *_AROUND_EVERY_MATCH.get(guilty, ()))
+    subject = tuple(op for op in failure.subject if op not in incidental) or failure.subject
     former_cause = failure.kind if guilty and not failure.rule else cause_of(failure, VAGUE_CLASSES)
     tensors = [tensor for named in (*case.feeds, case.program.constants) for tensor in named.values()]
     clues = Clues(

@@ -18,7 +18,7 @@ from ....observation import Observation, Request
 from ....target import Facts, Probe, Reproduction, Subject
 from ....verdicts import Failure, Verdict
 from ....worker.calls.ort_types import OrtProgram
-from ...tensor import graphs, simplify
+from ...tensor import editing, graphs, simplify
 from ...tensor.options import with_options
 from .. import families
 from ..base import LEVELS, OrtTarget, provider, serialized
@@ -39,6 +39,16 @@ _DRAWN = {
     "reuse": ("on",) * 7 + ("off",),
     "guard": ("end", "end", "start"),
 }
+
+
+def _is_worth_reporting(case: Case) -> bool:
+    """A scale of zero is what shrinking likes best, but no quantizer writes one, so it would weaken a report."""
+    program = case.program
+    if not program.nodes or program_fault(program):
+        return False
+    arrays = editing.arrays_of(case)
+    scales = [node.inputs[1] for node in program.nodes if node.op in ("QuantizeLinear", "DequantizeLinear")]
+    return all(arrays[name].all() for name in scales if name in arrays)
 
 
 class Composed(OrtTarget):
@@ -170,7 +180,7 @@ class Composed(OrtTarget):
             if len(case.feeds) == 1:
                 yield from graphs.with_stand_ins(case, approximate("CPU"), families.STAND_INS)
 
-        return (other for other in candidates() if other.program.nodes and not program_fault(other.program))
+        return filter(_is_worth_reporting, candidates())
 
     def neighbours(self, case: Case) -> Iterator[Case]:
         yield with_options(case, optimize="all", execution="parallel")
