@@ -133,7 +133,7 @@ def signature_of(system: str, clues: Clues, kind: Kind) -> Signature:
         subject, also = (), (*subject, *also)
     if clues.guilty_pass:
         subject = (*subject, clues.guilty_pass)
-    cause = clues.rule or clues.operand or " ".join(clues.features) or clues.template or clues.symptom or kind
+    cause = clues.rule or " ".join(clues.features) or clues.operand or clues.template or clues.symptom or kind
     return replace(Signature.named(system, subject, cause, clues.backend, also=also), clues=clues)
 
 
@@ -146,6 +146,7 @@ def marks(signature: Signature, failure: Failure) -> list[str]:
     if failure.outcome.site and clues.operand:
         # Operators that each lack a check may well die in one routine. They share a defect if they share the way there.
         found += [" ".join([*clues.subject, failure.outcome.site]), " ".join(failure.outcome.frames)]
+        found.append(f"{clues.operand} at {failure.outcome.site}")  # Or if they die there of the same operand.
     elif failure.outcome.site:
         # In a kernel, each missing check needs its own fix, even where all end in one instruction.
         features = () if clues.guilty_pass else clues.features

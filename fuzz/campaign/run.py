@@ -111,9 +111,10 @@ def _narrowed(plan: Plan, loaded: Mapping[Target[Any], Sequence[Subject]], repor
         raise BadInput(problem)
     for name in offered:
         if name in picked:
-            inventory = states[name].inventory
+            others = {subject.name for subject in offered[name]} - set(picked[name].names)  # One may be an alias too.
+            about = {entry: entry.partition(": ")[0] for entry in states[name].inventory}
             states[name].inventory = frozenset(
-                entry for entry in inventory if picked[name].is_among([entry.partition(": ")[0]])
+                entry for entry, subject in about.items() if subject not in others and picked[name].is_among([subject])
             )
         else:
             del states[name]

@@ -1,5 +1,6 @@
 """The target for single calls of every operator. Each call is judged by the strongest oracle that knows it."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -160,13 +161,15 @@ class Calls(Drawn):
             return replace(clues, features=(failure.detail,), summary=f"it depends on unwritten memory{condition}")
         if failure.detail == consistency.MISINFERRED:
             return replace(clues, features=(failure.detail,), summary="its shape is not the inferred one")
+        # One operator's shapes are checked in one place, so however many checks are missing there, they are one defect.
+        is_of_shape = any(change.aspect in ("extent", "rank", "empty") for change in changes)
+        clues = replace(clues, features=("unchecked-shape",) if is_of_shape else (), tentative=len(changes) > 1)
         if overrun := _overrun_operand(case, failure, probe):
-            return replace(clues, operand=overrun, summary=f"outside {overrun}{condition}")
-        operands = " ".join(sorted({change.operand for change in changes}))
+            return replace(clues, operand=_unnumbered(overrun), summary=f"outside {overrun}{condition}")
+        operands = " ".join(sorted({_unnumbered(change.operand) for change in changes}))
         words = consistency.last_words(failure.outcome)
-        return replace(
-            clues, operand=operands, template=words, summary=f"{words or failure.outcome.message}{condition}"
-        )
+        summary = f"{words or failure.outcome.message}{condition}"
+        return replace(clues, operand=operands, template=words, summary=summary)
 
     def excuse(self, case: Case, failure: Failure, probe: Probe[Case]) -> str | None:
         return super().excuse(case, failure, probe) if is_modelled(case) else None
@@ -227,6 +230,11 @@ def _overrun_operand(case: Case, failure: Failure, probe: Probe[Case]) -> str | 
         return None
     names = filter(None, case.program.nodes[0].inputs)
     return next((name for name in names if probe.fails(with_options(case, only=name))), None)
+
+
+def _unnumbered(operand: str) -> str:
+    """The members of a variadic input go by one name."""
+    return re.sub(r"_\d+$", "", operand)
 
 
 def _as_input(case: Case, name: str) -> Case:

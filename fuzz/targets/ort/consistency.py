@@ -27,6 +27,11 @@ _ASSERTION = re.compile(r"(\w+)(?:\.h)?:\d+: .*Assertion")  # of libstdc++, with
 _RANDOM = frozenset(
     "RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli Dropout Sampling".split()  # noqa: SIM905
 )
+# With one of these inputs or attributes, the operator's schema leaves a part of its results unspecified.
+_PARTLY_UNSPECIFIED = {
+    "GroupQueryAttention": {"query_seqlens", "sliding_window_cache"},
+    "GatedDeltaNet": {"capture_count"},
+}
 
 
 def subject_of(case: Case) -> str:
@@ -35,7 +40,11 @@ def subject_of(case: Case) -> str:
 
 
 def is_repeatable(case: Case) -> bool:
-    return case.program.nodes[0].op not in _RANDOM
+    node = case.program.nodes[0]
+    given = {*node.inputs, *(name for name, value in node.attributes.items() if value != 0)}
+    if node.op == "VarlenCausalConvWithState":  # Likewise for malformed offsets, which any change may make.
+        return case.changes == ()
+    return node.op not in _RANDOM and given.isdisjoint(_PARTLY_UNSPECIFIED.get(node.op, ()))
 
 
 def judge(case: Case, build: Build) -> Verdict:

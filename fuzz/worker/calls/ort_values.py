@@ -34,7 +34,7 @@ def as_input(value: Any, place: Callable[[Any], Any]) -> Any:
         return value and ort_value(value, place)
     if "keys" in value:
         return dict(zip(value["keys"].ravel().tolist(), value["values"].ravel().tolist()))
-    shape, values, indices = (np.array(value[name]) for name in ("shape", "values", "indices"))
+    shape, values, indices = value["shape"].flatten(), value["values"].flatten(), np.array(value["indices"], ndmin=1)
     sparse = ort.SparseTensor.sparse_coo_from_numpy(shape, values, indices, ort.OrtDevice.make("cpu", 0))
     return ort.OrtValue.ort_value_from_sparse_tensor(sparse)
 

@@ -85,7 +85,9 @@ def _value(bound: Bound, operand: Operand, part: Part, choose: Chooser) -> None:
 
 def _extent(bound: Bound, operand: Operand, part: Part, choose: Chooser) -> None:
     array = part.value(choose)
-    if operand.kind == "INPUT" and array.ndim > 1 and choose.one_in(24):  # Being empty, it costs no memory.
+    if (
+        operand.kind == "INPUT" and array.ndim > 1 and choose.one_in(24) and array.size
+    ):  # Being empty, it costs no memory.
         shape = list(array.shape)
         empty, vast = choose.shuffled(range(array.ndim))[:2]
         shape[empty], shape[vast] = 0, boundary(choose, 2**31 - 1, 2**40)
