@@ -7,7 +7,7 @@ from typing import Any
 import onnx.parser
 from hypothesis import strategies as st
 
-from .....oracles.tensor import Case, Program, codec, evaluate
+from .....oracles.tensor import Case, codec, evaluate
 from .....oracles.tensor.onnx import text
 from .....oracles.tensor.onnx.schema import program_fault
 from .....oracles.tensor.stepwise import exposed
@@ -18,13 +18,14 @@ from ....observation import Observation, Request
 from ....target import Facts, Probe, Reproduction, Subject
 from ....verdicts import Failure, Verdict
 from ....worker.calls.ort_types import OrtProgram
-from ...tensor import graphs, simplify
+from ...tensor import editing, graphs, simplify
 from ...tensor.options import with_options
 from .. import families
-from ..base import LEVELS, OrtTarget, provider
+from ..base import LEVELS, OrtTarget, provider, serialized
 from ..errors import with_template
 from ..optimizers import TRANSFORMERS
 from ..reproducer import reproducer
+from ..sending import guarded_constants, sent_feed
 from ..system import newest_opset
 from . import judging, settings
 from .clues import clues_of
@@ -40,8 +41,14 @@ _DRAWN = {
 }
 
 
-def _serialized(program: Program) -> bytes:
-    return onnx.parser.parse_model(text.render(program)).SerializeToString()
+def _is_worth_reporting(case: Case) -> bool:
+    """A scale of zero is what shrinking likes best, but no quantizer writes one, so it would weaken a report."""
+    program = case.program
+    if not program.nodes or program_fault(program):
+        return False
+    arrays = editing.arrays_of(case)
+    scales = [node.inputs[1] for node in program.nodes if node.op in ("QuantizeLinear", "DequantizeLinear")]
+    return all(arrays[name].all() for name in scales if name in arrays)
 
 
 class Composed(OrtTarget):
@@ -81,10 +88,14 @@ class Composed(OrtTarget):
 
     def render(self, case: Case) -> Request:
         return Request(
-            program=OrtProgram(model=_serialized(case.program), guard=option(case, "guard")),
-            inputs=[{name: tensor.array for name, tensor in feed.items()} for feed in case.feeds],
+            program=OrtProgram(
+                model=serialized(case.program),
+                guard=option(case, "guard"),
+                constants=guarded_constants(case.program, provider(case)),
+            ),
+            inputs=[sent_feed(case.program, feed) for feed in case.feeds],
             builds=[
-                {**settings.reference_build(case), "model": _serialized(exposed(case.program))},
+                {**settings.reference_build(case), "model": serialized(exposed(case.program))},
                 {**settings.usual_build(case), "trace": True},
             ],
         )
@@ -127,7 +138,7 @@ class Composed(OrtTarget):
         return reproducer(
             what,
             text=text.render(program),
-            model=_serialized(program),
+            model=serialized(program),
             feeds=case.feeds[: what.failure.input_set + 1],
             expectation=what.failure.witness,
             build=build,
@@ -169,7 +180,7 @@ class Composed(OrtTarget):
             if len(case.feeds) == 1:
                 yield from graphs.with_stand_ins(case, approximate("CPU"), families.STAND_INS)
 
-        return (other for other in candidates() if other.program.nodes and not program_fault(other.program))
+        return filter(_is_worth_reporting, candidates())
 
     def neighbours(self, case: Case) -> Iterator[Case]:
         yield with_options(case, optimize="all", execution="parallel")
