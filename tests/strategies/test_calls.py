@@ -4,9 +4,9 @@ import pytest
 
 from fencepost.fuzz.search.lowering import lower
 from fencepost.strategies.chooser import chosen
-from fencepost.strategies.onnx.calls import call_cases, overloads_of, standard_overloads
+from fencepost.strategies.onnx.calls import DECLARATIONS, call_cases, overloads_of, standard_overloads
 from fencepost.strategies.roles import Axis, Indices, Partition
-from helpers import sample
+from helpers import ROOT, sample
 
 OPEN_ENDED = 2**31 - 1
 FUTURE = {
@@ -91,3 +91,8 @@ def test_lowering_goes_on_when_fewer_choices_are_left():
     seen = []
     lower(strategy, [40, *[9] * 40], lambda numbers: seen.append(numbers) is None)
     assert seen[-1] == []
+
+
+def test_the_manual_shows_a_real_declaration():
+    (shown,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "onnxruntime.md").read_text(), re.S)
+    assert shown == inspect.getsource(DECLARATIONS["RoiAlign"])

@@ -60,7 +60,8 @@ def judge(case: Case, build: Build) -> Verdict:
             kind=kind,
             subject=(subject_of(case),),
             rule=None,
-            features=frozenset({subject_of(case)}),  # Operators that die in one routine each need their own check.
+            # Operators that die in one routine each need their own check, and so do operands.
+            features=frozenset({subject_of(case), *(f"changed {change.operand}" for change in case.changes or ())}),
             expected=expected or "results, or a clean error",
             observed=observed,
             outcome=outcome,
