@@ -1,5 +1,8 @@
 """Roles, and the calls that are made from them and from a build's schemas."""
 
+import inspect
+import re
+
 import pytest
 
 from fencepost.fuzz.search.lowering import lower

@@ -14,7 +14,6 @@ from ...observation import Build, Outcome
 from ...verdicts import PASS, Failure, Kind, Place, Verdict, judge_outcome
 from ...worker.calls.ort_shapes import contradicts
 from ..tensor.judging import stage_of
-from .errors import error_template
 
 UNWRITTEN = "unwritten-memory"
 MISINFERRED = "inferred-shape"
@@ -74,7 +73,7 @@ def judge(case: Case, build: Build) -> Verdict:
 
     match outcome.status:
         case "refused" if is_valid:
-            return Verdict("unsupported", f"a declared call is refused: {error_template(outcome.message)}")
+            return Verdict("unsupported", f"a declared call of {subject_of(case)} is refused")
         case "unsupported" if case.changes:
             return PASS
         case "timed-out" if is_valid:

@@ -72,7 +72,7 @@ def _broadcast(x: Marked, shape: Shape) -> dict[Index, int]:
     return found
 
 
-def _elementwise(function: Callable[..., int], dtype: str = "") -> Callable[..., list[Marked]]:
+def _elementwise(function: Callable[..., Any], dtype: str = "") -> Callable[..., list[Marked]]:
     """`function` makes zero of zeros."""
 
     def meaning(*tensors: Marked) -> list[Marked]:

@@ -38,7 +38,7 @@ def call_cases(
     def generate(choose: Chooser) -> Case:
         name = choose.pick(weighted)
         versions = overloads[name]
-        context = Context(choose, choose.pick([*versions[-1:] * len(versions), *versions]))
+        context = Context(choose, choose.pick([*[versions[-1]] * len(versions), *versions]))
         style = choose.pick(("static", "undeclared", "undeclared", "undeclared", "static", "symbolic"))
         form = choose.pick(("inputs", "inputs", "inputs", "parameters", "parameters", "mixed"))
         plans = planned_changes(choose) if changed else []

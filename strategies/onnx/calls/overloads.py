@@ -101,6 +101,7 @@ def overloads_of(
 
 def standard_overloads(opsets: Mapping[str, int]) -> dict[str, list[Overload]]:
     """From the `onnx` package, for a build that does not describe itself. It may lack any of them."""
+    described: list[Any] = onnx.defs.get_all_schemas_with_history()  # Its stubs lack the enums' names.
     schemas = [
         {
             "domain": schema.domain,
@@ -111,7 +112,7 @@ def standard_overloads(opsets: Mapping[str, int]) -> dict[str, list[Overload]]:
             "attributes": [(name, formal.type.name, formal.required) for name, formal in schema.attributes.items()],
             "types": {each.type_param_str: " ".join(each.allowed_type_strs) for each in schema.type_constraints},
         }
-        for schema in onnx.defs.get_all_schemas_with_history()
+        for schema in described
         if schema.domain in opsets and not schema.deprecated
     ]
     kernels = [{**schema, "first": schema["since"], "last": schema["since"]} for schema in schemas]

@@ -123,7 +123,7 @@ class Draft:
         recorded = iter(step.how)
 
         def picker(options: Sequence[Choice]) -> Choice:
-            choice = next(recorded, None)
+            choice = next(recorded, options[0])
             return choice if choice in options else options[0]
 
         return self.take(edit_of(step), self.site_of(step), picker)
