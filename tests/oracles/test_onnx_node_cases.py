@@ -91,7 +91,7 @@ def test_every_exact_oracle_notices_floats_that_are_two_percent_off():
         if op in noticed or exclusion(case) or ONNX.operators[op].strength == "shape":
             continue
         ours, wanted = next(results(case), (None, np.zeros(0)))
-        if wanted.dtype == np.float32 and wanted[np.isfinite(wanted)].any():
+        if wanted.dtype in (np.float32, np.float64) and wanted[np.isfinite(wanted)].any():
             tried.add(op)
             if compare(ours, wanted) is None and compare(ours, np.asarray(wanted * np.float32(1.02))):
                 noticed.add(op)
