@@ -96,23 +96,30 @@ class Calls(Drawn):
 
     def _program(self, case: Case) -> OrtProgram:
         program = super()._program(case)
-        if not is_modelled(case) and consistency.is_repeatable(case):
+        if consistency.is_repeatable(case):
             program["refill"] = True
         return program
 
     def judge(self, case: Case, observation: Observation) -> list[Verdict]:
+        (built,) = observation
+        (outcome,) = built.runs
         if is_modelled(case):
-            (verdict,) = super().judge(case, observation)
-            if verdict.result != "inconclusive" or observation[0].runs[0].status != "returned":
-                has_run = observation[0].runs[0].status == "returned"
-                return [verdict if has_run else replace(verdict, exercised=frozenset())]
+            is_unsteady = outcome.status == "returned" and isinstance(outcome.value, dict)
+            first = replace(outcome, value=outcome.value["results"]) if is_unsteady else outcome
+            (verdict,) = super().judge(case, (replace(built, runs=(first,)),))
+            if outcome.status != "returned":
+                return [replace(verdict, exercised=frozenset())]
+            if verdict.failure:
+                return [replace(verdict, failure=replace(verdict.failure, shows_heap=is_unsteady))]
+            if verdict.is_judged and not is_unsteady:
+                return [verdict]
             case = replace(case, changes=None)  # The oracle has left the result open.
-        elif observation[0].runs[0].status == "died" and (twin := _modelled_twin(case)):
+        elif outcome.status == "died" and (twin := _modelled_twin(case)):
             (verdict,) = super().judge(twin, observation)
             if verdict.failure and verdict.failure.rule:
                 return [replace(verdict, exercised=frozenset(), counts=counted(verdict, "consistency"))]
-        verdict = consistency.judge(case, observation[0])
-        has_run = case.changes == () and observation[0].runs[0].status == "returned"
+        verdict = consistency.judge(case, built)
+        has_run = case.changes == () and outcome.status == "returned"
         return [
             replace(
                 verdict,
@@ -149,7 +156,7 @@ class Calls(Drawn):
         )
 
     def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:
-        if is_modelled(case):
+        if is_modelled(case) and failure.detail != consistency.UNWRITTEN:
             return super().clues(case, failure, probe)
         clues = Clues(subject=failure.subject)
         changes = case.changes or ()

@@ -113,5 +113,7 @@ def _place_of_death(outcome: Outcome) -> str:
 def _first_unsteady(outputs: Sequence[str], results: list[Any], refilled: list[Any]) -> tuple[str, str]:
     for name, first, second in zip(outputs, results, refilled, strict=True):
         if isinstance(first, np.ndarray) and isinstance(second, np.ndarray) and first.tobytes() != second.tobytes():
+            if first.dtype == bool:  # Any byte but 0 would read as True.
+                first, second = first.view(np.uint8), second.view(np.uint8)
             return name, f"{name} is {describe(first)}, and with other bytes in fresh memory {describe(second)}"
     return "", "other results, with other bytes in fresh memory"
