@@ -34,10 +34,17 @@ from .flags import (
     "--arch", type=click.Choice([str(arch) for arch in ARCHITECTURES]), help="For a script. Default: 80, for sm_80."
 )
 @click.option("--blocks", type=click.IntRange(1), metavar="N", help="Sample a launch of more. Default: by their cost.")
-@click.option("--inputs", "inputs_path", type=PATH, metavar="FILE.npz", help="The inputs, by name. Default: a sweep.")
+@click.option(
+    "--inputs",
+    "inputs_path",
+    type=PATH,
+    metavar="PATH",
+    help="A .npz, .npy or .pb file, or a folder. Default: a sweep.",
+)
 @click.option("--dim", "dims", multiple=True, metavar="NAME=LO:HI", help="Bound a dynamic dimension. Default: 1:17.")
 @click.option("--cases", type=click.IntRange(1, 10_000), default=6, metavar="N", help="Most input sets. Default: 6.")
 @click.option("--seed", type=int, metavar="N", help="Default: a random one.")
+@click.option("--strict", is_flag=True, help="For a model: status 3 if anything was not judged.")
 @out_option
 @json_option
 @corpus_option
@@ -54,6 +61,7 @@ def check(
     dims: tuple[str, ...],
     cases: int,
     seed: int | None,
+    strict: bool,
     json_path: Path | None,
     exit_zero: bool,
     **flags: Any,
@@ -63,6 +71,8 @@ def check(
     def script(summary: Summary, terminal: Terminal) -> None:
         if inputs_path or dims or target_options(flags):
             raise BadInput("a script brings its own inputs and passes: --inputs, --dim and the like do not apply")
+        if strict:
+            raise BadInput("--strict is for a model")
         settings = settings_of(flags)
         summary.fail_on = settings.fail_on
         reporter = Reporter(summary, terminal, any_defect=True)
@@ -74,6 +84,9 @@ def check(
         summary.seed = secrets.randbelow(2**32) if seed is None else seed
         settings = settings_of(flags)
         summary.fail_on = settings.fail_on
-        check_model(file, inputs_path, dims, cases, settings, Reporter(summary, terminal, any_defect=True))
+        extent = check_model(file, inputs_path, dims, cases, settings, Reporter(summary, terminal, any_defect=True))
+        fails_anyway = summary.exit_status > 1 or (summary.exit_status == 1 and not exit_zero)
+        if strict and extent.gaps and not fails_anyway:
+            summary.fail(f"--strict, and not judged: {'; '.join(extent.gaps)}")
 
     return conclude(script if file.suffix.lower() == ".py" else model, json_path, exit_zero=exit_zero)

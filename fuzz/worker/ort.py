@@ -22,7 +22,7 @@ from . import ort_schemas
 from .answers import Refused, Unsupported
 from .calls.marked import marked_array, marks_of
 from .calls.ort import device_options, fix_dimensions, open_session, plugin_options, set_execution, with_initializers
-from .calls.ort_types import PLUGINS, Feed, Loaded, OrtBuild, OrtFacts, OrtProgram, ShapeOnly, Unsteady
+from .calls.ort_types import PLUGINS, Feed, InFile, Loaded, OrtBuild, OrtFacts, OrtProgram, ShapeOnly, Unsteady
 from .calls.ort_values import as_input, ort_value, refilled_results, results_of
 from .guard import GuardedBuffers
 from .ort_errors import answer_for
@@ -157,10 +157,12 @@ class _Session:
         if most_marks := self._program.get("marks"):
             results = self._run({name: marked_array(**tensor) for name, tensor in feed.items()})
             return [marks_of(result, most_marks) for result in results]
-        run = functools.partial(self._run, self._converted(feed, as_input, "input"))
+        run = functools.partial(
+            self._run, self._converted({name: _mapped(value) for name, value in feed.items()}, as_input, "input")
+        )
         results = run()
         most = self._program.get("result_bytes", _MAX_RESULT_BYTES)
-        sendable = [_sendable(result, most) for result in results]
+        sendable = [_sendable(result, most, self._program.get("folder")) for result in results]
         if self._program.get("refill") and all(map(operator.is_, sendable, results)):
             with contextlib.suppress(Refused):  # A kernel with a state may refuse a second run.
                 if refilled := refilled_results(run, results):
@@ -224,8 +226,16 @@ def _errors_to(file: IO[bytes]) -> Iterator[None]:
         os.close(saved)
 
 
-def _sendable(output: Any, most: int = _MAX_RESULT_BYTES) -> Any:
+def _mapped(value: Any) -> Any:
+    return np.load(value["file"], mmap_mode="r") if isinstance(value, dict) and "file" in value else value
+
+
+def _sendable(output: Any, most: int = _MAX_RESULT_BYTES, folder: str | None = None) -> Any:
     """Beside tensors, a model may give sequences, maps and absent optionals."""
+    if isinstance(output, np.ndarray) and output.nbytes > most and folder:
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+            np.save(file.file, output.astype(str) if output.dtype.kind == "O" else output)
+        return InFile(file=file.name)
     if isinstance(output, np.ndarray):
         return ShapeOnly(shape=list(output.shape)) if output.nbytes > most else output
     if output is None or isinstance(output, (list, dict)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..expectation import Expectation, Huge, Rejects, Returns, Undecided, Unspecified
 from .case import Array, Attribute, Feed, Floats, Node, Program, Strings, Tensor
-from .operator import MAX_ELEMENTS, Call, Dialect, Stop
+from .operator import Call, Dialect, Stop
 from .values import Inexact, Value
 
 
@@ -28,7 +28,7 @@ def apply(
     operator = dialect.operators.get(node.op)
     if operator is None or node.domain:
         return Undecided(f"no oracle for {node.op}"), frozenset()
-    limit = MAX_ELEMENTS + 64 * sum(each.size for each in operands if each is not None)
+    limit = dialect.max_elements + 64 * sum(each.size for each in operands if each is not None)
     call = Call(operator, opset, len(node.outputs), limit)
     attributes = {name: _plain(value) for name, value in node.attributes.items()}
     expectation: Expectation[tuple[Value, ...]]

@@ -47,6 +47,7 @@ class Dialect:
     operators: Mapping[str, Operator]
     deviations: Mapping[tuple[str, str], str] = field(default_factory=dict)
     flags: frozenset[str] = frozenset()  # attributes whose meaning is given only for 0 and 1
+    max_elements: int = MAX_ELEMENTS
 
 
 @dataclass

@@ -1,159 +1,141 @@
-"""Judging the user's model on one input set, and reducing what fails to a case for the pipeline."""
+"""Judging the user's model on one input set: node by node, and then whole at each optimization level."""
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
-import numpy as np
-
-from ....oracles.tensor import Case, Tensor
-from ....oracles.tensor.case import Array
+from ...campaign.events import Reporter
 from ...identity import bucket_of
 from ...observation import Outcome
-from ...target import Target
 from ...targets.ort.base import LEVELS
-from ...targets.ort.model import MODEL_TARGET, ModelCase
-from ...targets.ort.targets import GRAPHS, OPERATORS
-from ...targets.tensor.options import with_options
-from ...triage.describing import Failing
 from ...triage.pipeline import Pipeline
-from ...triage.shrinking import failures
 from ...verdicts import PASS, Kind, Verdict, worst
-from .graph import Piece, Values
-from .levels import Incomparable, rounding_bounds, suspicion
-from .walk import FailedNode, Runner, evaluation_of, unfinished, walk
+from .extent import Extent
+from .filing import Filer, Unstorable
+from .graph import Graph, Piece, Scope
+from .levels import EXPLAINED, Inquiry, stepwise, suspicion
+from .rounding import stretches
+from .runner import Runner, unfinished
+from .values import elements
+from .walk import FailedNode, Walk
 
-_REDUCTION_RUNS = 300
-_MAX_STORED_BYTES = 64 << 20
-_MAX_SHRUNK_ELEMENTS = 1 << 22
+_AMPLIFIED = "rounding grows at each quantizer, so only the stretches between them were compared"
 
 
 class Checker:
-    def __init__(self, runner: Runner, pipeline: Pipeline, say: Callable[[str], None]) -> None:
-        self.unjudged: set[str] = set()  # operators that had no oracle
+    def __init__(self, graph: Graph, runner: Runner, pipeline: Pipeline, reporter: Reporter) -> None:
+        self.extent = Extent(graph)
+        self._graph = graph
         self._runner = runner
-        self._graph = runner.graph
-        self._pipeline = pipeline
-        self._say = say
+        self._filer = Filer(runner, pipeline)
+        self._reporter = reporter
         self._findings: dict[Hashable, Verdict] = {}
 
-    def check(self, feed: Mapping[str, Array]) -> Verdict:
-        walked = walk(self._runner, range(len(self._graph.nodes)), feed)
-        self.unjudged |= walked.unjudged
-        verdicts = [self._node_failure(node, walked.values) for node in walked.failed]
-        outcomes = {level: self._runner.run(None, feed, level) for level in LEVELS}
+    def check(self, feed: Mapping[str, Any]) -> Verdict:
+        whole = Piece(self._graph.model, dict(feed))
+        plain = self._runner.run(whole, "off")
+        scope = Scope(self._graph, dict(feed))
+        walk = Walk(self._runner, self.extent, is_refused_whole=plain.status == "refused")
+        walk.through(scope, range(len(self._graph.nodes)))
+        verdicts = [self._node_failure(node) for node in walk.failed]
+        if not walk.failed:
+            verdicts += [self._body_failure(walk, inner, index) for (_, index), inner in walk.at_odds.items()]
         # A node that fails alone explains whatever the whole model does.
-        if not walked.failed and (verdict := self._level_failure(outcomes, walked.values)):
-            verdicts.append(verdict)
-        # If every node ran alone and the whole did not, the fault may be in the model's declarations.
-        not_returned = [outcome for outcome in outcomes.values() if outcome.status != "returned"]
-        ending = unfinished("the whole model", not_returned[0]) if not_returned else PASS
-        return worst([*verdicts, walked.stopped or ending])
+        if any(verdict.failure for verdict in verdicts):
+            self.extent.left_open("the optimized model", "a node fails alone")
+            return worst(verdicts)
+        verdicts += self._levels(walk, scope, whole, plain)
+        if plain.status != "returned":
+            # If every node ran alone and the whole did not, the fault may be in the model's declarations.
+            verdicts += walk.stops or [unfinished("the whole model", plain)]
+        if not walk.compared and not (plain.status == "returned" and any(map(elements, plain.value))):
+            verdicts.append(Verdict("inconclusive", "nothing was compared"))
+        return worst([*verdicts, PASS])
 
-    def _once(self, key: Hashable, triage: Callable[[], Verdict]) -> Verdict:
-        """A finding is made once, however many input sets show it."""
-        verdict = self._findings.get(key) or triage()
+    def _filed(self, key: Hashable, what: str, triage: Callable[[], Verdict | None]) -> Verdict:
+        """A finding is made once, however many input sets show it. One that cannot be made is still told."""
+        try:
+            verdict = self._findings.get(key) or triage()
+        except Unstorable:
+            reason = f"{what}, with values that are too large to store, or are no tensors"
+            self._reporter.summary.fail(f"there was {reason}")
+            return Verdict("inconclusive", reason)
+        if verdict is None:
+            self._reporter.warn(f"there was {what}, which did not repeat")
+            return Verdict("inconclusive", f"{what}, which did not repeat")
         if verdict.failure:
             self._findings[key] = verdict
         return verdict
 
-    def _node_failure(self, node: FailedNode, values: Values) -> Verdict:
-        def triage() -> Verdict:
-            if node.case and (verdict := self._triage_case(node.case, "off")):
-                return verdict
-            return self._triage_piece([node.position], values, "off")
+    def _node_failure(self, node: FailedNode) -> Verdict:
+        op = node.scope.graph.nodes[node.position].op_type
+        key = bucket_of(node.failure) if node.failure else (op, node.outcome.status)
+        seen = node.failure.kind if node.failure else node.outcome.message or "it depends on unwritten memory"
+        return self._filed(key, f"a failure of {op} ({seen})", functools.partial(self._filer.node, node))
 
-        return self._once(bucket_of(node.failure) if node.failure else self._graph.nodes[node.position].op_type, triage)
-
-    def _level_failure(self, outcomes: Mapping[str, Outcome], values: Values) -> Verdict | None:
-        """Of the lowest optimization level that looks wrong."""
-        for level, outcome in outcomes.items():
-            if kind := suspicion(outcomes["off"], outcome):
-                return self._once((level, kind), functools.partial(self._reduce, level, kind, values))
-        return None
-
-    def _reduce(self, level: str, kind: Kind, values: Values) -> Verdict:
-        def fails(indices: Sequence[int]) -> bool:
-            piece = self._graph.piece(indices, values)
-            if piece is None or not _is_all_tensors(piece):
-                return False
-            optimized = self._runner.run(piece, piece.feed, level)
-            plain = optimized if kind == "crash" else self._runner.run(piece, piece.feed, "off")
-            return suspicion(plain, optimized) == kind
-
-        self._say(f"reducing a suspected {kind} at level {level}")
-        indices = _reduced(range(len(self._graph.nodes)), fails)
-        piece = self._graph.piece(indices, values)
-        if piece is None:
-            return Verdict("inconclusive", f"{kind} in a graph that reads an undefined value")
-        case = self._graph.as_case(indices, values, piece.outputs)
-        if case and evaluation_of(case, self._runner.options) and (verdict := self._triage_case(case, level)):
+    def _body_failure(self, walk: Walk, scope: Scope, index: int) -> Verdict:
+        """Of a node that gave something else than the nodes of its body did."""
+        op = scope.graph.nodes[index].op_type
+        inquiry = Inquiry(self._runner, self._filer, walk, "off", "wrong-result")
+        what = f"a difference between {op} and its body"
+        verdict = self._filed((op, "body"), what, lambda: inquiry.among(scope, [index]) or EXPLAINED)
+        if verdict.is_judged:
             return verdict
-        try:
-            bounds = rounding_bounds(self._runner, indices, values, piece.outputs) if kind == "wrong-result" else []
-        except Incomparable as reason:
-            return Verdict("inconclusive", str(reason))
-        return self._triage_piece(indices, values, level, bounds)
+        self.extent.node_ran(scope.graph, index, gap=verdict.reason)
+        return PASS
 
-    def _triage_case(self, case: Case, level: str) -> Verdict | None:
-        """Shrunk like any drawn case, if the oracles find fault with it."""
-        tensors = (*case.feeds[0].values(), *case.program.constants.values())
-        if sum(tensor.array.size for tensor in tensors) > _MAX_SHRUNK_ELEMENTS:
-            return None
-        target = OPERATORS if len(case.program.nodes) == 1 else GRAPHS
-        return self._triage(target, with_options(case, **self._runner.options, optimize=level))
+    def _levels(self, walk: Walk, scope: Scope, whole: Piece, plain: Outcome) -> list[Verdict]:
+        """Up to the first finding. A level that gives what the one below gave has that one's verdict."""
+        verdicts = self._unoptimized(walk, scope, whole, plain)
+        gaps = set()
+        below = plain
+        for level in list(LEVELS)[1:]:
+            if any(verdict.failure for verdict in verdicts):
+                break
+            outcome = self._runner.run(whole, level)
+            kind = suspicion(plain, outcome)
+            if kind and (outcome.status != below.status or (kind == "wrong-result" and suspicion(below, outcome))):
+                verdicts.append(self._inquire(walk, scope, whole, level, kind))
+                gaps |= {verdicts[-1].reason} & {_AMPLIFIED}
+            elif not kind and plain.status == "returned" != outcome.status:
+                verdicts.append(unfinished(f"the whole model at level {level}", outcome))
+            below = outcome
+        if gaps:
+            self.extent.left_open("the optimized model's outputs", _AMPLIFIED)
+        elif plain.status == "returned" and all(verdict.is_judged for verdict in verdicts):
+            self.extent.compared_sets += 1
+        return verdicts
 
-    def _triage_piece(
-        self, indices: Sequence[int], values: Values, level: str, bounds: Iterable[Array | None] = ()
-    ) -> Verdict:
-        piece = self._graph.piece(indices, values, inline=True)
-        if piece is None or not _is_storable(piece):
-            reason = f"a failure in {len(indices)} nodes whose values are too large or odd to store"
-            return Verdict("inconclusive", reason)
-        case = ModelCase(
-            model=piece.model.SerializeToString(),
-            feed={name: Tensor(array) for name, array in piece.feed.items()},
-            options={**self._runner.options, "optimize": level},
-            slack=tuple(Tensor(0.0 if bound is None else bound) for bound in bounds),
-        )
-        if verdict := self._triage(MODEL_TARGET, case):
-            return verdict
-        if case.slack:
-            return replace(PASS, reason="levels differ by no more than rounding explains")
-        return Verdict("inconclusive", "a failure that its reduced model did not repeat")
+    def _unoptimized(self, walk: Walk, scope: Scope, whole: Piece, plain: Outcome) -> list[Verdict]:
+        """Whole, it may not die, nor give something else than its nodes did one by one."""
+        if plain.status != "died":
+            at_start = Piece(whole.model, whole.feed, "start")
+            if self._runner.run(at_start, "off").status == "died":
+                return [self._inquire(walk, scope, at_start, "off", "crash")]
+        kind = suspicion(stepwise(scope, whole.outputs), plain)
+        if kind == "crash":
+            return [self._inquire(walk, scope, whole, "off", kind)]
+        if kind != "wrong-result" or walk.at_odds or self._graph.is_random(range(len(self._graph.nodes))):
+            return []
+        verdict = self._inquire(walk, scope, whole, "off", kind)
+        if not verdict.is_judged or verdict.reason == _AMPLIFIED:
+            self.extent.left_open("the unoptimized model against its nodes", verdict.reason)
+        return [verdict] if verdict.failure else []
 
-    def _triage(self, target: Target[Any], case: Any) -> Verdict | None:
-        """None if the case does not fail."""
-        worker = self._runner.worker
-        worker.refresh()
-        found = failures(target, worker, case)
-        return self._pipeline.from_check(Failing(target, worker, case, found[0])) if found else None
+    def _inquire(self, walk: Walk, scope: Scope, whole: Piece, level: str, kind: Kind) -> Verdict:
+        inquiry = Inquiry(self._runner, self._filer, walk, level, kind)
+        everything = range(len(self._graph.nodes))
 
+        def triage() -> Verdict | None:
+            self._reporter.say(f"reducing a suspected {kind} at level {level}")
+            parts = stretches(self._graph) if kind == "wrong-result" else []
+            if len(parts) < 2:
+                return inquiry.among(scope, everything) or inquiry.decide(scope, everything, whole)
+            verdicts = [Verdict("pass", _AMPLIFIED)]
+            for part in parts:
+                verdicts.append(inquiry.among(scope, part) or PASS)
+                if verdicts[-1].failure:
+                    return verdicts[-1]
+            return inquiry.by_bounds(scope, everything) or worst(verdicts)
 
-def _is_all_tensors(piece: Piece) -> bool:
-    return all(isinstance(value, np.ndarray) for value in piece.feed.values())
-
-
-def _is_storable(piece: Piece) -> bool:
-    if not _is_all_tensors(piece):
-        return False
-    return piece.model.ByteSize() + 8 * sum(array.size for array in piece.feed.values()) <= _MAX_STORED_BYTES
-
-
-def _reduced(indices: Sequence[int], fails: Callable[[Sequence[int]], bool]) -> list[int]:
-    """Drop stretches of nodes, last first and ever shorter, while the rest still fails."""
-    kept = list(indices)
-    length = len(kept)
-    runs = 0
-    while length > 1 and runs < _REDUCTION_RUNS:
-        length = (min(length, len(kept)) + 1) // 2
-        end = len(kept)
-        while end > 0 and runs < _REDUCTION_RUNS:
-            start = max(0, end - length)
-            rest = kept[:start] + kept[end:]
-            runs += 1
-            if rest and fails(rest):
-                kept = rest
-            end = start
-    return kept
+        return self._filed((level, kind), f"a {kind} at level {level}", triage)

@@ -10,39 +10,53 @@ from ...config.assembly import classifier_of, pipeline_of
 from ...config.settings import Settings
 from ...errors import BadInput, HarnessError
 from ...runner.client import Workers
+from ...runner.environment import DEFAULT_MEMORY
 from ...targets.ort.model import MODEL_TARGET
 from ...targets.ort.system import provider_named
 from ...triage.harness_errors import UNJUDGED
-from . import inputs
+from . import input_files, inputs, reading
 from .checker import Checker
+from .extent import Extent
 from .graph import Graph
 from .inputs import InputSet
-from .walk import Runner
+from .runner import Runner, convert
 
 _TIMEOUT = "300s"  # Real models are slow, and a hang cannot be told from one anyway.
+_COPIES = 6  # of the inputs and the weights, that a worker may need: guarded, packed, optimized, and as results
 
 
 def check_model(
     model: Path, inputs_path: Path | None, dims: Sequence[str], cases: int, settings: Settings, reporter: Reporter
-) -> None:
+) -> Extent:
     """Without `inputs_path`, up to `cases` input sets are made from the summary's seed."""
     if inputs_path and dims:
         raise BadInput("--dim bounds generated inputs, so it cannot be used with --inputs")
     settings = settings.overridden({"timeout": settings.timeout or _TIMEOUT})
     with tempfile.TemporaryDirectory(prefix="fencepost-") as folder:
-        graph = Graph(model, Path(folder))
+        graph = _graph(model, Path(folder).resolve(), settings, reporter)
         if inputs_path:
-            input_sets = [InputSet(str(inputs_path), inputs.given(graph, inputs_path))]
+            input_sets = input_files.given(graph, inputs_path)
         else:
             input_sets = inputs.sweep(graph, inputs.ranges(dims), cases, reporter.summary.seed or 0)
+        nbytes = max(each.nbytes for each in input_sets) + sum(file.stat().st_size for file in graph.folder.iterdir())
+        settings = settings.overridden({"memory": settings.memory or f"{(DEFAULT_MEMORY + _COPIES * nbytes) >> 20}M"})
         with Workers(settings.installed(reporter.say)) as workers:
-            _check(model, graph, input_sets, workers, settings, reporter)
+            extent = _check(model, graph, input_sets, workers, settings, reporter)
     reporter.summary.conclude()
+    return extent
+
+
+def _graph(path: Path, folder: Path, settings: Settings, reporter: Reporter) -> Graph:
+    if reading.is_ort_format(path):
+        with Workers(settings.installed(reporter.say)) as workers:
+            convert(workers.get(MODEL_TARGET.system), path, folder / "model.onnx")
+        path = folder / "model.onnx"
+    return Graph.of(reading.read_model(path, reporter.say), folder)
 
 
 def _check(
     model: Path, graph: Graph, input_sets: Sequence[InputSet], workers: Workers, settings: Settings, reporter: Reporter
-) -> None:
+) -> Extent:
     seed = reporter.summary.seed
     pipeline = pipeline_of(settings, classifier_of(settings, workers, reporter), reporter)
     options = {"provider": provider_named(settings.options["provider"])} if "provider" in settings.options else {}
@@ -52,15 +66,20 @@ def _check(
     pipeline.store.open()
     reporter.summary.targets[state.name] = state
     state.tally.cases = 1
-    checker = Checker(Runner(graph, workers.get(MODEL_TARGET.system), options), pipeline, reporter.say)
-    reporter.say(f"checking {len(graph.nodes)} nodes on ONNX Runtime {state.release} with seed {seed}")
-    for label, feed in input_sets:
+    checker = Checker(graph, Runner(workers.get(MODEL_TARGET.system), graph.folder, options), pipeline, reporter)
+    extent = checker.extent
+    reporter.say(f"checking {extent.counts['nodes']} nodes on ONNX Runtime {state.release} with seed {seed}")
+    for label, _, feed in input_sets:
         verdict = UNJUDGED
         with pipeline.errors.guard(MODEL_TARGET, description=f"{model} with seed {seed}: {label}"):
-            verdict = checker.check(feed)
+            verdict = checker.check(feed())
         line = f"{verdict.result:12} {label}"
         reporter.say(f"{line}: {verdict.reason}" if verdict.reason else line)
         state.tally.count(verdict)
         state.tally.cpu_seconds = workers.cpu_seconds()
-    if checker.unjudged:
-        reporter.say(f"no oracle for {', '.join(sorted(checker.unjudged))}: there, optimization levels were compared")
+        extent.input_sets += 1
+        if not verdict.is_judged:
+            extent.left_open("the model", f"{verdict.result}: {verdict.reason}")
+    state.tally.counts.update(extent.counts)
+    reporter.summary.extent = str(extent)
+    return extent

@@ -1,207 +1,202 @@
-"""The user's model, and models made of some of its nodes."""
+"""The graphs of the user's model, and models made of some of their nodes."""
 
-import graphlib
-from collections.abc import Iterator, Mapping, Sequence
+import copy
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
-from onnx import external_data_helper, helper, numpy_helper
+from onnx import helper, numpy_helper
 
-from ....oracles.tensor import Case, Input, Node, Program, Tensor
-from ....oracles.tensor.case import DTYPES, dtype_name
-from ....oracles.tensor.onnx.protos import read_node, read_tensor, storable
-from ....oracles.tensor.onnx.schema import program_fault
-from ...errors import BadInput, explain
+from ....oracles.tensor.onnx.protos import storable
+from ...errors import BadInput
+from . import nodes
+from .nodes import STANDARD
+from .values import Contained, Values, is_narrow
 
-_MAX_BYTES = 2**31 - 1  # What a protocol buffer can hold. External data does not count.
-_NEWEST_OPSET = 29  # A later one may mean something else.
-_STANDARD = ("", "ai.onnx")  # the names of its domain
+CALLED = "function"
+"""Among a node's bodies, that of the local function that it calls."""
 
-Values = Mapping[str, Any]
+_BUILT_IN = (*STANDARD, "ai.onnx.ml", "com.microsoft")  # A kernel goes before a local function of the same name.
+_RANDOM = ("Random", "Bernoulli", "Multinomial", "Sampling")
+_MOST_FED = 1 << 22  # elements of a constant that is made an input
+
+
+class Form(NamedTuple):
+    """How nodes are given their operands."""
+
+    guard: str = "end"  # the side of each input that touches an inaccessible page
+    has_shapes: bool = True  # Without them, shape inference cannot refuse what the kernel would have been given.
+    feeds_constants: bool = False  # so that they are guarded too
+
+
+AS_IN_MODEL = Form()
 
 
 @dataclass(frozen=True)
 class Piece:
-    """Some nodes as a model of their own, with the values that reach them."""
+    """Some nodes, or all, as a model of their own, with the values that reach them."""
 
     model: onnx.ModelProto
     feed: dict[str, Any]
+    guard: str = "end"
 
     @property
     def outputs(self) -> list[str]:
         return [value.name for value in self.model.graph.output]
 
 
-def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    for attribute in node.attribute:
-        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
-
-
-def _reads(node: onnx.NodeProto) -> list[str]:
-    """Its inputs, and what its subgraphs take from outside."""
-    names = [name for name in node.input if name]
-    for graph in _subgraphs(node):
-        own = {value.name for value in (*graph.input, *graph.initializer)}
-        own |= {name for inner in graph.node for name in inner.output}
-        used = [name for inner in graph.node for name in _reads(inner)] + [value.name for value in graph.output]
-        names += [name for name in used if name not in own]
-    return list(dict.fromkeys(names))
-
-
-def operators(node: onnx.NodeProto) -> set[str]:
-    return {node.op_type}.union(*(operators(inner) for graph in _subgraphs(node) for inner in graph.node))
-
-
-def _load(path: Path) -> onnx.ModelProto:
-    try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise BadInput(f"{path}: larger than the 2 GiB that an ONNX file can be")
-        model = onnx.load(path, "protobuf", load_external_data=False)
-    except OSError as error:
-        raise BadInput(f"cannot read {path}: {explain(error)}") from None
-    except DecodeError:
-        raise BadInput(f"{path}: not an ONNX model, or a truncated one") from None
-    if not model.graph.node:
-        raise BadInput(f"{path}: not an ONNX model: it has no graph with nodes")
-    try:
-        onnx.load_external_data_for_model(model, str(path.absolute().parent))
-    except (OSError, ValueError, onnx.checker.ValidationError) as error:
-        raise BadInput(f"{path}: cannot read its external data: {explain(error)}") from None
-    return model
-
-
 class Graph:
-    """Large weights are written once into `folder`, and every piece refers to them there."""
+    """The main graph, a subgraph, or a local function as one node calls it. It sees the constants `around` it."""
 
-    def __init__(self, path: Path, folder: Path) -> None:
-        self.model = _load(path)
+    def __init__(
+        self,
+        model: onnx.ModelProto,
+        folder: Path,
+        proto: onnx.GraphProto,
+        around: "Graph | None" = None,
+        fixed: Iterable[str] = (),
+        callers: tuple[onnx.FunctionProto, ...] = (),
+    ) -> None:
+        self.model = model
         self.folder = folder
-        onnx.save(
-            self.model, folder / "model.onnx", save_as_external_data=True, location="weights", size_threshold=4096
-        )
-        graph = self.model.graph
-        self.initializers = {tensor.name: tensor for tensor in graph.initializer}
-        self._sparse = {tensor.values.name: tensor for tensor in graph.sparse_initializer}
-        self.inputs = {value.name: value for value in graph.input if not self.is_stored(value.name)}
-        self.opset = next((opset.version for opset in self.model.opset_import if opset.domain in _STANDARD), 0)
-        self.nodes = _in_order(graph.node)
-        self.reads = [_reads(node) for node in self.nodes]
-        self._fixed = {*self.initializers, *self._sparse}  # what does not depend on the inputs
-        for node, reads in zip(self.nodes, self.reads, strict=True):
-            if self._fixed.issuperset(reads) and "Random" not in node.op_type:
-                self._fixed.update(node.output)
+        self.proto = proto
+        self._callers = callers
+        self._functions = {(each.domain, each.name, each.overload): each for each in model.functions}
+        imports = [opset for source in (*callers, model) for opset in source.opset_import]
+        self.opsets = {"" if opset.domain in STANDARD else opset.domain: opset.version for opset in imports}
+        self.own_names = nodes.own_names(proto)
+        outer = around._stored if around else {}
+        self._stored: dict[str, onnx.TensorProto | onnx.SparseTensorProto] = {
+            name: tensor for name, tensor in outer.items() if name not in self.own_names
+        }
+        self._stored |= {tensor.name: tensor for tensor in proto.initializer}
+        self._stored |= {tensor.values.name: tensor for tensor in proto.sparse_initializer}
+        self.inputs = {value.name: value for value in proto.input if value.name not in self._stored}
+        self.outputs = [value.name for value in proto.output]
+        self.nodes: list[onnx.NodeProto] = []
+        for node in nodes.in_order(proto.node):
+            if constant := nodes.as_initializer(node):
+                self._stored[constant.name] = constant
+            else:
+                self.nodes.append(node)
+        self.reads = [nodes.reads(node) for node in self.nodes]
+        # What does not depend on the model's inputs.
+        self.fixed: set[str] = {*self._stored, *fixed, *(around.fixed - self.own_names if around else ())}
+        self.bodies: list[dict[str, Graph]] = []
+        for index, node in enumerate(self.nodes):
+            self.bodies.append(self._bodies_of(node))
+            if self.fixed.issuperset(self.reads[index]) and not self.is_random([index]):
+                self.fixed.update(node.output)
 
-    def is_stored(self, name: str) -> bool:
-        return name in self.initializers or name in self._sparse
+    @classmethod
+    def of(cls, model: onnx.ModelProto, folder: Path) -> "Graph":
+        """Large weights are written once into `folder`, and every piece refers to them there."""
+        onnx.save(model, folder / "model.onnx", save_as_external_data=True, location="weights", size_threshold=4096)
+        return cls(model, folder, model.graph)
 
-    def _inline(self, tensor: onnx.TensorProto) -> onnx.TensorProto:
-        copy = onnx.TensorProto()
-        copy.CopyFrom(tensor)
-        if external_data_helper.uses_external_data(copy):
-            external_data_helper.load_external_data_for_tensor(copy, str(self.folder))
-            copy.ClearField("external_data")
-            copy.ClearField("data_location")
-        return copy
+    def _bodies_of(self, node: onnx.NodeProto) -> "dict[str, Graph]":
+        function = self._functions.get((node.domain, node.op_type, node.overload))
+        if function is None or node.domain in _BUILT_IN:
+            inner = nodes.subgraphs(node).items()
+            return {name: Graph(self.model, self.folder, body, self, callers=self._callers) for name, body in inner}
+        if function in self._callers:
+            raise BadInput(f"the model's function {function.name!r} calls itself, which ONNX forbids")
+        fixed = [name for name, argument in zip(function.input, node.input, strict=False) if argument in self.fixed]
+        body = nodes.instance(function, node)
+        return {CALLED: Graph(self.model, self.folder, body, fixed=fixed, callers=(*self._callers, function))}
+
+    def every_node(self, indices: Iterable[int] | None = None) -> "Iterator[tuple[Graph, int]]":
+        """These or all, and those in their bodies at every depth."""
+        for index in range(len(self.nodes)) if indices is None else indices:
+            yield self, index
+            for body in self.bodies[index].values():
+                yield from body.every_node()
+
+    def operators(self, indices: Iterable[int]) -> set[str]:
+        return {graph.nodes[index].op_type for graph, index in self.every_node(indices)}
+
+    def is_random(self, indices: Iterable[int]) -> bool:
+        return any(_is_random(graph.nodes[index]) for graph, index in self.every_node(indices))
+
+    def knows(self, name: str, values: Values) -> bool:
+        return name in values or name in self._stored
 
     def value(self, name: str, values: Values) -> Any:
-        return values[name] if name in values else read_tensor(self._inline(self.initializers[name]))
+        """None if it is not known, or is sparse, or its bytes do not fit its shape."""
+        stored = self._stored.get(name)
+        if name in values or not isinstance(stored, onnx.TensorProto):
+            return values.get(name)
+        try:
+            array = numpy_helper.to_array(copy.deepcopy(stored), str(self.folder))  # It may load into its argument.
+        except (ValueError, TypeError, KeyError):
+            return None
+        return array.astype(str) if array.dtype.kind == "O" else array
+
+    def size(self, name: str, values: Values) -> int:
+        """In elements, without loading it."""
+        value = values.get(name, self._stored.get(name))
+        return math.prod(value.dims) if isinstance(value, onnx.TensorProto) else getattr(value, "size", 0)
 
     def needs(self, indices: Sequence[int]) -> list[str]:
         made = {name for index in indices for name in self.nodes[index].output}
         return list(dict.fromkeys(name for index in indices for name in self.reads[index] if name not in made))
 
-    def piece(self, indices: Sequence[int], values: Values, *, inline: bool = False) -> Piece | None:
-        """None if a value that these nodes need is not known. A single node keeps all its outputs."""
-        model = onnx.ModelProto(ir_version=max(self.model.ir_version, 4), opset_import=self.model.opset_import)
-        model.functions.extend(self.model.functions)
+    def results(self, indices: Sequence[int]) -> list[str]:
+        """What these nodes compute, but for what they alone use."""
+        inner = {name for index in indices for name in self.reads[index]}.difference(self.outputs)
+        return [name for index in indices for name in self.nodes[index].output if name and name not in inner]
+
+    def piece(self, indices: Sequence[int], values: Values, form: Form = AS_IN_MODEL) -> Piece | None:
+        """None if a value that these nodes need is not known, or cannot be given to them."""
+        model = onnx.ModelProto(ir_version=max(self.model.ir_version, 4))
+        model.opset_import.extend(helper.make_opsetid(*entry) for entry in self.opsets.items())
+        if any(CALLED in graph.bodies[index] for graph, index in self.every_node(indices)):
+            model.functions.extend(self.model.functions)
         graph = model.graph
-        feed = {}
         graph.name = "piece"
         graph.node.extend(self.nodes[index] for index in indices)
+        graph.output.extend(onnx.ValueInfoProto(name=name) for name in self.results(indices))
+        feed = {}
         for name in self.needs(indices):
-            value = values.get(name)
-            if name in self._sparse:
-                graph.sparse_initializer.append(self._sparse[name])
-            elif value is None and name in self.initializers:
-                graph.initializer.append(self._inline(self.initializers[name]) if inline else self.initializers[name])
-            elif isinstance(value, np.ndarray) and name in self._fixed:
+            is_fed = name not in self.fixed or (form.feeds_constants and self.size(name, values) <= _MOST_FED)
+            value = self.value(name, values) if is_fed else values.get(name)
+            stored = self._stored.get(name)
+            if value is None and isinstance(stored, onnx.SparseTensorProto):
+                graph.sparse_initializer.append(stored)
+            elif value is None and isinstance(stored, onnx.TensorProto):
+                graph.initializer.append(stored)
+            elif isinstance(value, np.ndarray) and (is_narrow(value) or not is_fed):
                 graph.initializer.append(numpy_helper.from_array(storable(value), name))
-            elif declared := self._declared(name, value, as_in_model=len(indices) > 1):
+            elif declared := self._declared(name, value, form, is_alone=len(indices) == 1):
                 graph.input.append(declared)
                 feed[name] = value
             else:
                 return None
-        inner = {name for index in indices for name in self.reads[index]}
-        inner -= {value.name for value in self.model.graph.output}
-        outputs = [name for node in graph.node for name in node.output if name and name not in inner]
-        graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
-        return Piece(model, feed)
+        return Piece(model, feed, form.guard)
 
-    def _declared(self, name: str, value: object, *, as_in_model: bool) -> onnx.ValueInfoProto | None:
+    def _declared(self, name: str, value: object, form: Form, *, is_alone: bool) -> onnx.ValueInfoProto | None:
         """What the optimizer does to several nodes depends on which of the model's dimensions are dynamic."""
-        if as_in_model and value is not None and name in self.inputs:
+        if isinstance(value, Contained):
+            return value.type and helper.make_value_info(name, value.type)
+        if not isinstance(value, np.ndarray):
+            return None
+        if form.has_shapes and not is_alone and name in self.inputs and self.proto is self.model.graph:
             return self.inputs[name]
-        return _declaration(name, value)
-
-    def staged(self, piece: Piece | None = None) -> str:
-        """The path of a piece, or of the whole model, beside the weights."""
-        if piece is None:
-            return str(self.folder / "model.onnx")
-        (self.folder / "piece.onnx").write_bytes(piece.model.SerializeToString())
-        return str(self.folder / "piece.onnx")
-
-    def as_case(self, indices: Sequence[int], values: Values, outputs: Sequence[str]) -> Case | None:
-        """These nodes as a tensor Case without the user's names, if the oracles' vocabulary can say them."""
-        names = {"": ""}
-
-        def renamed(name: str) -> str:
-            return names.setdefault(name, f"v{len(names)}")
-
-        try:
-            arrays = {name: self.value(name, values) for name in self.needs(indices)}
-            nodes = [read_node(self.nodes[index]) for index in indices]
-        except (ValueError, KeyError, TypeError):
-            return None
-        plain = all(isinstance(array, np.ndarray) and dtype_name(array) in DTYPES for array in arrays.values())
-        if not plain or self.opset > _NEWEST_OPSET or any(self.nodes[i].domain not in _STANDARD for i in indices):
-            return None
-        constants = {renamed(name): Tensor(array) for name, array in arrays.items() if name in self._fixed}
-        feed = {renamed(name): Tensor(array) for name, array in arrays.items() if name not in self._fixed}
-        program = Program(
-            self.opset,
-            tuple(Input(name, tensor.dtype, tensor.shape) for name, tensor in feed.items()),
-            constants,
-            tuple(
-                Node(node.op, tuple(map(renamed, node.inputs)), tuple(map(renamed, node.outputs)), node.attributes)
-                for node in nodes
-            ),
-            tuple(map(renamed, outputs)),
-        )
-        complete = all(all(node.outputs) and node.outputs for node in nodes)
-        return Case(program, (feed,)) if complete and not program_fault(program) else None
+        code = helper.np_dtype_to_tensor_dtype(storable(value).dtype)
+        return helper.make_tensor_value_info(name, code, value.shape if form.has_shapes else None)
 
 
-def _declaration(name: str, value: object) -> onnx.ValueInfoProto | None:
-    if isinstance(value, np.ndarray):
-        return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(storable(value).dtype), value.shape)
-    if isinstance(value, list) and value and isinstance(value[0], np.ndarray):
-        return helper.make_tensor_sequence_value_info(
-            name, helper.np_dtype_to_tensor_dtype(storable(value[0]).dtype), None
-        )
-    return None
+class Scope(NamedTuple):
+    """A graph, with the values of one run of it."""
+
+    graph: Graph
+    values: dict[str, Any]
 
 
-def _in_order(nodes: Sequence[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    """ONNX requires this order, but ONNX Runtime does not. A graph with a cycle stays as it is."""
-    maker = {name: index for index, node in enumerate(nodes) for name in node.output}
-    before = {index: [maker[name] for name in _reads(node) if name in maker] for index, node in enumerate(nodes)}
-    if all(earlier < index for index, makers in before.items() for earlier in makers):
-        return list(nodes)
-    try:
-        return [nodes[index] for index in graphlib.TopologicalSorter(before).static_order()]
-    except graphlib.CycleError:
-        return list(nodes)
+def _is_random(node: onnx.NodeProto) -> bool:
+    may_train = node.op_type == "Dropout" and any(node.input[2:])
+    return may_train or node.op_type.startswith(_RANDOM)

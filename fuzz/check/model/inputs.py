@@ -1,22 +1,21 @@
-"""Input sets for the user's model: given ones, or a sweep of its dynamic dimensions."""
+"""Input sets for the user's model, from a sweep of its dynamic dimensions."""
 
+import functools
 import math
 import re
-import zipfile
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from onnx import helper
 
 from ....oracles.tensor.case import DTYPES, Array, dtype_name
-from ...errors import BadInput, explain
+from ...errors import BadInput
 from .graph import Graph
 
 DEFAULT_RANGE = range(1, 18)
-_MAX_BYTES = 1 << 30  # of one input set
+MAX_BYTES = 1 << 30  # of one input set
 
 Dims = list[int | str]
 Sizes = dict[str, int]  # of the dynamic dimensions
@@ -24,10 +23,11 @@ Sizes = dict[str, int]  # of the dynamic dimensions
 
 class InputSet(NamedTuple):
     label: str
-    feed: dict[str, Array]
+    nbytes: int
+    feed: Callable[[], dict[str, Any]]  # Only one is in memory at a time.
 
 
-def _declared(value: onnx.ValueInfoProto) -> tuple[np.dtype, Dims | None]:
+def declared_tensor(value: onnx.ValueInfoProto) -> tuple[np.dtype, Dims | None]:
     """A dimension without a name is called INPUT.AXIS."""
     tensor = value.type.tensor_type
     known = value.type.HasField("tensor_type") and tensor.elem_type in helper.get_all_tensor_dtypes()
@@ -39,35 +39,6 @@ def _declared(value: onnx.ValueInfoProto) -> tuple[np.dtype, Dims | None]:
         for axis, dim in enumerate(tensor.shape.dim)
     ]
     return dtype, dims if tensor.HasField("shape") else None
-
-
-def given(graph: Graph, path: Path) -> dict[str, Array]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_BYTES:
-                raise BadInput(f"--inputs {path}: more than the limit of {_MAX_BYTES >> 30} GiB")
-        with np.load(path, allow_pickle=False) as arrays:
-            feed = {name: np.asarray(array) for name, array in arrays.items()}
-    except (OSError, ValueError, EOFError, MemoryError, zipfile.BadZipFile) as error:
-        raise BadInput(
-            f"--inputs {path}: not a file that numpy.savez wrote, without objects: {explain(error)}"
-        ) from None
-    overridable = {value.name: value for value in graph.model.graph.input}
-    if not graph.inputs.keys() <= feed.keys() <= overridable.keys():
-        raise BadInput(f"--inputs {path}: it has {list(feed)}, and the model takes {list(graph.inputs)}")
-    for name, array in feed.items():
-        feed[name] = array = array.astype(array.dtype.newbyteorder("="), order="C")
-        dtype, dims = _declared(overridable[name])
-        if dtype_name(array) != dtype_name(np.zeros(0, dtype)) or not _fits(array.shape, dims):
-            raise BadInput(f"--inputs {path}: {name!r} is {array.dtype}{list(array.shape)}, not {dtype}{dims or ''}")
-    return feed
-
-
-def _fits(shape: Sequence[int], dims: Dims | None) -> bool:
-    if dims is None:
-        return True
-    pairs = zip(dims, shape, strict=False)
-    return len(dims) == len(shape) and all(isinstance(dim, str) or dim == extent for dim, extent in pairs)
 
 
 def ranges(options: Sequence[str]) -> dict[str, range]:
@@ -91,7 +62,9 @@ def sweep(graph: Graph, bounds: Mapping[str, range], count: int, seed: int) -> l
     """Up to `count` input sets, each labelled with its sizes."""
     declared = {}
     for name, value in graph.inputs.items():
-        dtype, dims = _declared(value)
+        if value.type.HasField("sequence_type") or value.type.HasField("optional_type"):
+            raise BadInput(f"input {name!r} is a sequence or an optional, so pass --inputs with a folder of .pb files")
+        dtype, dims = declared_tensor(value)
         if dims is None:
             raise BadInput(f"input {name!r} has no declared rank, so pass --inputs")
         declared[name] = dtype, dims
@@ -109,13 +82,13 @@ def sweep(graph: Graph, bounds: Mapping[str, range], count: int, seed: int) -> l
         shapes = {
             name: [sizes[dim] if isinstance(dim, str) else dim for dim in dims] for name, (_, dims) in declared.items()
         }
-        if sum(8 * math.prod(extent or 1 for extent in shape) for shape in shapes.values()) > _MAX_BYTES:
-            raise BadInput(
-                f"inputs of shapes {shapes} are over the limit of {_MAX_BYTES >> 30} GiB; narrow them with --dim"
-            )
-        feed = {name: _contents(rng, shapes[name], dtype) for name, (dtype, _) in declared.items()}
+        types = {name: (shapes[name], dtype) for name, (dtype, _) in declared.items()}
+        nbytes = sum(dtype.itemsize * math.prod(extent or 1 for extent in shape) for shape, dtype in types.values())
+        if nbytes > MAX_BYTES:
+            advice = "; narrow them with --dim" if symbols else ""
+            raise BadInput(f"inputs of shapes {shapes} are over the limit of {MAX_BYTES >> 30} GiB{advice}")
         label = ", ".join(f"{name}={size}" for name, size in sizes.items()) or "static shapes"
-        input_sets.append(InputSet(label, feed))
+        input_sets.append(InputSet(label, nbytes, functools.partial(_feed, types, int(rng.integers(2**63)))))
     return input_sets
 
 
@@ -132,8 +105,15 @@ def _combinations(symbols: Mapping[str, list[int]], count: int, rng: np.random.G
     return combinations[:count]
 
 
+def _feed(types: Mapping[str, tuple[list[int], np.dtype]], seed: int) -> dict[str, Array]:
+    rng = np.random.default_rng(seed)
+    return {name: _contents(rng, shape, dtype) for name, (shape, dtype) in types.items()}
+
+
 def _contents(rng: np.random.Generator, shape: list[int], dtype: np.dtype) -> Array:
     """Integers are 0 or 1, which serves as a token, a mask or an index. Floats are eighths between -1 and 1."""
-    if dtype.kind == "f":
-        return np.asarray(rng.integers(-8, 9, shape) / 8, dtype)
-    return np.asarray(rng.integers(0, 2, shape)).astype(str if dtype.kind == "O" else dtype)
+    if dtype.kind != "f":
+        return np.asarray(rng.integers(0, 2, shape, np.int8)).astype("U1" if dtype.kind == "O" else dtype)
+    eighths = np.asarray(rng.integers(-8, 9, shape, np.int8)).astype(dtype)
+    eighths /= 8
+    return eighths

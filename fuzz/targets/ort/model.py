@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -36,8 +36,10 @@ _BODY = """\
 here = pathlib.Path(__file__).parent
 feed = {{}}
 for name, array in zip({names}, np.load(here / "inputs.npz").values(), strict=True):
-    feed[name] = array.astype(object) if array.dtype.kind == "U" else guarded(array, "end")
+    feed[name] = array.astype(object) if array.dtype.kind == "U" else guarded(array, "{guard}")
 def run(options, level):
+    for key, value in {config}.items():
+        options.add_session_config_entry(key, value)
     return open_session(here / "model.onnx", options, level, {providers}).run(None, feed)
 plain = {plain}
 options = {options}
@@ -51,7 +53,7 @@ for a, b, slack in zip(results, plain, np.load(here / "slack.npz").values(), str
         continue
     near = a.shape == b.shape and (b.dtype.kind == "f" and abs(a - b) <= slack) | np.isinf(slack)
     if a.shape != b.shape or not np.all(near | (a == b) | (a != a) & (b != b)):
-        print(a, "is not the unoptimized", b)
+        print(a, "is not", b)
         return "wrong"
 return "right"
 """
@@ -87,8 +89,15 @@ def _archive(tensors: Iterable[Tensor]) -> bytes:
 class ModelCase:
     model: bytes
     feed: Mapping[str, Tensor]
-    options: Mapping[str, str]  # "optimize", and perhaps "provider"
-    slack: tuple[Tensor, ...] = ()  # for each output, how far it may be from the unoptimized one; () for any distance
+    options: Mapping[str, str]  # "optimize", and perhaps "provider" and "guard"
+    slack: tuple[Tensor, ...] = ()  # for each output, how far it may be from the right one; () for any distance
+    expected: tuple[Tensor, ...] = ()  # the right outputs, if they are not those of the unoptimized model
+    may_refuse: str | None = None  # why a clean error is as good as those
+    config: Mapping[str, str] = field(default_factory=dict)  # the session's entries
+
+    @property
+    def guard(self) -> str:
+        return self.options.get("guard", "end")
 
 
 class _Stored(BaseModel):
@@ -96,51 +105,58 @@ class _Stored(BaseModel):
     feed: dict[str, Any]
     optimize: Literal["off", "basic", "extended", "all"]
     provider: str = "CPU"
+    guard: Literal["end", "start"] = "end"
     slack: list[Any] = []
+    expected: list[Any] = []
+    may_refuse: str | None = None
+    config: dict[str, str] = {}
 
 
 class ModelTarget(Target[ModelCase]):
     name = "ort-model"
     summary = "A piece of the user's own model"
     system = ORT
-    oracle = "the same model with the optimizer off, give or take what rounding can explain"
+    oracle = "the same model with the optimizer off, or its nodes one by one, give or take what rounding can explain"
     searches = False
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[ModelCase]:
         return st.nothing()
 
     def render(self, case: ModelCase) -> Request:
-        builds = [build(level, case.options) for level in dict.fromkeys(("off", case.options["optimize"]))]
+        levels = dict.fromkeys(("off", case.options["optimize"]))
+        builds = [{**build(level, case.options), "config": dict(case.config)} for level in levels]
         feed = {name: tensor.array for name, tensor in case.feed.items()}
-        return Request(program=OrtProgram(model=case.model, guard="end"), inputs=[feed], builds=builds)
+        return Request(program=OrtProgram(model=case.model, guard=case.guard), inputs=[feed], builds=builds)
 
     def judge(self, case: ModelCase, observation: Observation) -> list[Verdict]:
         plain = observation[0].runs[0]
         outcome = lost_kernels_refused(observation)[-1].runs[0]
         is_optimized = len(observation) > 1
         slacks = [tensor.array for tensor in case.slack]
-        if is_optimized and plain.status == "returned":
-            expectation = Returns(plain.value)
+        right = [tensor.array for tensor in case.expected] or plain.value
+        source = "that its nodes must give one by one" if case.expected else "of the unoptimized model"
+        if case.expected or (is_optimized and plain.status == "returned"):
+            expectation = Returns(right, case.may_refuse)
         elif is_optimized and outcome.status == "returned":
             expectation = Undecided("no oracle")
         else:
             expectation = Unspecified("no oracle")
 
         def differs(_: object, results: list[Any]) -> str | None:
-            return difference(plain.value, results, slacks) if slacks else None
+            return difference(right, results, slacks) if slacks else None
 
         def fail(kind: Kind, observed: str) -> Failure:
             graph = onnx.load_model_from_string(case.model).graph
             place = None
             if kind == "wrong-result":
-                position, _ = next(_mismatches(plain.value, outcome.value, slacks))
+                position, _ = next(_mismatches(right, outcome.value, slacks))
                 place = Place(name=graph.output[position].name)
             return Failure(
                 kind=kind,
                 subject=tuple(sorted({node.op_type for node in graph.node})),
                 rule=None,
                 features=frozenset(),
-                expected=expected_text(expectation, lambda _: "the results of the unoptimized model, up to rounding"),
+                expected=expected_text(expectation, lambda _: f"the results {source}, up to rounding"),
                 observed=observed,
                 outcome=outcome,
                 stage=stage_of(observation[-1]),
@@ -178,6 +194,9 @@ class ModelTarget(Target[ModelCase]):
             "feed": {name: codec.encode_tensor(tensor) for name, tensor in case.feed.items()},
             **self.settings(case),
             "slack": [codec.encode_tensor(tensor) for tensor in case.slack],
+            "expected": [codec.encode_tensor(tensor) for tensor in case.expected],
+            "may_refuse": case.may_refuse,
+            "config": dict(case.config),
         }
 
     def decode(self, data: Any) -> ModelCase:
@@ -187,14 +206,19 @@ class ModelTarget(Target[ModelCase]):
             outputs = len(onnx.load_model_from_string(model).graph.output)
         except DecodeError:
             raise ValueError("model: not an ONNX model") from None
-        if len(stored.slack) not in (0, outputs) or not stored.provider.isalnum():
-            raise ValueError("slack or provider does not fit the model")
+        if not {len(stored.slack), len(stored.expected)} <= {0, outputs} or not stored.provider.isalnum():
+            raise ValueError("slack, expected or provider does not fit the model")
         feed = {name: codec.decode_tensor(tensor) for name, tensor in stored.feed.items()}
-        options = {"optimize": stored.optimize, "provider": stored.provider}
-        return ModelCase(model, feed, options, tuple(map(codec.decode_tensor, stored.slack)))
+        options = {"optimize": stored.optimize, "provider": stored.provider, "guard": stored.guard}
+        slack, expected = (tuple(map(codec.decode_tensor, tensors)) for tensors in (stored.slack, stored.expected))
+        return ModelCase(model, feed, options, slack, expected, stored.may_refuse, stored.config)
 
     def settings(self, case: ModelCase) -> Mapping[str, str]:
-        return {"provider": case.options.get("provider", "CPU"), "optimize": case.options["optimize"]}
+        return {
+            "provider": case.options.get("provider", "CPU"),
+            "optimize": case.options["optimize"],
+            "guard": case.guard,
+        }
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
         return provider_problem(facts, provider_named(settings.get("provider", "CPU")))
@@ -202,21 +226,27 @@ class ModelTarget(Target[ModelCase]):
     def reproducer(self, case: ModelCase, what: Reproduction) -> dict[str, bytes]:
         died = what.failure.outcome.status == "died"
         how = reproducer.opening(self.settings(case)["provider"])
+        plain = f'run({how.options}, "{LEVELS["off"]}")'
+        if case.expected:
+            plain = 'list(np.load(here / "expected.npz").values())'
         running = _BODY.format(
+            guard=case.guard,
+            config=ascii(dict(case.config)),
             names=ascii(list(case.feed)),
             options=how.options,
             providers=how.providers,
-            plain="[]" if died else f'run({how.options}, "{LEVELS["off"]}")',
+            plain="[]" if died else plain,
             level=LEVELS[case.options["optimize"]],
         )
         body = "def attempt():\n" + indented("\n".join([excerpt("guard", "guarded"), how.definitions, running]))
         wrong = "refused" if what.failure.kind == "rejected-valid" else "wrong"
-        right = ["right", "refused"] if died else ["right"]
+        right = ["right", "refused"] if died or case.may_refuse else ["right"]
         return {
             "repro.py": script(what, body, wrong=wrong, right=right, imports={"pathlib"}, variables=VARIABLES),
             "model.onnx": case.model,
             "inputs.npz": _archive(case.feed.values()),
             "slack.npz": _archive(case.slack),
+            **({"expected.npz": _archive(case.expected)} if case.expected else {}),
             **reproducer.test_data(case.feed, Unspecified("")),
         }
 

@@ -25,6 +25,7 @@ class _ProgramExtras(TypedDict, total=False):
     only: list[str]  # the inputs and initializers to guard, if not all. The others lie among zeros.
     refill: bool  # Run each input set again, with other bytes in fresh memory: see `Unsteady`.
     result_bytes: int  # A larger result comes as `ShapeOnly`. By default 256 MiB.
+    folder: str  # If there is one, such a result is saved there, and comes as `InFile`.
     marks: int  # Inputs and results are as `marked.py` has them, a result with at most so many marks.
 
 
@@ -69,6 +70,12 @@ class ShapeOnly(TypedDict):
     """Stands among the results for a tensor that is too large to send."""
 
     shape: list[int]
+
+
+class InFile(TypedDict):
+    """Stands for a large tensor, in an input set or among the results."""
+
+    file: str  # as `numpy.save` writes it
 
 
 class Kernel(TypedDict):

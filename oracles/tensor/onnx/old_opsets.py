@@ -1,22 +1,38 @@
 """A node of an opset before those that the oracles follow, said again in the first of those."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import replace
 
 import numpy as np
 import onnx.defs
 
-from ..case import Array, Attribute, Floats, Node, Tensor
+from ..case import Array, Attribute, Floats, Node, Tensor, dtype_name
+from .schema import signature
 
 FIRST = 7
 """Before it, broadcasting and the modes of training were attributes."""
 
-NEW_CLASSES = frozenset({"negative-axis", "negative-index"})
-"""What the old opsets did not allow, so that a runtime may refuse it there."""
+RENAMED = ("Scatter", "Upsample")
+"""Their successors have other names."""
+
+_NEW_CLASSES = frozenset({"negative-axis", "negative-index"})
+_ALWAYS_NEGATIVE = ("Gather", "Scatter", "TopK")  # Their old texts allow a negative axis.
 
 _Operands = list[str | Tensor]  # the name of a value, or what was an attribute
 _Lifted = tuple[str, _Operands, dict[str, Attribute]]
 _Rule = Callable[[_Operands, dict[str, Attribute], Mapping[str, Array]], _Lifted | None]
+
+
+def is_newer(op: str, classes: Set[str]) -> bool:
+    """Whether a call in these boundary classes got its meaning only in opset 11."""
+    return bool(classes & (_NEW_CLASSES - {"negative-axis"} if op in _ALWAYS_NEGATIVE else _NEW_CLASSES))
+
+
+def _keeps_to_types(node: Node, opset: int, arrays: Mapping[str, Array]) -> bool:
+    """Later opsets allow more of them."""
+    formal = signature(node.op, opset).inputs
+    operands = [(formal[min(position, len(formal) - 1)], name) for position, name in enumerate(node.inputs) if name]
+    return all(dtype_name(arrays[name]) in parameter.dtypes for parameter, name in operands)
 
 
 def lifted(node: Node, opset: int, arrays: Mapping[str, Array]) -> tuple[Node, dict[str, Tensor]] | None:
@@ -34,6 +50,10 @@ def lifted(node: Node, opset: int, arrays: Mapping[str, Array]) -> tuple[Node, d
         return None
     if not schema.min_input <= len(node.inputs) <= schema.max_input or not all(node.inputs[: schema.min_input]):
         return None
+    if not schema.min_output <= len(node.outputs) <= schema.max_output or not _keeps_to_types(node, opset, arrays):
+        return None
+    if node.op == "Cast" and node.attributes["to"] == onnx.TensorProto.STRING and opset < 9:
+        return None
     if node.op == "Dropout":  # Its mask had no value in inference, and at first the data's type.
         return replace(node, outputs=node.outputs[:1]), {}
     if node.op not in _RULES:
@@ -42,7 +62,7 @@ def lifted(node: Node, opset: int, arrays: Mapping[str, Array]) -> tuple[Node, d
     if result is None:
         return None
     op, operands, attributes = result
-    names = [each if isinstance(each, str) else f"{node.outputs[0]}_{place}" for place, each in enumerate(operands)]
+    names = [each if isinstance(each, str) else f"{node.outputs[0]} {place}" for place, each in enumerate(operands)]
     constants = {name: each for name, each in zip(names, operands, strict=True) if isinstance(each, Tensor)}
     return Node(op, tuple(names), node.outputs, attributes), constants
 
