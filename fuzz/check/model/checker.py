@@ -48,9 +48,9 @@ class Checker:
         if plain.status != "returned":
             # If every node ran alone and the whole did not, the fault may be in the model's declarations.
             verdicts += walk.stops or [unfinished("the whole model", plain)]
-        if not walk.compared and not (plain.status == "returned" and any(map(elements, plain.value))):
-            verdicts.append(Verdict("inconclusive", "nothing was compared"))
-        return worst([*verdicts, PASS])
+        has_compared = walk.compared or (plain.status == "returned" and any(map(elements, plain.value)))
+        verdict = worst([*verdicts, PASS])
+        return Verdict("inconclusive", "nothing was compared") if verdict.result == "pass" and not has_compared else verdict
 
     def _filed(self, key: Hashable, what: str, triage: Callable[[], Verdict | None]) -> Verdict:
         """A finding is made once, however many input sets show it. One that cannot be made is still told."""

@@ -19,6 +19,7 @@ from .checker import Checker
 from .extent import Extent
 from .graph import Graph
 from .inputs import InputSet
+from .nodes import graphs_in
 from .runner import Runner, convert
 
 _TIMEOUT = "300s"  # Real models are slow, and a hang cannot be told from one anyway.
@@ -47,11 +48,14 @@ def check_model(
 
 
 def _graph(path: Path, folder: Path, settings: Settings, reporter: Reporter) -> Graph:
-    if reading.is_ort_format(path):
-        with Workers(settings.installed(reporter.say)) as workers:
-            convert(workers.get(MODEL_TARGET.system), path, folder / "model.onnx")
-        path = folder / "model.onnx"
-    return Graph.of(reading.read_model(path, reporter.say), folder)
+    if not reading.is_ort_format(path):
+        return Graph.of(reading.read_model(path, reporter.say), folder)
+    with Workers(settings.installed(reporter.say)) as workers:
+        convert(workers.get(MODEL_TARGET.system), path, folder / "model.onnx")
+    model = reading.read_model(folder / "model.onnx", reporter.say)
+    for graph in (model.graph, *graphs_in(model.graph.node)):  # That format keeps no names, and ONNX requires them.
+        graph.name = graph.name or "graph"
+    return Graph.of(model, folder)
 
 
 def _check(

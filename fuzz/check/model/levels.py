@@ -72,20 +72,24 @@ class Inquiry:
 
         An innocent difference must not hide another, so the search goes on without the node where the first ended.
         """
+        if not self.shows(scope, indices):
+            return None
+        overall = self.by_bounds(scope, indices)
+        if overall and overall.failure:
+            return overall
+        # A bound on few nodes is tighter than one on many, so they are sought even if that one holds.
         verdicts: list[Verdict] = []
         rest = list(indices)
-        while rest and self.shows(scope, rest):
-            if len(verdicts) == _ROUNDS:
-                return worst([*verdicts, Verdict("inconclusive", "results differ in too many places to explain each")])
-            if bounded := self.by_bounds(scope, rest):
-                return worst([*verdicts, bounded])
+        for _ in range(_ROUNDS):
             few = _reduced(rest, lambda some: self.shows(scope, some))
             verdict = self._in_bodies(scope, few) or self.decide(scope, few)
             if verdict is None or verdict.failure:
                 return verdict
             verdicts.append(verdict)
             rest.remove(few[-1])
-        return worst(verdicts) if verdicts else None
+            if not rest or not self.shows(scope, rest):
+                return overall or worst(verdicts)
+        return overall or Verdict("inconclusive", "results differ in too many places to explain each")
 
     def _in_bodies(self, scope: Scope, indices: Sequence[int]) -> Verdict | None:
         """A finding that the nodes of a body show without the node that holds them."""

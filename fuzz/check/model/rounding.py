@@ -14,13 +14,14 @@ from ...targets.ort.base import build
 from ...targets.ort.composed import judging
 from ...targets.ort.composed.liberties import precise_config
 from ...verdicts import Verdict
-from .cases import MOST_ELEMENTS, is_modelled, restated, size_of
+from .cases import is_modelled, restated, size_of
 from .extent import Extent
 from .graph import Graph, Scope
 from .runner import Runner
 from .values import content, is_narrow, peak
 from .walk import Walk
 
+_MOST_BOUNDED = 1 << 23  # elements. Several float64 arrays are kept for each value.
 _TRIALS = 16
 _MARGIN = 8
 _QUANTIZED = ("Quantize", "Dequantize", "QLinear", "NBits", "Integer", "QGemm", "QAttention")
@@ -61,7 +62,7 @@ def by_derived_bounds(runner: Runner, scope: Scope, indices: Sequence[int], leve
 
     A failure's witness is what was expected of the results.
     """
-    found = restated(scope, indices) if size_of(scope, indices) <= MOST_ELEMENTS else None
+    found = restated(scope, indices) if size_of(scope, indices) <= _MOST_BOUNDED else None
     piece = scope.graph.piece(indices, scope.values)
     if found is None or piece is None or not is_modelled(found.case):
         return None

@@ -1,5 +1,6 @@
 """Running pieces of the user's model in a worker."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -73,7 +74,12 @@ def unfinished(what: str, outcome: Outcome) -> Verdict:
     result = "unsupported" if outcome.status == "unsupported" else "inconclusive"
     if outcome.status == "exhausted":
         return Verdict(result, f"{what}: out of memory; raise --memory")
-    return Verdict(result, f"{what}: {last_line(outcome.message) or outcome.status}")
+    return Verdict(result, f"{what}: {_words(outcome) or outcome.status}")
+
+
+def _words(outcome: Outcome) -> str:
+    """Of its error, without the path of our own copy of the model."""
+    return last_line(own_words(re.sub(r"(?s).*Load model from .*? failed:", "", outcome.message)))
 
 
 def convert(worker: Worker, source: Path, target: Path) -> None:
@@ -81,5 +87,5 @@ def convert(worker: Worker, source: Path, target: Path) -> None:
     how: OrtBuild = {**build("off", {}), "save": str(target), "config": {"session.load_model_format": "ORT"}}
     (observed,) = worker.observe(Request(OrtProgram(model=str(source.absolute()), guard="end"), [], [how]))
     if observed.load.status != "returned":
-        why = last_line(own_words(observed.load.message))
+        why = _words(observed.load)
         raise BadInput(f"{source}: ONNX Runtime {worker.release} cannot read this model in its own format: {why}")

@@ -46,7 +46,7 @@ def received(result: Any, type_name: str) -> Any:
     if isinstance(result, np.ndarray):
         return result.view(dtype) if dtype.name in NARROW_BITS else result  # An 8-bit float comes as its byte.
     if math.prod(result["shape"]) * NARROW_BITS[dtype.name] % 8:  # Only whole bytes come.
-        return Contained(result, None)
+        return Contained(np.frombuffer(result["bytes"], np.uint8), None)
     return numpy_helper.to_array(onnx.TensorProto(data_type=code, dims=result["shape"], raw_data=result["bytes"]))
 
 
