@@ -1,9 +1,11 @@
 """The steps away from a valid call."""
 
 import itertools
+import math
 from collections.abc import Callable
 
 import numpy as np
+from hypothesis.errors import UnsatisfiedAssumption
 
 from ....oracles.tensor.case import Array, Change
 from ...chooser import Chooser
@@ -13,6 +15,7 @@ from ...shapes import with_other_extent, with_other_rank
 from .binding import Bound, Operand, Part, output_counts
 
 _CHOICES = 10
+_MOST_ELEMENTS = 1 << 20
 _SPAN = 240  # Most numbers of options divide it.
 _SINGLE_VALUES = ("INT", "FLOAT", "STRING")
 
@@ -72,6 +75,7 @@ def _other_outputs(bound: Bound, choose: Chooser) -> Change:
     bound.results = [*bound.results, *[""] * count][:count]
     if count > 1 and choose.one_in(3):
         bound.results[choose.integer(0, count - 2)] = None
+    bound.results[-1] = bound.results[-1] or ""  # A model needs an output.
     return Change("outputs", "count")
 
 
@@ -81,7 +85,9 @@ def _value(bound: Bound, operand: Operand, part: Part, choose: Chooser) -> None:
 
 def _extent(bound: Bound, operand: Operand, part: Part, choose: Chooser) -> None:
     array = part.value(choose)
-    if operand.kind == "INPUT" and array.ndim > 1 and choose.one_in(24):  # Being empty, it costs no memory.
+    if (
+        operand.kind == "INPUT" and array.ndim > 1 and choose.one_in(24) and array.size
+    ):  # Being empty, it costs no memory.
         shape = list(array.shape)
         empty, vast = choose.shuffled(range(array.ndim))[:2]
         shape[empty], shape[vast] = 0, boundary(choose, 2**31 - 1, 2**40)
@@ -129,6 +135,8 @@ def _type(bound: Bound, operand: Operand, part: Part, choose: Chooser) -> None:
 
 def _resized(array: Array, shape: list[int]) -> Array:
     """Its elements repeat, so that they stay as valid as they were."""
+    if math.prod(shape) > _MOST_ELEMENTS:  # An earlier change gave it a vast extent, which only a 0 beside it allows.
+        raise UnsatisfiedAssumption
     return np.resize(array, shape).astype(array.dtype)
 
 
