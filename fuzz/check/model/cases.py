@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def restated(scope: Scope, indices: Sequence[int], *, lift: bool = True) -> Rest
     opset = graph.opsets.get("", OPSETS.start)
     if lift and opset < OPSETS.start:
         for position, node in enumerate(nodes):
-            operands = {name: arrays.get(name, values.get(name)) for name in node.inputs if name}
+            operands: dict[str, Any] = {name: arrays.get(name, values.get(name)) for name in node.inputs if name}
             is_known = all(isinstance(operand, np.ndarray) for operand in operands.values())
             lifted = old_opsets.lifted(node, opset, operands) if is_known else None
             if lifted is None:

@@ -37,7 +37,8 @@ class Checker:
         scope = Scope(self._graph, dict(feed))
         walk = Walk(self._runner, self.extent, is_refused_whole=plain.status == "refused")
         walk.through(scope, range(len(self._graph.nodes)))
-        verdicts = [self._node_failure(node) for node in walk.failed]
+        firsts = {_key(node): node for node in reversed(walk.failed)}
+        verdicts = [self._node_failure(node) for node in reversed(firsts.values())]
         if not walk.failed:
             verdicts += [self._body_failure(walk, inner, index) for (_, index), inner in walk.at_odds.items()]
         # A node that fails alone explains whatever the whole model does.
@@ -50,7 +51,11 @@ class Checker:
             verdicts += walk.stops or [unfinished("the whole model", plain)]
         has_compared = walk.compared or (plain.status == "returned" and any(map(elements, plain.value)))
         verdict = worst([*verdicts, PASS])
-        return Verdict("inconclusive", "nothing was compared") if verdict.result == "pass" and not has_compared else verdict
+        return (
+            Verdict("inconclusive", "nothing was compared")
+            if verdict.result == "pass" and not has_compared
+            else verdict
+        )
 
     def _filed(self, key: Hashable, what: str, triage: Callable[[], Verdict | None]) -> Verdict:
         """A finding is made once, however many input sets show it. One that cannot be made is still told."""
@@ -69,9 +74,8 @@ class Checker:
 
     def _node_failure(self, node: FailedNode) -> Verdict:
         op = node.scope.graph.nodes[node.position].op_type
-        key = bucket_of(node.failure) if node.failure else (op, node.outcome.status)
         seen = node.failure.kind if node.failure else node.outcome.message or "it depends on unwritten memory"
-        return self._filed(key, f"a failure of {op} ({seen})", functools.partial(self._filer.node, node))
+        return self._filed(_key(node), f"a failure of {op} ({seen})", functools.partial(self._filer.node, node))
 
     def _body_failure(self, walk: Walk, scope: Scope, index: int) -> Verdict:
         """Of a node that gave something else than the nodes of its body did."""
@@ -139,3 +143,10 @@ class Checker:
             return inquiry.by_bounds(scope, everything) or worst(verdicts)
 
         return self._filed((level, kind), f"a {kind} at level {level}", triage)
+
+
+def _key(node: FailedNode) -> Hashable:
+    """The same for failures that are likely one defect."""
+    if node.failure:
+        return bucket_of(node.failure)
+    return node.scope.graph.nodes[node.position].op_type, node.outcome.status

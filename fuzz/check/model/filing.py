@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,13 +16,14 @@ from ...targets.ort.calls import CALLS
 from ...targets.ort.composed.target import COMPOSED
 from ...targets.ort.model import MODEL_TARGET, ModelCase
 from ...targets.ort.targets import GRAPHS, OPERATORS
+from ...targets.tensor import editing
 from ...targets.tensor.options import with_options
 from ...triage.describing import Failing
 from ...triage.pipeline import Pipeline
 from ...triage.shrinking import failures
 from ...verdicts import Verdict
 from .cases import is_modelled, restated, size_of
-from .graph import Piece, Scope
+from .graph import Form, Piece, Scope
 from .rounding import quantized_operator
 from .runner import Runner
 from .walk import FailedNode
@@ -49,8 +50,8 @@ class Filer:
             found = restated(scope, [index], lift=False)
             if found is None or _size(found.case) > _MOST_SHRUNK:
                 raise Unstorable
-            return self._case(CALLS, found.case, "off")
-        if failed.case and (verdict := self._case(OPERATORS, failed.case, "off", form.guard)):
+            return self._case(CALLS, _in_form(found.case, form), "off")
+        if failed.case and (verdict := self._case(OPERATORS, _in_form(failed.case, form), "off", form.guard)):
             return verdict
         piece = scope.graph.piece([index], scope.values, form)
         is_about_values = isinstance(failed.expectation, Returns) and failed.outcome.status != "died"
@@ -111,6 +112,12 @@ class Filer:
         worker.refresh()
         found = failures(target, worker, case)
         return self.pipeline.from_check(Failing(target, worker, case, found[0])) if found else None
+
+
+def _in_form(case: Case, form: Form) -> Case:
+    if form.has_shapes:
+        return case
+    return editing.changed(case, inputs=tuple(replace(declared, dims=None) for declared in case.program.inputs))
 
 
 def _size(case: Case) -> int:

@@ -16,11 +16,12 @@ from ....oracles.tensor import Case
 from ....oracles.tensor.values import Inexact, Value
 from ...observation import Outcome
 from ...targets.ort.base import build
+from ...targets.ort.calls import is_refilled
 from ...targets.ort.dialect import DIALECT
 from ...targets.tensor.judging import judge_one
 from ...verdicts import Failure, Verdict
 from . import bodies
-from .cases import TOO_LARGE, expected_of
+from .cases import MOST_ELEMENTS, TOO_LARGE, expected_of, restated, size_of
 from .extent import Extent
 from .graph import AS_IN_MODEL, Form, Graph, Piece, Scope
 from .runner import Runner, unfinished
@@ -89,7 +90,7 @@ class Walk:
             self._with_bodies(scope, index, outcome)
         else:
             self._by_oracle(scope, index, form, outcome)
-        if len(self.failed) == earlier and outcome.status == "died":
+        if outcome.status == "died" and all(node.outcome.status != "died" for node in self.failed[earlier:]):
             self.failed.append(FailedNode(scope, index, form, outcome))
         if len(self.failed) == earlier and self.noise is None and not graph.bodies[index]:
             self._against_guards(scope, index, form, piece)
@@ -136,9 +137,10 @@ class Walk:
             self._on_other_heap(scope, index, form)
 
     def _on_other_heap(self, scope: Scope, index: int, form: Form) -> None:
-        """No oracle knows its values, but they may not depend on what fresh memory held."""
+        """No oracle knows its values, but as in `ort-calls` they may not depend on what fresh memory held."""
         piece = scope.graph.piece([index], scope.values, form)
-        if piece is None or scope.graph.is_random([index]):
+        found = restated(scope, [index], lift=False) if size_of(scope, [index]) <= MOST_ELEMENTS else None
+        if piece is None or found is None or not is_refilled(found.case):
             return
         (outcome,) = self.runner.observe(piece, build("off", self.runner.options), refill=True).runs
         if outcome.status == "returned" and isinstance(outcome.value, dict):

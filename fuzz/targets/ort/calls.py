@@ -54,6 +54,11 @@ def is_modelled(case: Case) -> bool:
     return case.program.opset in OPSETS and has_oracles(case.program)
 
 
+def is_refilled(case: Case) -> bool:
+    """Whether it is run again with other bytes in fresh memory."""
+    return not is_modelled(case) and consistency.is_repeatable(case)
+
+
 def _modelled_twin(case: Case) -> Case | None:
     """The call in the nearest opset and types that the oracles know, by which they can name the rule that it breaks."""
     program = case.program
@@ -96,7 +101,7 @@ class Calls(Drawn):
 
     def _program(self, case: Case) -> OrtProgram:
         program = super()._program(case)
-        if not is_modelled(case) and consistency.is_repeatable(case):
+        if is_refilled(case):
             program["refill"] = True
         return program
 

@@ -35,6 +35,13 @@ def _keeps_to_types(node: Node, opset: int, arrays: Mapping[str, Array]) -> bool
     return all(dtype_name(arrays[name]) in parameter.dtypes for parameter, name in operands)
 
 
+def _is_before_its_time(node: Node, opset: int, arrays: Mapping[str, Array]) -> bool:
+    """What the signatures do not show: strings came to Cast in opset 9, and broadcasting to variadic operators in 8."""
+    if node.op in ("Max", "Mean", "Min", "Sum"):
+        return opset < 8 and len({arrays[name].shape for name in node.inputs if name}) > 1
+    return node.op == "Cast" and opset < 9 and node.attributes["to"] == onnx.TensorProto.STRING
+
+
 def lifted(node: Node, opset: int, arrays: Mapping[str, Array]) -> tuple[Node, dict[str, Tensor]] | None:
     """The node that means the same at opset 11, and the constants that it needs. None if there is none.
 
@@ -52,7 +59,7 @@ def lifted(node: Node, opset: int, arrays: Mapping[str, Array]) -> tuple[Node, d
         return None
     if not schema.min_output <= len(node.outputs) <= schema.max_output or not _keeps_to_types(node, opset, arrays):
         return None
-    if node.op == "Cast" and node.attributes["to"] == onnx.TensorProto.STRING and opset < 9:
+    if _is_before_its_time(node, opset, arrays):
         return None
     if node.op == "Dropout":  # Its mask had no value in inference, and at first the data's type.
         return replace(node, outputs=node.outputs[:1]), {}
@@ -116,7 +123,7 @@ def _one_hot(operands: _Operands, attributes: dict[str, Attribute], arrays: Mapp
 def _resize(operands: _Operands, attributes: dict[str, Attribute], arrays: Mapping[str, Array]) -> _Lifted | None:
     """The old text does not say where to sample, which leaves only the repeating of elements beyond doubt."""
     given = attributes.get("scales")
-    scales = np.float32(given.values) if isinstance(given, Floats) else arrays[str(operands[-1])]
+    scales = np.array(given.values, np.float32) if isinstance(given, Floats) else arrays[str(operands[-1])]
     if attributes.get("mode", "nearest") != "nearest" or not np.all((scales >= 1) & (scales == np.floor(scales))):
         return None
     how: dict[str, Attribute] = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}

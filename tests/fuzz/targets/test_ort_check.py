@@ -6,16 +6,20 @@ import sys
 import numpy as np
 import onnx
 import onnx.parser
+import onnxruntime
 import pytest
 from onnx import numpy_helper
 
+from fencepost.fuzz.cli import main
 from helpers import fencepost, floats, planted
 
 pytestmark = pytest.mark.slow
 
+DOMAINS = '"com.microsoft": 1, "ai.onnx.ml": 1'
+
 
 def save(folder, graph, weights=None, opset=17, **options):
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}]> {graph}')
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}, {DOMAINS}]> {graph}')
     source = np.random.default_rng(0)
     for name, shape in (weights or {}).items():
         model.graph.initializer.append(numpy_helper.from_array(source.normal(0, 0.2, shape).astype("f"), name))
@@ -55,7 +59,7 @@ def test_a_clean_convolutional_model_with_external_data(tmp_path):
     ran = fencepost(tmp_path, "check", model, "--dim", "side=4:9", "--dim", "batch=2", "--seed", 1)
     assert ran.status == 0 and ran.json["targets"][0]["verdicts"]["pass"] == ran.json["targets"][0]["executions"] >= 4
     assert "batch=2, side=4" in ran.out and "side=9" in ran.out and "side=10" not in ran.out
-    assert "no oracle for BatchNormalization" in ran.out
+    assert "no findings: judged 10 of 10 nodes" in ran.out and "not judged" not in ran.out
     assert (tmp_path / "w.bin").read_bytes() == before
     (tmp_path / "w.bin").unlink()
     ran = fencepost(tmp_path, "check", model)
@@ -65,7 +69,7 @@ def test_a_clean_convolutional_model_with_external_data(tmp_path):
 def test_a_clean_attention_model_with_a_subgraph(tmp_path):
     ran = fencepost(tmp_path, "check", save(tmp_path, ENCODER, {"table": (50, 32), "gamma": (32,), "w": (32, 32)}))
     assert ran.status == 0 and ran.json["targets"][0]["verdicts"]["pass"] == 6
-    assert "no oracle for If, LayerNormalization, Softmax" in ran.out
+    assert ran.json["targets"][0]["counts"]["nodes"] == 10 and "no oracle" not in ran.out
 
 
 SPLITTER = """g (float[n] secret_name, int64[2] sizes) => (float[] y, float[] z) {
@@ -108,10 +112,11 @@ def test_an_optimizers_fault_is_reduced_to_its_nodes(tmp_path):
 
 @pytest.mark.parametrize(("fault", "kind"), [("optimized-wrong", "wrong-result"), ("segfault", "crash")])
 def test_a_planted_fault_where_there_is_no_oracle(tmp_path, fault, kind):
-    model = save(tmp_path, "g (float[3] x) => (float[] y) { a = Tanh(x) b = Tanh(a) y = Tanh(b) }")
+    graph = "g (float[3] x) => (float[] y) { a = OP(x) b = OP(a) y = OP(b) }"
+    model = save(tmp_path, graph.replace("OP", "com.microsoft.QuickGelu"))
     ran = fencepost(tmp_path, "check", model, "--seed", 1, *planted(fault))
     (found,) = ran.findings.values()
-    assert (ran.status, found["kind"], found["target"], found["subject"][0]) == (1, kind, "ort-model", "Tanh")
+    assert (ran.status, found["kind"], found["target"], found["subject"][0]) == (1, kind, "ort-model", "QuickGelu")
     folder = tmp_path / found["path"]
     assert len(onnx.load(folder / "model.onnx").graph.node) == 1
     assert fencepost(tmp_path, "replay", folder, *planted(fault)).status == 1
@@ -158,3 +163,57 @@ def test_bad_inputs(tmp_path, arguments, message):
     np.savez(tmp_path / "double.npz", secret_name=[1.0], sizes=[1, 0])
     ran = fencepost(tmp_path, "check", save(tmp_path, SPLITTER), *arguments)
     assert ran.status == 2 and message in ran.err
+
+
+@pytest.mark.parametrize(
+    ("node", "feed", "release", "kind"),
+    [
+        ("ai.onnx.ml.ArrayFeatureExtractor", {"x": floats(1, 4), "i": np.array([-1])}, "1.23.2", "out-of-bounds"),
+        ("com.microsoft.Inverse", {"x": floats(4)}, "1.26.0", "crash"),
+        ('BitShift <direction = "RIGHT">', {"x": np.uint64([5]), "n": np.uint64([64])}, "1.26.0", "wrong-result"),
+        ("LRN <alpha = 4294967296.0, size = 4294967297>", {"x": floats(1, 3, 2, 2)}, "1.23.2", "wrong-result"),
+    ],
+    ids=["before-a-buffer", "only-without-shapes", "shift", "huge-attribute"],
+)
+def test_a_defect_that_a_later_release_cures(tmp_path, capsys, node, feed, release, kind):
+    inputs = ", ".join(f"{x.dtype.name.replace('float32', 'float')}[] {name}" for name, x in feed.items())
+    output = inputs.partition("[")[0]
+    model = save(tmp_path, f"g ({inputs}) => ({output}[] y) {{ y = {node} ({', '.join(feed)}) }}")
+    np.savez(tmp_path / "in.npz", **feed)
+    arguments = [tmp_path / model, "--inputs", tmp_path / "in.npz", "--out", tmp_path / "out"]
+    assert main(["check", *map(str, arguments), f"--with=onnxruntime=={release}"]) == 1
+    assert f"({kind}, " in capsys.readouterr().out
+
+
+def test_strict_fails_on_what_was_not_judged(tmp_path, capsys):
+    def status(graph, *flags):
+        return main(["check", str(tmp_path / save(tmp_path, graph)), "--out", str(tmp_path), "--seed=1", *flags])
+
+    partly = "g (float[2] x) => (float[] y) { a = Neg(x) y = com.microsoft.QuickGelu(a) }"
+    assert status(partly) == 0
+    assert capsys.readouterr().out.splitlines()[-1] == (
+        "no findings: judged 1 of 2 nodes, compared 4 elements with oracles, and optimization levels on 2 of 2 input "
+        "sets; not judged: 1 QuickGelu (no oracle)"
+    )
+    assert status(partly, "--strict", "--exit-zero") == 3 and "1 QuickGelu" in capsys.readouterr().err
+    assert status("g (float[2] x) => (float[] y) { y = Neg(x) }", "--strict") == 0
+
+
+def test_a_scan_that_is_not_its_body_has_a_reproducer(tmp_path):
+    graph = """g (float[3] x) => (float[] y) {
+      y = Scan <num_scan_inputs = 1, body = b (float e) => (float f) { f = Neg(e) }> (x)
+    }"""
+    ran = fencepost(tmp_path, "check", save(tmp_path, graph), "--cases=1", *planted("wrong-element"))
+    (found,) = ran.findings.values()
+    assert (ran.status, found["kind"], found["subject"]) == (1, "wrong-result", ["Scan"])
+    assert subprocess.run([sys.executable, tmp_path / found["path"] / "repro.py"]).returncode == 0
+
+
+def test_a_model_in_onnx_runtime_s_own_format(tmp_path, capsys):
+    model = tmp_path / save(tmp_path, ENCODER, {"table": (50, 32), "gamma": (32,), "w": (32, 32)})
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.optimized_model_filepath = str(tmp_path / "model.ort")
+    onnxruntime.InferenceSession(model, options)
+    assert main(["check", str(tmp_path / "model.ort"), "--cases=1", "--out", str(tmp_path)]) == 0
+    assert "judged 9 of 10 nodes" in capsys.readouterr().out
