@@ -21,7 +21,7 @@ from ...targets.tensor.options import with_options
 from ...triage.describing import Failing
 from ...triage.pipeline import Pipeline
 from ...triage.shrinking import failures
-from ...verdicts import Verdict
+from ...verdicts import Kind, Verdict
 from .cases import is_modelled, restated, size_of
 from .graph import Form, Piece, Scope
 from .rounding import quantized_operator
@@ -54,17 +54,18 @@ class Filer:
         if failed.case and (verdict := self._case(OPERATORS, _in_form(failed.case, form), "off", form.guard)):
             return verdict
         piece = scope.graph.piece([index], scope.values, form)
-        is_about_values = isinstance(failed.expectation, Returns) and failed.outcome.status != "died"
-        return piece and self.piece(piece, "off", expected=failed.expectation if is_about_values else None)
+        expected = failed.expectation if isinstance(failed.expectation, Returns) else None
+        return piece and self.piece(piece, "off", expected=None if failed.outcome.status == "died" else expected)
 
-    def by_oracles(self, scope: Scope, indices: Sequence[int], level: str) -> Verdict | None:
+    def by_oracles(self, scope: Scope, indices: Sequence[int], level: str, kind: Kind) -> Verdict | None:
         """Shrunk like any drawn case, and so under the ID that a campaign would give it."""
         found = restated(scope, indices) if size_of(scope, indices) <= _MOST_SHRUNK else None
         if found is None or not is_modelled(found.case):
             return None
-        # Only the target for composed graphs knows what optimizers may do to quantized values.
-        exact = OPERATORS if len(indices) == 1 else GRAPHS
-        targets = [COMPOSED] if quantized_operator(scope.graph, indices) else [exact, COMPOSED]
+        targets: list[Target[Case]] = [OPERATORS if len(indices) == 1 else GRAPHS]
+        if kind == "wrong-result":
+            # Only the target for composed graphs knows what optimizers may do to quantized values.
+            targets = [COMPOSED] if quantized_operator(scope.graph, indices) else [*targets, COMPOSED]
         return next(filter(None, (self._case(target, found.case, level) for target in targets)), None)
 
     def piece(
@@ -73,10 +74,10 @@ class Filer:
         level: str,
         *,
         slack: Sequence[np.ndarray | None] = (),
-        expected: Any = None,
+        expected: Returns[Any] | None = None,
         config: Mapping[str, str] | None = None,
     ) -> Verdict | None:
-        """As it is. Its results are held against the `expected` ones, a `Returns`, or else the unoptimized ones."""
+        """As it is. Its results are held against the `expected` ones, or else the unoptimized ones."""
         values: Sequence[Value] = expected.values if expected else ()
         arrays = [value.array if isinstance(value, Inexact) else value for value in values]
         slack = slack or [value.slack if isinstance(value, Inexact) else None for value in values]

@@ -116,7 +116,7 @@ class Inquiry:
             return verdict.failure.witness if verdict and verdict.failure else None
 
         few = _reduced(indices, lambda some: self.shows(scope, some) and failure_of(some) is not None)
-        if verdict := self.filer.by_oracles(scope, few, self.level):
+        if verdict := self.filer.by_oracles(scope, few, self.level, self.kind):
             return verdict
         piece, found, expected = scope.graph.piece(few, scope.values), restated(scope, few), failure_of(few)
         if piece is None or found is None or expected is None:
@@ -131,10 +131,10 @@ class Inquiry:
         if piece is None:
             return None
         if not is_whole:
-            is_difference = self.kind == "wrong-result"
-            verdict = (
-                self.by_bounds(scope, indices) if is_difference else self.filer.by_oracles(scope, indices, self.level)
-            )
+            if self.kind == "wrong-result":
+                verdict = self.by_bounds(scope, indices)
+            else:
+                verdict = self.filer.by_oracles(scope, indices, self.level, self.kind)
             if verdict:
                 return verdict
         if self.kind == "crash":

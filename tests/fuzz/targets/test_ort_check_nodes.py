@@ -180,7 +180,7 @@ OLD_NODES = [
     (9, 'Pad <pads = [0, 0, 1, 0, 0, 0, 0, 2], mode = "reflect"> (x)'),
     (7, "Pad <pads = [0, 0, 1, 0, 0, 0, 0, 2], value = 1.5> (x)"),
     (9, "Slice <starts = [1], ends = [-1], axes = [3]> (x)"),
-    (7, "Upsample <scales = [1.0, 1.0, 2.0, 3.0]> (x)"),
+    (7, "Upsample <scales = [1.0, 1.0, 2.0, 4.0]> (x)"),
     (7, "Softmax <axis = 2> (x)"),
     (8, "Sum(x, x, x)"),
     (10, "AveragePool <kernel_shape = [2, 2], pads = [1, 0, 0, 1]> (x)"),
