@@ -45,7 +45,8 @@ def _equals(name: str, value: Value) -> str:
         items = [_equals(f"{name}[{index}]", item) for index, item in enumerate(value)]
         return " and ".join([f"len({name}) == {len(value)}", *items])
     if isinstance(value, Inexact):
-        return f"{name}.shape == {value.array.shape} and near({name}, {literal(value.array)}, {literal(value.slack)})"
+        has_shape = f'getattr({name}, "shape", None) == {value.array.shape}'  # A result that was lost is None.
+        return f"{has_shape} and near({name}, {literal(value.array)}, {literal(value.slack)})"
     nan = ", equal_nan=True" if value.dtype.kind == "f" and np.isnan(value).any() else ""
     return f"np.array_equal({name}, {literal(value)}{nan})"
 

@@ -12,10 +12,13 @@ from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.targets.ort.composed import COMPOSED
 from fencepost.fuzz.targets.ort.optimizers import TRANSFORMERS
+from fencepost.fuzz.targets.tensor.literals import ending
 from fencepost.fuzz.triage.describing import reproduction
 from fencepost.fuzz.triage.shrinking import Shrinker, failures
+from fencepost.oracles.expectation import Returns
 from fencepost.oracles.tensor import Case, Tensor
 from fencepost.oracles.tensor.onnx.protos import read_program
+from fencepost.oracles.tensor.values import Inexact
 from helpers import PATIENCE, PATIENT, PLANTED, fencepost
 
 FAULTY = {"PYTHONPATH": str(PLANTED / "faulty_graphs"), "PLANTED_FAULT": "node fusion parallel reuse initializer"}
@@ -107,6 +110,13 @@ def test_a_fusion_s_fault_has_its_id_before_shrinking(faulty):
     signature = Shrinker(COMPOSED, faulty, case, failure, lambda: False).signature()
     assert signature.id == name
     assert "GeluFusionL1" in signature.subject
+
+
+def test_a_reproducer_calls_a_lost_result_wrong():
+    lines, _ = ending(Returns((Inexact(X, np.full(X.shape, 0.5)),)))
+    scope = {"np": np}
+    exec("def judged(results):\n    " + "\n    ".join(lines), scope)
+    assert [scope["judged"]([result]) for result in (X, X + 1, None)] == ["right", "wrong", "wrong"]
 
 
 def test_a_verdict_names_the_transformers_that_changed_its_graph(honest):

@@ -106,8 +106,11 @@ class _Runs:
         if any(isinstance(step.expectation, Undecided | Unspecified) for step in self._nodes):
             return "consistency"
         operators = dialect(self.provider).operators
-        found = [operators[node.op].strength if node.op in operators else "consistency" for node in self._program.nodes]
-        return min(found, key=_WEAKEST_FIRST.index, default="exact")
+        found = {operators[node.op].strength if node.op in operators else "consistency" for node in self._program.nodes}
+        for strength in _WEAKEST_FIRST:
+            if strength in found:
+                return strength
+        return "exact"
 
     def _of_node(self, step: Judged) -> Verdict:
         node, expectation, classes = step

@@ -58,7 +58,7 @@ class Enclosure:
 
     def widened(self, amount: ArrayLike) -> "Enclosure":
         """An amount that is NaN opens the element, and so does leaving the range of the type."""
-        slack = np.broadcast_to(self.slack + amount, self.center.shape)
+        slack = np.broadcast_to(self.slack + np.asarray(amount, np.float64), self.center.shape)
         dtype = self.center.dtype
         if dtype.kind == "f":
             fits = abs(self.wide) + slack <= float(np.finfo(dtype).max)
