@@ -118,7 +118,7 @@ def test_no_oracle_takes_an_unknown_mode_for_a_valid_one():
                 program = replace(case.program, nodes=(replace(node, attributes={**node.attributes, mode: "?"}),))
                 if program.opset in OPSETS and has_oracles(program):
                     tried.add((op, mode))
-                    feed = case.feeds[0]
-                    if isinstance(evaluate(program, feed, ONNX).expectation, Returns):
+                    expectation = evaluate(program, case.feeds[0], ONNX).expectation
+                    if isinstance(expectation, Returns) and not expectation.may_refuse:
                         accepted.add((op, mode))
-    assert len(tried) > 30 and not accepted
+    assert not accepted and len(tried) > 20

@@ -105,6 +105,7 @@ def resize(
     transform, crops = coordinate_transformation_mode, coordinate_transformation_mode == "tf_crop_and_resize"
     c.undecided(mode not in ("nearest", "linear") or antialias or exclude_outside, "no oracle for this kind of Resize")
     c.unspecified(transform not in _COORDINATES or nearest_mode not in _NEAREST, "an unknown mode")
+    c.unspecified(keep_aspect_ratio_policy not in ("stretch", "not_larger", "not_smaller"), "an unknown policy")
     c.unspecified(transform == "tf_half_pixel_for_nn" and (c.opset >= 13 or mode == "linear"), "a withdrawn mode")
     c.unspecified(transform == "half_pixel_symmetric" and c.opset < 19, "a mode that came with opset 19")
     c.unspecified(x.ndim == 0 or axes == (), "there is no axis to resize")
