@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import onnx.parser
@@ -21,7 +22,7 @@ from fencepost.oracles.tensor.onnx.protos import read_program
 from fencepost.oracles.tensor.values import Inexact
 from helpers import PATIENCE, PATIENT, PLANTED, fencepost
 
-FAULTY = {"PYTHONPATH": str(PLANTED / "faulty_graphs"), "PLANTED_FAULT": "node fusion parallel reuse initializer"}
+FAULTY = {"PYTHONPATH": str(PLANTED / "faulty_graphs"), "PLANTED_FAULT": "node fusion parallel reuse initializer state"}
 X = np.array([0.3, -1.1, 0.7, 1.9, -0.2], np.float32)
 
 
@@ -110,6 +111,15 @@ def test_a_fusion_s_fault_has_its_id_before_shrinking(faulty):
     signature = Shrinker(COMPOSED, faulty, case, failure, lambda: False).signature()
     assert signature.id == name
     assert "GeluFusionL1" in signature.subject
+
+
+def test_a_fault_that_needs_an_earlier_run_is_shrunk_too(faulty):
+    case = graph("a = Tanh(x) b = Abs(a) y = Reciprocal(b)")
+    case = replace(case, feeds=(*case.feeds, {"x": Tensor(X * 2)}))
+    (failure,) = failures(COMPOSED, faulty, case)
+    shrinker = Shrinker(COMPOSED, faulty, case, failure, lambda: False)
+    shrinker.by_structure()
+    assert (len(shrinker.case.feeds), [node.op for node in shrinker.case.program.nodes]) == (2, ["Reciprocal"])
 
 
 def test_a_reproducer_calls_a_lost_result_wrong():

@@ -16,6 +16,7 @@ del sys.modules[__name__]
 real = importlib.import_module("onnxruntime")
 FAULTS = os.environ["PLANTED_FAULT"].split()
 honest_open = real.InferenceSession.__init__
+honest_run = real.InferenceSession.run
 honest_add = real.SessionOptions.add_initializer
 
 
@@ -61,6 +62,17 @@ def open_session(self, model, options, *arguments, **settings):
     if "reuse" in FAULTS and options.enable_mem_reuse:
         overwrite_operands(proto.graph, "Sigmoid")
     honest_open(self, proto.SerializeToString(), options, *arguments, **settings)
+    self.has_state = "state" in FAULTS and any(node.op_type == "Reciprocal" for node in proto.graph.node)
+    self.runs = 0
+
+
+def run(self, *arguments):
+    """Each run leaves something behind for the next."""
+    results = honest_run(self, *arguments)
+    if self.has_state:
+        results[-1] = results[-1] + self.runs
+    self.runs += 1
+    return results
 
 
 def add_initializer(self, name, value):
@@ -70,4 +82,5 @@ def add_initializer(self, name, value):
 
 
 real.InferenceSession.__init__ = open_session
+real.InferenceSession.run = run
 real.SessionOptions.add_initializer = add_initializer

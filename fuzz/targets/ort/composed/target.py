@@ -41,6 +41,13 @@ _DRAWN = {
 }
 
 
+def _simpler_graphs(case: Case) -> Iterator[Case]:
+    """Of a case with one input set."""
+    yield from families.substituted(case)
+    yield from simplify.candidates(case, 0, approximate("CPU"))
+    yield from graphs.with_stand_ins(case, approximate("CPU"), families.STAND_INS)
+
+
 def _is_worth_reporting(case: Case) -> bool:
     """A scale of zero is what shrinking likes best, but no quantizer writes one, so it would weaken a report."""
     program = case.program
@@ -175,10 +182,13 @@ class Composed(OrtTarget):
             for entry in entries(case):
                 yield with_options(case, config=" ".join(other for other in entries(case) if other != entry))
             if len(case.feeds) == 1:
-                yield from families.substituted(case)
+                yield from _simpler_graphs(case)
+                return
             yield from simplify.candidates(case, failure.input_set, approximate("CPU"))
-            if len(case.feeds) == 1:
-                yield from graphs.with_stand_ins(case, approximate("CPU"), families.STAND_INS)
+            # It needs an earlier run. Any may do, or only one on other inputs.
+            last = replace(case, feeds=(case.feeds[failure.input_set],))
+            yield from (replace(other, feeds=other.feeds * 2) for other in _simpler_graphs(last))
+            yield from (editing.tidy(editing.changed(case, outputs=node.outputs)) for node in case.program.nodes)
 
         return filter(_is_worth_reporting, candidates())
 
