@@ -1,6 +1,7 @@
 """A model file, in any of ONNX's formats, with its external data."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -75,7 +76,8 @@ def _parsed(path: Path) -> onnx.ModelProto:
 
 def _briefly(error: Exception) -> str:
     first = error.args[0] if error.args else ""
-    lines = (first.decode(errors="replace") if isinstance(first, bytes) else str(error)).splitlines()
+    text = first.decode(errors="replace") if isinstance(first, bytes) else str(error)
+    lines = re.sub(r"Failed to parse (\w+) field: ", r"\1: ", text).splitlines()
     return " ".join(line.strip()[:_QUOTED] for line in lines[:3])
 
 

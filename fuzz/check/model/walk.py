@@ -180,6 +180,8 @@ class Walk:
             values[name] = Contained(content(result), whole.type) if isinstance(whole, Contained) else content(result)
             if is_far(result, whole):
                 self.at_odds.setdefault((graph, index), scope)
+        if any(result is bodies.OPEN for result in stepwise.values()):
+            gap = gap or "unspecified: the shape of what no iteration has made"
         self.extent.node_ran(graph, index, gap=gap)
 
     def _iterate(self) -> None:
