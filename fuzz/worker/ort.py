@@ -157,9 +157,9 @@ class _Session:
         if most_marks := self._program.get("marks"):
             results = self._run({name: marked_array(**tensor) for name, tensor in feed.items()})
             return [marks_of(result, most_marks) for result in results]
-        run = functools.partial(
-            self._run, self._converted({name: _mapped(value) for name, value in feed.items()}, as_input, "input")
-        )
+        # They are kept: a sequence among the results may point into them, and is sent only after this call.
+        self._inputs = self._converted({name: _mapped(value) for name, value in feed.items()}, as_input, "input")
+        run = functools.partial(self._run, self._inputs)
         results = run()
         most = self._program.get("result_bytes", _MAX_RESULT_BYTES)
         sendable = [_sendable(result, most, self._program.get("folder")) for result in results]

@@ -22,7 +22,7 @@ from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.targets.ort.system import ORT
 from fencepost.fuzz.verdicts import Verdict
-from helpers import PATIENCE, PLANTED, floats
+from helpers import PATIENCE, PLANTED, floats, python_with
 
 IMPORTS = '<ir_version: 10, opset_import: ["": {}, "local": 1, "com.microsoft": 1, "ai.onnx.ml": 1]>'
 FUNCTION = '<domain: "local", opset_import: ["": 17, "local": 1]>'
@@ -158,6 +158,19 @@ def test_functions_get_attributes_defaults_and_omitted_inputs(worker):
 def test_a_function_that_calls_itself_is_bad_input(worker):
     with pytest.raises(BadInput, match="calls itself"):
         check(worker, holding("r = local.F(v)")["function"])
+
+
+@pytest.mark.slow
+def test_a_sequence_survives_a_release_that_borrows_its_members():
+    text = """g (float[64] x) => (float[] y) <int64 most = {12}, bool go = {1}> {
+      e = SequenceEmpty()
+      s = Loop(most, go, e) <body = b (int64 i, bool c, seq(float[]) a) => (bool c, seq(float[]) z) {
+        z = SequenceInsert(a, x) }>
+      y = ConcatFromSequence <axis = 0> (s)
+    }"""
+    with Worker(ORT, Environment(python_with("onnxruntime==1.20.1"), timeout=PATIENCE)) as old:
+        checked = check(old, text, x=floats(64))
+    assert checked.verdict.result == "pass" and not any("Loop" in gap for gap in checked.gaps)
 
 
 def test_empty_sequences_maps_and_narrow_types_pass_between_nodes(worker):
