@@ -2,10 +2,16 @@
 
 import inspect
 import re
+from dataclasses import replace
 
 import pytest
 
 from fencepost.fuzz.search.lowering import lower
+from fencepost.oracles.expectation import Returns
+from fencepost.oracles.tensor import evaluate
+from fencepost.oracles.tensor.onnx import ONNX
+from fencepost.oracles.tensor.onnx.schema import OPSETS
+from fencepost.oracles.tensor.onnx.scope import has_oracles
 from fencepost.strategies.chooser import chosen
 from fencepost.strategies.onnx.calls import DECLARATIONS, call_cases, overloads_of, standard_overloads
 from fencepost.strategies.roles import Axis, Indices, Partition
@@ -99,3 +105,20 @@ def test_lowering_goes_on_when_fewer_choices_are_left():
 def test_the_manual_shows_a_real_declaration():
     (shown,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "onnxruntime.md").read_text(), re.S)
     assert shown == inspect.getsource(DECLARATIONS["RoiAlign"])
+
+
+def test_no_oracle_takes_an_unknown_mode_for_a_valid_one():
+    overloads = standard_overloads({"": OPSETS[-1]})
+    tried, accepted = set(), set()
+    for op in ONNX.operators.keys() & overloads.keys():
+        modes = [name for name, formal in overloads[op][-1].attributes.items() if formal.kind == "STRING"]
+        for case in sample(call_cases({op: overloads[op][-1:]}, changed=False), 30) if modes else ():
+            (node,) = case.program.nodes
+            for mode in modes:
+                program = replace(case.program, nodes=(replace(node, attributes={**node.attributes, mode: "?"}),))
+                if program.opset in OPSETS and has_oracles(program):
+                    tried.add((op, mode))
+                    expectation = evaluate(program, case.feeds[0], ONNX).expectation
+                    if isinstance(expectation, Returns) and not expectation.may_refuse:
+                        accepted.add((op, mode))
+    assert not accepted and len(tried) > 20

@@ -15,12 +15,13 @@ from ....oracles.tensor.onnx import text
 from ....oracles.tensor.onnx.schema import OPSETS
 from ....oracles.tensor.onnx.scope import has_oracles
 from ....strategies.onnx.calls import Overload, call_cases, overloads_of, standard_overloads
+from ....strategies.onnx.draft import GENERATORS
 from ....strategies.roles import as_type
 from ...clues import Clues
-from ...observation import Observation
+from ...observation import Build, Observation
 from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Subject
-from ...verdicts import Failure, Verdict
+from ...verdicts import PASS, Failure, Verdict
 from ...worker.calls.ort_types import OrtProgram
 from ..tensor import editing
 from ..tensor.options import with_options
@@ -55,8 +56,22 @@ def is_modelled(case: Case) -> bool:
 
 
 def is_refilled(case: Case) -> bool:
-    """Whether it is run again with other bytes in fresh memory."""
+    """Whether only a second run, with other bytes in fresh memory, can show that a result was left unwritten."""
     return not is_modelled(case) and consistency.is_repeatable(case)
+
+
+def _has_generator(case: Case) -> bool:
+    return consistency.subject_of(case) in GENERATORS
+
+
+def _oracle_names(case: Case, failure: Failure) -> bool:
+    """Whether the failure gets its name from the operator's oracle, and not from the call's changes.
+
+    A defect must get one name, also in opsets and types that no oracle knows, and in `ort-ops`.
+    """
+    if failure.detail in (consistency.UNWRITTEN, consistency.MISINFERRED):
+        return False
+    return bool(failure.rule) or _has_generator(case) or not (failure.outcome.status == "died" or failure.shows_heap)
 
 
 def _modelled_twin(case: Case) -> Case | None:
@@ -101,30 +116,37 @@ class Calls(Drawn):
 
     def _program(self, case: Case) -> OrtProgram:
         program = super()._program(case)
-        if is_refilled(case):
+        if consistency.is_repeatable(case):
             program["refill"] = True
         return program
 
     def judge(self, case: Case, observation: Observation) -> list[Verdict]:
-        if is_modelled(case):
-            (verdict,) = super().judge(case, observation)
-            if verdict.result != "inconclusive" or observation[0].runs[0].status != "returned":
-                has_run = observation[0].runs[0].status == "returned"
-                return [verdict if has_run else replace(verdict, exercised=frozenset())]
-            case = replace(case, changes=None)  # The oracle has left the result open.
-        elif observation[0].runs[0].status == "died" and (twin := _modelled_twin(case)):
-            (verdict,) = super().judge(twin, observation)
-            if verdict.failure and verdict.failure.rule:
-                return [replace(verdict, exercised=frozenset(), counts=counted(verdict, "consistency"))]
-        verdict = consistency.judge(case, observation[0])
-        has_run = case.changes == () and observation[0].runs[0].status == "returned"
-        return [
-            replace(
-                verdict,
-                exercised=frozenset({f"{consistency.subject_of(case)}: valid"} if has_run else ()),
-                counts=counted(verdict, "consistency"),
-            )
-        ]
+        (built,) = observation
+        has_run = built.runs[0].status == "returned"
+        if verdict := self._by_oracle(case, built):
+            return [verdict if has_run else replace(verdict, exercised=frozenset())]
+        verdict = consistency.judge(case, built)
+        exercised = [f"{consistency.subject_of(case)}: valid"] if has_run and case.changes == () else []
+        return [replace(verdict, exercised=frozenset(exercised), counts=counted(verdict, "consistency"))]
+
+    def _by_oracle(self, case: Case, built: Build) -> Verdict | None:
+        """None if the operator's own oracle has no more to say than the consistency oracles."""
+        (outcome,) = built.runs
+        if not is_modelled(case):
+            twin = _modelled_twin(case) if outcome.status == "died" else None
+            (verdict,) = super().judge(twin, (built,)) if twin else (PASS,)
+            if verdict.failure is None or not _oracle_names(case, verdict.failure):
+                return None
+            failure = replace(verdict.failure, maybe_invalid=case.changes != ())
+            return replace(verdict, failure=failure, counts=counted(verdict, "consistency"))
+        is_unsteady = outcome.status == "returned" and isinstance(outcome.value, dict)
+        first = replace(outcome, value=outcome.value["results"]) if is_unsteady else outcome
+        (verdict,) = super().judge(case, (replace(built, runs=(first,)),))
+        if verdict.failure:
+            failure = replace(verdict.failure, shows_heap=is_unsteady)
+            return replace(verdict, failure=failure) if _oracle_names(case, failure) else None
+        is_open = outcome.status == "returned" and not verdict.is_judged
+        return None if is_unsteady or is_open else verdict
 
     def decode(self, data: Any) -> Case:
         case = codec.decode_any(data)
@@ -140,7 +162,7 @@ class Calls(Drawn):
         return case
 
     def reproducer(self, case: Case, what: Reproduction) -> dict[str, bytes]:
-        if is_modelled(case) and what.failure.detail != consistency.UNWRITTEN:
+        if is_modelled(case) and _oracle_names(case, what.failure):
             return super().reproducer(case, what)
         return reproducer(
             what,
@@ -154,8 +176,12 @@ class Calls(Drawn):
         )
 
     def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:
-        if is_modelled(case):
-            return super().clues(case, failure, probe)
+        if is_modelled(case) and _oracle_names(case, failure):
+            clues = super().clues(case, failure, probe)
+            if failure.kind == "wrong-result" and not _has_generator(case):
+                # Shrinking cannot move its operands in step, so the boundary classes that are left are there by chance.
+                return replace(clues, features=(), symptom="", formerly="")
+            return clues
         clues = Clues(subject=failure.subject)
         changes = case.changes or ()
         how = " and ".join(_WAYS.get(aspect, "{}").format(operand) for operand, aspect in changes)
@@ -181,7 +207,7 @@ class Calls(Drawn):
 
     def size(self, case: Case) -> tuple[int, ...]:
         if is_modelled(case):
-            return 0, *super().size(case)
+            return 0, len(case.changes or ()), *super().size(case)
         node = case.program.nodes[0]
         arrays = editing.arrays_of(case).values()
         return (
@@ -199,17 +225,17 @@ class Calls(Drawn):
         )
 
     def is_tiny(self, case: Case) -> bool:
-        return is_modelled(case) and super().is_tiny(case)
+        return is_modelled(case) and _has_generator(case) and super().is_tiny(case)
 
     def picture(self, case: Case, observed: str) -> Picture | None:
         return super().picture(case, observed) if is_modelled(case) else None
 
     def simplify(self, case: Case, failure: Failure) -> Iterator[Case]:
         """Only its form, if no oracle knows it: any other edit would be one more change. Its choices shrink instead."""
-        if is_modelled(case):
+        if is_modelled(case) and _oracle_names(case, failure):
             yield from (other for other in super().simplify(case, failure) if _is_one_call(other))
             return
-        if twin := _modelled_twin(case):
+        if not is_modelled(case) and (twin := _modelled_twin(case)):
             yield twin
         yield with_options(case, optimize="off")
         yield with_options(case, guard="end")
