@@ -20,6 +20,8 @@ def answer_for(error: Exception) -> Exception:
     text = str(error)
     if kernel := re.search(r"Could not find an implementation for (\w+)", text):
         return Unsupported(f"no kernel for {kernel[1]}")
+    if "Unsupported model IR version" in text:
+        return Unsupported("the model's IR version is too new")
     for pattern, reason in _REASONS.items():
         if re.search(pattern, text, re.IGNORECASE):
             return Unsupported(reason)

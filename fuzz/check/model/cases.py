@@ -47,6 +47,11 @@ def restated(scope: Scope, indices: Sequence[int], *, lift: bool = True) -> Rest
         nodes = [read_node(graph.nodes[index]) for index in indices]
     except (ValueError, KeyError, TypeError):
         return None
+    outputs = [name for node in nodes for name in node.outputs if name]
+    if len(set(outputs)) < len(outputs):  # The oracles would take such a node for valid.
+        return None
+    if "" not in graph.opsets and not all(node.domain for node in nodes):  # Nothing says what its operator means.
+        return None
     tensors = {name: Tensor(array) for name, array in arrays.items()}
     fed = [name for name in tensors if name not in graph.fixed]
     opset = graph.opsets.get("", OPSETS.start)

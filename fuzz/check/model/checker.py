@@ -51,11 +51,11 @@ class Checker:
             verdicts += walk.stops or [unfinished("the whole model", plain)]
         has_compared = walk.compared or (plain.status == "returned" and any(map(elements, plain.value)))
         verdict = worst([*verdicts, PASS])
-        return (
-            Verdict("inconclusive", "nothing was compared")
-            if verdict.result == "pass" and not has_compared
-            else verdict
-        )
+        if verdict.result == "pass" and not has_compared:
+            return Verdict("inconclusive", "nothing was compared")
+        if verdict.result == "pass" and plain.status != "returned":
+            self.extent.left_open("the optimized model", "the unoptimized one gave no results")
+        return verdict
 
     def _filed(self, key: Hashable, what: str, triage: Callable[[], Verdict | None]) -> Verdict:
         """A finding is made once, however many input sets show it. One that cannot be made is still told."""

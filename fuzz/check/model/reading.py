@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from onnx import external_data_helper
 
 from ...errors import BadInput, explain
-from .nodes import graphs_in
+from .nodes import graphs_in, with_inner
 
 _MAX_BYTES = 2**31 - 1  # What a protocol buffer can hold. External data does not count.
 _QUOTED = 200  # characters of a parser's error, which may hold a whole line of weights
@@ -34,6 +34,8 @@ def read_model(path: Path, say: Callable[[str], None]) -> onnx.ModelProto:
     model = _parsed(path)
     if not model.graph.node:
         raise BadInput(f"{path}: not an ONNX model: it has no graph with nodes")
+    if name := next((name for name in _names(model) if isinstance(name, bytes)), None):
+        raise BadInput(f"{path}: a damaged ONNX model: the name {name[:_QUOTED]!r} is not UTF-8")
     folder = path.absolute().parent
     external = [tensor for tensor in _tensors(model) if external_data_helper.uses_external_data(tensor)]
     try:
@@ -79,6 +81,13 @@ def _briefly(error: Exception) -> str:
     text = first.decode(errors="replace") if isinstance(first, bytes) else str(error)
     lines = re.sub(r"Failed to parse (\w+) field: ", r"\1: ", text).splitlines()
     return " ".join(line.strip()[:_QUOTED] for line in lines[:3])
+
+
+def _names(model: onnx.ModelProto) -> Iterator[str | bytes]:
+    """Protobuf gives bytes for a string that it cannot decode."""
+    outermost = [*model.graph.node, *(node for function in model.functions for node in function.node)]
+    for node in with_inner(outermost):
+        yield from (node.op_type, node.domain, *node.input, *node.output)
 
 
 def _tensors(model: onnx.ModelProto) -> Iterator[onnx.TensorProto]:

@@ -18,7 +18,7 @@ from .cases import is_modelled, restated, size_of
 from .extent import Extent
 from .graph import Graph, Scope
 from .runner import Runner
-from .values import content, is_narrow, peak
+from .values import content, is_narrow, peak, unmasked
 from .walk import Walk
 
 _MOST_BOUNDED = 1 << 23  # elements. Several float64 arrays are kept for each value.
@@ -115,7 +115,10 @@ def _bound(value: Any, disturbed: Sequence[Any]) -> Array | None:
         raise Incomparable("results differ where a shape depends on rounding")
     if value.dtype.kind != "f":
         return np.where(np.logical_or.reduce([other != value for other in disturbed]), np.inf, 0.0)
+    bound = np.zeros(value.shape)
     with np.errstate(all="ignore"):
-        moved = max(peak(np.asarray(other.astype(float) - value)) for other in disturbed)
+        for group in (unmasked(value), ~unmasked(value)):
+            moved = max(peak(other[group].astype(float) - value[group]) for other in disturbed)
+            bound[group] = _MARGIN * (moved + float(np.finfo(value.dtype).eps) * peak(value[group]))
     is_finite = np.logical_and.reduce([np.isfinite(other) for other in (value, *disturbed)])
-    return np.where(is_finite, _MARGIN * (moved + float(np.finfo(value.dtype).eps) * peak(value)), np.inf)
+    return np.where(is_finite, bound, np.inf)

@@ -18,6 +18,7 @@ Values = Mapping[str, Any]
 _CHUNK = 1 << 20  # elements
 _GROSS = 1e-3  # of an output's largest value
 _GROSS_ROUNDINGS = 64
+_LEAST_MASK = 1e4  # the magnitude of the mildest value with which models mask a score
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,11 @@ def peak(array: Array) -> float:
     return max((float(abs(chunk[np.isfinite(chunk)]).max(initial=0)) for chunk in _chunks(array)), default=0.0)
 
 
+def unmasked(array: Array) -> Array:
+    """Where its elements are too small to be a mask. One mask must not set the scale of all the others."""
+    return abs(array) < _LEAST_MASK
+
+
 def is_far(first: Any, second: Any) -> bool:
     """Whether two results differ so much that it is worth finding out why. In floats the difference must be gross."""
     first, second = content(first), content(second)
@@ -99,9 +105,13 @@ def is_far(first: Any, second: Any) -> bool:
     if first.dtype.kind != "f" and not is_narrow(first):
         return not all(np.array_equal(*pair) for pair in pairs)
     share = 0.0 if is_narrow(first) else max(_GROSS, _GROSS_ROUNDINGS * float(np.finfo(first.dtype).eps))
-    slack = share * peak(first)
     with np.errstate(all="ignore"):
-        return not all(np.allclose(*pair, rtol=0, atol=slack, equal_nan=True) for pair in pairs)
+        scale = max((peak(chunk[unmasked(chunk)]) for chunk in _chunks(first)), default=0.0)
+        for expected, seen in pairs:
+            slack = share * np.maximum(np.nan_to_num(abs(expected), posinf=0), scale)
+            if not np.allclose(expected, seen, rtol=0, atol=slack, equal_nan=True):
+                return True
+    return False
 
 
 def false_declaration(graph: onnx.GraphProto, values: Values) -> str | None:

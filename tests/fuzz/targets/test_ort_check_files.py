@@ -114,3 +114,9 @@ def test_the_limit_on_generated_inputs_counts_their_own_bytes(tmp_path):
     assert input_set.nbytes == 768 << 20
     with pytest.raises(BadInput, match="over the limit of 1 GiB"):
         inputs.sweep(Graph.of(model_of("double[192, 1024, 1024] x"), tmp_path), {}, 1, 0)
+
+
+def test_a_name_that_is_not_text(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(model_of().SerializeToString().replace(b"\x01y", b"\x01\xff"))
+    with pytest.raises(BadInput, match="is not UTF-8"):
+        read_model(tmp_path / "m.onnx", print)

@@ -14,7 +14,8 @@ from fencepost.fuzz.campaign.events import Reporter
 from fencepost.fuzz.campaign.summary import Summary
 from fencepost.fuzz.check.model import runner
 from fencepost.fuzz.check.model.checker import Checker
-from fencepost.fuzz.check.model.graph import Graph
+from fencepost.fuzz.check.model.graph import Graph, Scope
+from fencepost.fuzz.check.model.rounding import measured_bounds
 from fencepost.fuzz.check.model.walk import MOST_ITERATIONS
 from fencepost.fuzz.errors import BadInput
 from fencepost.fuzz.observation import Outcome
@@ -50,8 +51,8 @@ class Checked:
         return self.verdict.result == "pass" and not self.gaps and self.counts["nodes judged"] == self.counts["nodes"]
 
 
-def check(worker, text, opset=17, weights=None, **feed):
-    model = onnx.parser.parse_model(IMPORTS.format(opset) + text)
+def check(worker, text, opset=17, weights=None, imports=IMPORTS, **feed):
+    model = onnx.parser.parse_model(imports.format(opset) + text)
     model.graph.initializer.extend(numpy_helper.from_array(array, name) for name, array in (weights or {}).items())
     checked = Checked()
     with tempfile.TemporaryDirectory() as folder:
@@ -222,7 +223,8 @@ def test_a_defect_is_the_same_at_an_old_opset(worker):
 
 def test_a_clean_refusal_of_what_the_spec_leaves_open_passes(worker):
     checked = check(worker, "g (int64[2] a, int64[2] b) => (int64[] y) { y = Mod(a, b) }", a=[5, 6], b=[2, 0])
-    assert checked.is_all_judged and "cleanly refused" in checked.verdict.reason
+    assert checked.verdict.result == "pass" and "cleanly refused" in checked.verdict.reason
+    assert checked.gaps == ["the optimized model on 1 input set (the unoptimized one gave no results)"]
 
 
 def test_nothing_compared_is_no_pass(worker):
@@ -293,3 +295,37 @@ def test_large_tensors_go_through_files(worker, monkeypatch):
     monkeypatch.setattr(runner, "_MOST_SENT", 16)
     checked = check(worker, "g (float[9] x) => (float[] y) { a = Neg(x) y = Add(a, x) }", x=floats(9))
     assert checked.is_all_judged and checked.counts["elements compared"] == 18
+
+
+@pytest.mark.parametrize("mask", [-1e9, np.finfo(np.float32).min / 2])
+def test_a_mask_in_an_output_hides_no_difference_beside_it(mask):
+    text = "g (float[3] x, float[3] mask) => (float[] y) { y = Add(x, mask) }"
+    with faulty("optimized-wrong") as started:
+        checked = check(started, text, x=floats(3), mask=np.array([0, mask, 0], np.float32))
+    assert [found[1] for found in checked.found] == ["wrong-result"]
+
+
+def test_a_mask_widens_no_measured_bound_but_its_own(worker, tmp_path):
+    text = "g (float[2] x, float[2] mask) => (float[] y) { a = Exp(x) y = Add(a, mask) }"
+    graph = Graph.of(onnx.parser.parse_model(IMPORTS.format(17) + text), tmp_path)
+    scope = Scope(graph, {"x": np.ones(2, np.float32), "mask": np.array([0, -1e9], np.float32)})
+    (bound,) = measured_bounds(runner.Runner(worker, tmp_path, {}), scope, [0, 1], ["y"])
+    assert bound[0] < 0.1 and bound[1] > 64  # the spacing of float32 there
+
+
+def test_a_node_that_names_one_output_twice_is_not_taken_for_valid(worker):
+    checked = check(worker, "g (float[2] x) => (float[] y) { y, y = Split(x) }", x=floats(2))
+    assert checked.verdict.result == "inconclusive" and not checked.found
+
+
+def test_a_node_of_no_opset_is_not_judged_as_one_of_the_first(worker):
+    """ONNX Runtime takes the newest, in which Softmax has another default axis."""
+    text = "g (float[2, 2, 2] x) => (float[] y) { y = Softmax(x) }"
+    checked = check(worker, text, imports='<ir_version: 10, opset_import: ["local": 1]>', x=floats(2, 2, 2))
+    assert not checked.found and checked.counts["nodes judged"] == 0
+
+
+def test_a_model_that_is_too_new_is_called_so(worker):
+    text = "g (float[2] x) => (float[] y) { y = Neg(x) }"
+    checked = check(worker, text, imports='<ir_version: 99, opset_import: ["": 17]>', x=floats(2))
+    assert checked.verdict.result == "unsupported" and "IR version" in checked.verdict.reason
