@@ -14,11 +14,13 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from .. import targets
 from ..campaign.events import Event, Note, Progress
 from ..campaign.summary import Summary, TargetState
 from ..errors import HarnessError, explain
 from ..findings.status import NEWS, Found, Status
 from ..severity import SEVERITIES
+from ..target import Target
 from ..verdicts import RESULTS, UNJUDGED_RESULTS
 
 _LOG_SECONDS = 10
@@ -168,7 +170,7 @@ class Terminal:
         if state.inventory and tally.executions:
             missed = sorted(state.inventory - tally.exercised.keys())
             share = f"{len(state.inventory) - len(missed)} of {len(state.inventory)}"
-            line = f"{state.name} exercised {share} rules and boundary classes"
+            line = f"{state.name} exercised {share} {targets.every().get(state.name, Target).inventory_of}"
             if len(missed) > _MOST_LISTED:
                 missed[_MOST_LISTED:] = ["..."]
             self.say(f"{line}; not {', '.join(missed)}" if missed else line, "dim")

@@ -93,6 +93,7 @@ class Calls(Drawn):
     name = "ort-calls"
     summary = "A valid call of any operator, with none, one or two changes"
     oracle = "the ONNX operator specification where an independent oracle models the call, or else ONNX Runtime itself"
+    inventory_of = "operators with a valid call"
     share = 3.0
     lowers_choices = True
 

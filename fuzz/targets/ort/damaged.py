@@ -107,6 +107,7 @@ class DamagedModels(Target[DamagedCase]):
     summary = "Models with a damaged structure: names, arities, attributes, tensors, subgraphs, functions"
     system = ORT
     oracle = "the rule that no model may take down the process that loads it"
+    inventory_of = "damages"
     signs_early = True
     share = 0.5
     batch = 50

@@ -79,6 +79,7 @@ class HugeTensors(Target[MarkedCall]):
     summary = "One operator on a tensor of more than 2^31 elements"
     system = ORT
     oracle = "the ONNX operator specification, as an independent oracle computes it on the elements that are not zero"
+    inventory_of = "operators"
     opt_in = True
     memory = _ROOM
     signs_early = True

@@ -60,6 +60,7 @@ def _is_worth_reporting(case: Case) -> bool:
 
 class Composed(OrtTarget):
     name = "ort-composed"
+    inventory_of = "graph transformers"
     summary = "Graphs of inexact operators around the patterns that get fused, judged node by node"
     oracle = "the ONNX operator specification, within a bound that is derived from the rounding of each node"
     batch = 15
