@@ -1,12 +1,13 @@
 """`report --export`: an output folder with what the report shows, and one run that stands for the latest ones."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from ..campaign import history
-from ..campaign.summary import Summary
+from ..campaign.summary import Summary, TargetState
 from ..findings.status import Found
 from ..findings.store import Store, contents_of
 from .digest import Digest
@@ -48,8 +49,10 @@ def _run_of(digest: Digest, findings: dict[str, Found], gone: list[str]) -> Summ
     latest = digest.latest
     of_targets = [f"{state.name}: {state.error}" for state in latest.targets.values() if state.error]
     error = "; ".join(problem for problem in digest.problems if problem not in of_targets)
+    is_telling = digest.private and any(run.only for run in digest.latest_runs)
     return replace(
         latest,
+        targets={name: _without_subjects(state) if is_telling else state for name, state in latest.targets.items()},
         started=latest.started if digest.runs else time.time(),
         asked=sorted({name for run in digest.latest_runs for name in run.asked}),
         error=error or None,
@@ -61,6 +64,11 @@ def _run_of(digest: Digest, findings: dict[str, Found], gone: list[str]) -> Summ
         withheld_news=digest.private_news_by_severity,
         timeline=max((run.timeline for run in digest.latest_runs), key=len, default=[]),
     )
+
+
+def _without_subjects(state: TargetState) -> TargetState:
+    """What a run of a few operators has exercised, or could not judge, would say where its private findings are."""
+    return replace(state, inventory=frozenset(), tally=replace(state.tally, exercised=Counter(), reasons=Counter()))
 
 
 def _supersedes(run: Summary, earlier: Summary) -> bool:

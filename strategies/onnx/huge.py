@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import UnsatisfiedAssumption
 
 from ...oracles.tensor.case import Shape
-from ...oracles.tensor.onnx.marked import Marked, MarkedCall, results
+from ...oracles.tensor.onnx.marked import MOST_VALUE, Marked, MarkedCall, results
 from ...oracles.tensor.onnx.types import ALL_CODES
 from ..chooser import Chooser, chosen
 
@@ -19,7 +19,6 @@ _BYTES = ("uint8", "int8")
 _ANY = ("uint8", "float32", "float16")
 _SHORT_EXTENTS = (2, 1, 3, 8, 33)
 _LONG_EXTENTS = (1000, 2**16)
-_MOST_VALUE = 11  # The product of two still fits in int8.
 
 
 class _Draft:
@@ -42,8 +41,8 @@ class _Draft:
         count = math.prod(shape)
         edges = [edge + step for edge in (self.size // 2, self.size) for step in (-1, 0, 1)]
         places = sorted({0, count - 1, count * self.choose.integer(1, 96) // 97, *edges, *also})
-        most = 1 if dtype == "bool" else _MOST_VALUE
-        first = self.choose.integer(0, _MOST_VALUE - 1)
+        most = 1 if dtype == "bool" else MOST_VALUE
+        first = self.choose.integer(0, MOST_VALUE - 1)
         marks = [(place, (first + number) % most + 1) for number, place in enumerate(places) if place < count]
         return Marked(dtype, shape, tuple(marks))
 

@@ -39,6 +39,8 @@ class Extent:
             for gap, counts in sorted(operators.items())
         ]
         others = [f"{what} on {_counted(sets, 'input set')} ({why})" for (what, why), sets in self._other_gaps.items()]
+        if not (self.elements or of_nodes or others):
+            return ["any value (no result had an element)"]
         return [*of_nodes, *others]
 
     @property

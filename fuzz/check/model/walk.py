@@ -16,7 +16,7 @@ from ....oracles.tensor import Case
 from ....oracles.tensor.values import Inexact, Value
 from ...observation import Outcome
 from ...targets.ort.base import build
-from ...targets.ort.calls import is_refilled
+from ...targets.ort.calls import needs_refill
 from ...targets.ort.dialect import DIALECT
 from ...targets.tensor.judging import judge_one
 from ...verdicts import Failure, Verdict
@@ -140,7 +140,7 @@ class Walk:
         """No oracle knows its values, but as in `ort-calls` they may not depend on what fresh memory held."""
         piece = scope.graph.piece([index], scope.values, form)
         found = restated(scope, [index], lift=False) if size_of(scope, [index]) <= MOST_ELEMENTS else None
-        if piece is None or found is None or not is_refilled(found.case):
+        if piece is None or found is None or not needs_refill(found.case):
             return
         (outcome,) = self.runner.observe(piece, build("off", self.runner.options), refill=True).runs
         if outcome.status == "returned" and isinstance(outcome.value, dict):

@@ -13,7 +13,7 @@ from ...clues import Clues
 from ...identity import Signature
 from ...observation import Observation, Request
 from ...pictures import Picture
-from ...target import Facts, Probe, Reproduction, Strength, Target
+from ...target import Facts, Probe, Reproduction, Target
 from ...verdicts import Failure, Verdict
 from ...worker.calls.ort_types import OrtBuild, OrtProgram
 from ..tensor import editing, graphs, judging, simplify
@@ -68,11 +68,6 @@ def serialized(program: Program) -> bytes:
     return onnx.parser.parse_model(text.render(program)).SerializeToString()
 
 
-def counted(verdict: Verdict, strength: Strength) -> frozenset[str]:
-    """For `Verdict.counts`, so that a summary says how much was judged at each strength."""
-    return frozenset({f"strength: {strength}"} if verdict.is_judged else ())
-
-
 def _undeclared(case: Case) -> Case:
     return editing.changed(case, inputs=tuple(replace(declared, dims=None) for declared in case.program.inputs))
 
@@ -103,9 +98,7 @@ class OrtTarget(Target[Case]):
         if provider(case) == "CPU":
             observation = lost_kernels_refused(observation)
         verdicts = judging.judge(case, observation, dialect(provider(case)), families.kin(case))
-        strengths = {DIALECT.operators[node.op].strength for node in case.program.nodes}
-        weakest = "shape" if "shape" in strengths else "exact"
-        return [replace(with_template(verdict), counts=counted(verdict, weakest)) for verdict in verdicts]
+        return [with_template(verdict) for verdict in verdicts]
 
     def encode(self, case: Case) -> Any:
         return codec.encode(case)

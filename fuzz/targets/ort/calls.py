@@ -24,9 +24,10 @@ from ...target import Facts, Probe, Reproduction, Subject
 from ...verdicts import PASS, Failure, Verdict
 from ...worker.calls.ort_types import OrtProgram
 from ..tensor import editing
+from ..tensor.judging import counted
 from ..tensor.options import with_options
 from . import consistency
-from .base import build, check_options, counted, option, serialized
+from .base import build, check_options, option, serialized
 from .dialect import DIALECT
 from .reproducer import reproducer
 from .system import newest_opset
@@ -55,9 +56,10 @@ def is_modelled(case: Case) -> bool:
     return case.program.opset in OPSETS and has_oracles(case.program)
 
 
-def is_refilled(case: Case) -> bool:
+def needs_refill(case: Case) -> bool:
     """Whether only a second run, with other bytes in fresh memory, can show that a result was left unwritten."""
-    return not is_modelled(case) and consistency.is_repeatable(case)
+    is_exact = is_modelled(case) and DIALECT.operators[case.program.nodes[0].op].strength == "exact"
+    return not is_exact and consistency.is_repeatable(case)
 
 
 def _has_generator(case: Case) -> bool:
@@ -146,7 +148,7 @@ class Calls(Drawn):
         if verdict.failure:
             failure = replace(verdict.failure, shows_heap=is_unsteady)
             return replace(verdict, failure=failure) if _oracle_names(case, failure) else None
-        is_open = outcome.status == "returned" and not verdict.is_judged
+        is_open = outcome.status == "returned" and verdict.counts <= counted(PASS, "consistency")
         return None if is_unsteady or is_open else verdict
 
     def decode(self, data: Any) -> Case:
@@ -198,7 +200,8 @@ class Calls(Drawn):
         clues = replace(clues, features=("unchecked-shape",) if is_of_shape else (), tentative=len(changes) > 1)
         if overrun := _overrun_operand(case, failure, probe):
             return replace(clues, operand=_unnumbered(overrun), summary=f"outside {overrun}{condition}")
-        operands = " ".join(sorted({_unnumbered(change.operand) for change in changes}))
+        # A declaration may leave out an optional operand too, and that same call must get the same name.
+        operands = " ".join(sorted({_unnumbered(operand) for operand, aspect in changes if aspect != "omitted"}))
         words = consistency.last_words(failure.outcome)
         summary = f"{words or failure.outcome.message}{condition}"
         return replace(clues, operand=operands, template=words, summary=summary)

@@ -24,11 +24,11 @@ from ...worker.calls.ort_types import OrtProgram
 from .. import plain
 from ..excerpts import excerpt
 from ..tensor import editing, graphs
-from ..tensor.judging import stage_of
+from ..tensor.judging import counted, stage_of
 from ..tensor.literals import literal
 from ..tensor.options import Choices, with_options
 from . import reproducer
-from .base import LEVELS, build, counted, provider
+from .base import LEVELS, build, provider
 from .dialect import DIALECT
 from .optimizers import guilty_optimizer
 from .system import ORT, VARIABLES, newest_opset, provider_named, provider_problem

@@ -21,8 +21,8 @@ from ...verdicts import Failure, Kind, Verdict, judge_outcome
 from ...worker.calls.ort_types import OrtProgram
 from .. import plain
 from ..excerpts import excerpt
-from ..tensor.judging import stage_of
-from .base import build, counted, serialized
+from ..tensor.judging import counted, stage_of
+from .base import build, serialized
 from .errors import error_template
 from .reproducer import opening
 from .system import ORT, VARIABLES
@@ -157,10 +157,8 @@ class HugeTensors(Target[MarkedCall]):
 
     def decode(self, data: Any) -> MarkedCall:
         case = plain.decode(MarkedCall, data)
-        if case.op not in marked.MEANINGS:
-            raise ValueError(f"{self.name} has no operator {case.op!r}")
-        if any(not 0 <= place < x.size or value <= 0 for x in case.tensors for place, value in x.marks):
-            raise ValueError("a mark must be positive, and within its tensor")
+        if fault := marked.fault(case):
+            raise ValueError(fault)
         try:
             self.render(case)
         except (onnx.parser.ParseError, TypeError, LookupError, ArithmeticError) as error:

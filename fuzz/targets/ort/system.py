@@ -19,6 +19,7 @@ _PROVIDERS = ("CPU", "CUDA", "WebGpu", "Tensorrt", "NvTensorRTRTX", "OpenVINO", 
 VARIABLES = {
     "ORT_DISABLE_TELEMETRY": "1",
     "MALLOC_PERTURB_": "165",  # glibc then fills fresh memory, so an output left unwritten is wrong every time.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",  # Small blocks from its cache would not be filled.
 }
 
 

@@ -11,6 +11,7 @@ from ....oracles.tensor import Case, Evaluation, Program, evaluate
 from ....oracles.tensor.operator import Dialect
 from ....oracles.tensor.values import Value, compare, describe
 from ...observation import Build, Observation, Outcome
+from ...target import Strength
 from ...verdicts import Failure, Kind, Place, Stage, Verdict, expected_text, judge_outcome, worst
 
 VAGUE_CLASSES = frozenset({"empty", "scalar", "huge", "negative-axis"})
@@ -32,8 +33,25 @@ def judge(
         if failure:
             relatives = frozenset(other for op in failure.subject for other in families.get(op, ()))
             failure = replace(failure, kin=relatives)
-        verdicts.append(replace(verdict, failure=failure, exercised=exercised(case.program, evaluation)))
+        counts = counted(verdict, _strength(case.program, evaluation, dialect))
+        verdicts.append(replace(verdict, failure=failure, exercised=exercised(case.program, evaluation), counts=counts))
     return verdicts
+
+
+def _strength(program: Program, evaluation: Evaluation, dialect: Dialect) -> Strength:
+    """By what the oracle had to say of this input set, which may be less than it knows of others."""
+    match evaluation.expectation:
+        case Returns() if all(dialect.operators[node.op].strength == "exact" for node in program.nodes):
+            return "exact"
+        case Returns() | Huge() | Rejects():
+            return "shape"
+        case _:
+            return "consistency"
+
+
+def counted(verdict: Verdict, strength: Strength) -> frozenset[str]:
+    """For `Verdict.counts`, so that a summary says how much was judged at each strength."""
+    return frozenset({f"strength: {strength}"} if verdict.is_judged else ())
 
 
 def stage_of(build: Build) -> Stage:

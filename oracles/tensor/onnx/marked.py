@@ -12,6 +12,8 @@ from ..case import Shape
 from .types import ALL_CODES
 
 OPSET = 18
+MOST_VALUE = 11  # The product of two still fits in int8.
+DTYPES = ("bool", "int8", "uint8", "int32", "float16", "float32")
 
 Index: TypeAlias = tuple[int, ...]
 
@@ -85,7 +87,7 @@ def _elementwise(function: Callable[..., Any], dtype: str = "") -> Callable[...,
 
 
 def _cast(x: Marked, to: int) -> list[Marked]:
-    dtype = next(name for name, code in ALL_CODES.items() if code == to)
+    dtype = {ALL_CODES[name]: name for name in DTYPES}[to]
     return _elementwise(bool if dtype == "bool" else int, dtype)(x)
 
 
@@ -230,6 +232,22 @@ MEANINGS: dict[str, Callable[..., list[Marked]]] = {
     "MatMulInteger": _matrix_product,
     "Gemm": _matrix_product,
 }
+
+
+def fault(call: MarkedCall) -> str | None:
+    """Why the meanings here do not hold for it, if so."""
+    if call.op not in MEANINGS:
+        return f"there is no oracle for {call.op!r} on marked tensors"
+    for x in call.tensors:
+        if x.dtype not in DTYPES or min(x.shape, default=0) < 1:
+            return f"a tensor needs positive extents, and one of the types {', '.join(DTYPES)}"
+        most = 1 if x.dtype == "bool" else MOST_VALUE
+        if any(not (0 <= place < x.size and 1 <= value <= most) for place, value in x.marks):
+            return f"a mark must be within its tensor, and from 1 to {most}"
+    axes = call.operands[0] if call.op.startswith("Reduce") and call.operands else ()
+    if any(isinstance(axis, int) and axis < 0 for axis in (*axes, call.attributes.get("axis"))):
+        return "an axis must not be negative"
+    return None
 
 
 def results(call: MarkedCall) -> list[Marked]:

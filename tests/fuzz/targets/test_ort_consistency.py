@@ -48,6 +48,29 @@ def test_an_operator_with_no_oracle_of_its_own_shows_a_planted_fault(tmp_path, f
     assert record["subject"] == ["contrib-BiasGelu"]
 
 
+def test_an_export_does_not_say_which_operator_a_private_finding_is_in(tmp_path):
+    assert only_finding(tmp_path, "ort-calls", "under-read", "contrib-BiasGelu", 200)["private"]
+    fencepost(tmp_path, "report", "crashes", "--export", "public")
+    exported = [path.read_text() for path in (tmp_path / "public").rglob("*.json")]
+    assert exported and not any("biasgelu" in text.lower() for text in exported)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"attributes": {"axis": -1}},
+        {"op": "Cast", "attributes": {"to": 99}},
+        {"tensors": [{"dtype": "int8", "shape": [4], "marks": [[1, 100]]}]},
+        {"tensors": [{"dtype": "int8", "shape": [-4], "marks": []}]},
+    ],
+)
+def test_a_huge_case_that_the_oracle_does_not_cover_is_refused(edit):
+    case = {"op": "ArgMax", "tensors": [{"dtype": "int8", "shape": [4], "marks": [[1, 2]]}], "attributes": {"axis": 0}}
+    assert HUGE.decode(case).op == "ArgMax"
+    with pytest.raises(ValueError, match=r"axis|form|mark|extents"):
+        HUGE.decode(case | edit)
+
+
 def test_a_damaged_model_shows_a_planted_fault(tmp_path):
     record = only_finding(tmp_path, "ort-damaged", "cycle", "cycle", 20)
     assert (record["kind"], record["evidence"]["stage"]) == ("crash", "load")

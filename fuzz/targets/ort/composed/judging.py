@@ -10,14 +10,14 @@ import numpy as np
 from .....oracles.expectation import Expectation, Returns, Undecided, Unspecified
 from .....oracles.tensor import Case, Evaluation, Node, Program, evaluate, numeric
 from .....oracles.tensor.case import Array
-from .....oracles.tensor.onnx.bounds import bounds, says_nothing
+from .....oracles.tensor.onnx.bounds import bounds, says_nothing, too_wide
 from .....oracles.tensor.operator import Dialect
 from .....oracles.tensor.stepwise import Judged, approximating, exposed, node_by_node
 from .....oracles.tensor.values import Inexact, Value, compare
 from ....observation import Observation, Outcome
 from ....target import Strength
 from ....verdicts import PASS, Verdict, worst
-from ...tensor.judging import judge_one, stage_of
+from ...tensor.judging import counted, judge_one, stage_of
 from ..dialect import dialect
 from ..optimizers import lost_kernels_refused
 from .liberties import leeway
@@ -66,7 +66,7 @@ class _Runs:
             verdict = worst([reference, self._of_usual_run()])
         reached = [f"{step.node.op}: {name}" for step in self._nodes for name in ("valid", *step.classes)]
         exercised = frozenset([*reached, *(f"{name}: modified" for name in self.passes)])
-        counts = frozenset([f"strength: {self._strength()}"] if verdict.is_judged else ())
+        counts = counted(verdict, self._strength())
         return replace(verdict, exercised=exercised, counts=counts)
 
     @property
@@ -178,7 +178,7 @@ class _Runs:
             return True
         if not isinstance(bound, Inexact):
             return False
-        closed_only = Inexact(self._seen.get(name, bound.array), np.where(np.isinf(bound.slack), 0, np.inf))
+        closed_only = Inexact(self._seen.get(name, bound.array), np.where(too_wide(bound), 0, np.inf))
         return compare(closed_only, result) is not None
 
     def _why_no_bound(self) -> str:
@@ -216,7 +216,7 @@ def _is_half(value: object) -> bool:
 
 
 def _is_partly_open(bound: Value | None) -> bool:
-    return isinstance(bound, Inexact) and bool(np.isinf(bound.slack).any())
+    return isinstance(bound, Inexact) and bool(too_wide(bound).any())
 
 
 def _before_rounding(half: Array) -> Inexact:

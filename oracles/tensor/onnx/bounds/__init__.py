@@ -17,7 +17,7 @@ from ...values import Inexact, Value
 from . import algebraic, moving, nonlinear, quantized  # noqa: F401 (importing them fills the table)
 from .enclosure import RULES, Enclosure, NoBound, Step
 
-__all__ = ["Enclosure", "Leeway", "bounds", "says_nothing"]
+__all__ = ["Enclosure", "Leeway", "bounds", "says_nothing", "too_wide"]
 
 Leeway: TypeAlias = Callable[[Node, Mapping[str, Enclosure]], Mapping[int, Array | float]]
 """Given a node and the values so far: by how much a system may change each operand on purpose, by position."""
@@ -82,12 +82,17 @@ def _as_seen(step: Step, seen: Sequence[object]) -> list[Enclosure]:
     return [Enclosure.of(array if is_exact else numeric.opened(array)) for array in arrays]
 
 
-def says_nothing(bound: Value | None) -> bool:
-    """Whether each element is open, or may be off by more than 1 and by more than the largest of the values."""
-    if not isinstance(bound, Inexact):
-        return bound is None
+def too_wide(bound: Inexact) -> Array:
+    """For each element, whether it is open, or may be off by more than the largest of the values."""
     closed = np.isfinite(bound.slack)
-    if not closed.any() or bound.array.dtype.kind not in "iuf":
-        return not closed.any()
+    if bound.array.dtype.kind not in "iuf":
+        return ~closed
     sizes = abs(bound.array[closed].astype(np.float64))
-    return bool((bound.slack > sizes[np.isfinite(sizes)].max(initial=1)).all())
+    largest = sizes[np.isfinite(sizes)].max(initial=0)
+    # An integer may round the other way, and a result of zeros has no scale of its own.
+    return bound.slack > (largest if largest and bound.array.dtype.kind == "f" else max(largest, 1))
+
+
+def says_nothing(bound: Value | None) -> bool:
+    """Whether it is too wide for every element."""
+    return bool(too_wide(bound).all()) if isinstance(bound, Inexact) else bound is None
