@@ -147,6 +147,8 @@ def marks(signature: Signature, failure: Failure) -> list[str]:
         # Operators that each lack a check may well die in one routine. They share a defect if they share the way there.
         found += [" ".join([*clues.subject, failure.outcome.site]), " ".join(failure.outcome.frames)]
         found.append(f"{clues.operand} at {failure.outcome.site}")  # Or if they die there of the same operand.
+    elif clues.operand:
+        found.append(" ".join([*clues.subject, clues.operand]))
     elif failure.outcome.site:
         # In a kernel, each missing check needs its own fix, even where all end in one instruction.
         features = () if clues.guilty_pass else clues.features

@@ -19,6 +19,8 @@ TORCH = "torch==2.16.0"
 # ONNX Runtime gets one second for a step, and a busy machine must not turn a slow step into a hang.
 PATIENCE = 300
 PATIENT = ("--timeout", f"{PATIENCE}s")
+# For a campaign that draws a case which rightly takes minutes, such as a pool with huge pads.
+LESS_PATIENT = ("--timeout", "10s")
 FENCEPOST = [sys.executable, "-m", "fencepost.fuzz"]
 
 

@@ -148,7 +148,8 @@ class Pipeline:
         shrinker.by_structure(has_proved_a_repeat)
         if repeated or drawn is None or target.is_tiny(shrinker.case):
             return repeated
-        if self.claims.claim_full_shrink(shrinker.signature().id, shrinker.failure.kind):
+        # Lowering is cheap, and may show that a failure is not the defect whose ID it has so far.
+        if target.lowers_choices or self.claims.claim_full_shrink(shrinker.signature().id, shrinker.failure.kind):
             shrinker.by_choices(drawn.strategy, drawn.source.seed.values)
         return None
 

@@ -19,7 +19,7 @@ from fencepost.fuzz.verdicts import Place, Stage
 from fencepost.fuzz.worker.answers import Refused
 from fencepost.fuzz.worker.ort_errors import answer_for
 from fencepost.oracles.tensor import Node
-from helpers import PATIENT, ROOT, fencepost, floats, one_node, python_with
+from helpers import LESS_PATIENT, ROOT, fencepost, floats, one_node, python_with
 
 OPS = targets.every()["ort-ops"]
 
@@ -36,7 +36,7 @@ def stored_case(name):
 
 @pytest.mark.slow
 def test_a_blind_run_blames_optimizers_and_reports_its_coverage(tmp_path):
-    ran = fencepost(tmp_path, "run", "ort-ops", "ort-graphs", "--no-corpus", "--cases", 400, "--seed", 1, *PATIENT)
+    ran = fencepost(tmp_path, "run", "ort-ops", "ort-graphs", "--no-corpus", "--cases", 400, "--seed", 1, *LESS_PATIENT)
     assert ran.status == 1 and ran.json["complete"]
     assert any(each["subject"][-1].endswith(("Fusion", "Clip")) for each in ran.findings.values())
     assert set(ran.json["targets"][0]["exercised"]["Tile"]) >= {"valid", "negative-repeats", "size-overflow", "empty"}

@@ -49,7 +49,7 @@ def test_an_operator_with_no_oracle_of_its_own_shows_a_planted_fault(tmp_path, f
 
 
 def test_an_export_does_not_say_which_operator_a_private_finding_is_in(tmp_path):
-    assert only_finding(tmp_path, "ort-calls", "under-read", "contrib-BiasGelu", 200)["private"]
+    assert only_finding(tmp_path, "ort-calls", "under-read", "contrib-BiasGelu", 400)["private"]
     fencepost(tmp_path, "report", "crashes", "--export", "public")
     exported = [path.read_text() for path in (tmp_path / "public").rglob("*.json")]
     assert exported and not any("biasgelu" in text.lower() for text in exported)

@@ -20,7 +20,7 @@ from fencepost.fuzz.triage.describing import Failing
 from fencepost.fuzz.triage.harness_errors import HarnessErrors
 from fencepost.fuzz.triage.pipeline import Pipeline
 from fencepost.fuzz.triage.shrinking import Shrinker, failures
-from helpers import PATIENCE, PATIENT, fencepost, floats, one_node, python_with
+from helpers import LESS_PATIENT, PATIENCE, PATIENT, fencepost, floats, one_node, python_with
 
 GRAPHS = targets.every()["ort-graphs"]
 OLD = "onnxruntime==1.24.1"
@@ -167,7 +167,7 @@ def test_an_axis_that_keeps_its_length_need_not_shift(worker):
 def test_an_unchanged_release_has_no_news_but_what_is_private(tmp_path):
     valid_or_named = "ort-split", "ort-ops", "ort-graphs", "ort-composed"  # The others may draw an endless loop.
     for seed in range(4):
-        ran = fencepost(tmp_path, "run", *valid_or_named, "--cases=75", f"--seed={seed}", "--jobs=1", *PATIENT)
+        ran = fencepost(tmp_path, "run", *valid_or_named, "--cases=75", f"--seed={seed}", "--jobs=1", *LESS_PATIENT)
         assert len(ran.findings) > 40
         assert [id_ for id_, found in ran.findings.items() if found["status"] != "known" and not found["private"]] == []
 
