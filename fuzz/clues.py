@@ -30,6 +30,7 @@ class Clues:
     summary: str = ""
     tentative: bool = False  # The case may hold a second defect, which only shrinking would tell apart.
     operand: str = ""  # where no rule is known: the one that is overrun, or else whose change causes the failure
+    sites_vary: bool = False  # One defect dies in several places, such as once for each element type.
     formerly: str = ""  # the ID that an earlier release gave such a case, by which users may have muted it
 
 

@@ -153,7 +153,7 @@ def marks(signature: Signature, failure: Failure) -> list[str]:
         # In a kernel, each missing check needs its own fix, even where all end in one instruction.
         features = () if clues.guilty_pass else clues.features
         found.append(" ".join([failure.outcome.site, clues.rule, *features]))
-        if is_bare(signature, failure):  # So that it meets the same death with a needless change to an operand.
+        if _name_no_cause(clues):  # So that it meets the same death with a needless change to an operand.
             found.append(" ".join([*clues.subject, failure.outcome.site]))
     if clues.template and not clues.guilty_pass:
         found.append(" ".join([*clues.subject, clues.backend, clues.template]))
@@ -165,6 +165,10 @@ def is_bare(signature: Signature, failure: Failure) -> bool:
     clues = signature.clues
     if clues is None or not failure.outcome.site:
         return False
+    return _name_no_cause(clues) and not clues.sites_vary
+
+
+def _name_no_cause(clues: Clues) -> bool:
     return not (clues.rule or clues.template or clues.features or clues.operand)
 
 

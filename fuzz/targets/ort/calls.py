@@ -88,7 +88,7 @@ def _modelled_twin(case: Case) -> Case | None:
     }
     opset = min(max(program.opset, OPSETS.start), OPSETS[-1])
     twin = editing.changed(editing.with_arrays(case, widened), opset=opset)
-    return twin if is_modelled(twin) else None
+    return replace(twin, changes=case.changes) if is_modelled(twin) else None
 
 
 class Calls(Drawn):
@@ -181,13 +181,13 @@ class Calls(Drawn):
     def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:
         if is_modelled(case) and _oracle_names(case, failure):
             clues = super().clues(case, failure, probe)
-            if failure.kind == "wrong-result" and not _has_generator(case):
+            if failure.kind in ("wrong-result", "rejected-valid") and not _has_generator(case):
                 # Shrinking cannot move its operands in step, so the boundary classes that are left are there by chance.
                 return replace(clues, features=(), symptom="", formerly="")
             return clues
-        clues = Clues(subject=failure.subject)
+        clues = Clues(subject=failure.subject, sites_vary=True)
         changes = case.changes or ()
-        how = " and ".join(_WAYS.get(aspect, "{}").format(operand) for operand, aspect in changes)
+        how = " and ".join(_WAYS.get(aspect, "{}").format(operand) for operand, aspect in dict.fromkeys(changes))
         condition = f", with {how}" if how else ""
         if failure.rule:
             return replace(clues, rule=failure.rule)
