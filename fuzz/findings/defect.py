@@ -13,7 +13,7 @@ from ..verdicts import Kind
 from . import files, migrations
 from .files import omitted_if_none
 
-_NOT_STORED = ("tentative", "formerly")  # These clues are of use only while it is being triaged.
+_NOT_STORED = ("tentative", "sites_vary", "formerly")  # These clues are of use only while it is being triaged.
 
 
 class Defect(files.Stored):
