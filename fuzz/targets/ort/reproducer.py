@@ -39,7 +39,7 @@ except Exception as error:
 
 _CONTRADICTIONS = {
     UNWRITTEN: """\
-refilled = refilled_results(lambda: results_of(session, feed), results)
+refilled = refilled_results(lambda: {run}, results)
 print("With other bytes in fresh memory:", refilled or "the same")
 return "wrong" if refilled else "right\"""",
     MISINFERRED: """\
@@ -120,24 +120,28 @@ def _session(build: OrtBuild, how: Opening, constants: Mapping[str, Any], guard:
     return steps, f'open_session(model, {options}, "{build["level"]}", {how.providers})'
 
 
+def _call(session: str, *, is_packed: bool) -> str:
+    return f"results_of({session}, feed)" if is_packed else f"{session}.run(None, feed)"
+
+
 def _running(feeds: Sequence[str], session: str, *, is_checked: bool, is_packed: bool) -> list[str]:
     """The steps that print the outputs for the last feed and, if they are to be checked, leave them in `results`."""
-    run = "results_of({}, feed)" if is_packed else "{}.run(None, feed)"
     if len(feeds) == 1:
-        given, calls, outputs = f"feed = {feeds[0]}", [], run.format(session)
+        given, calls, outputs = f"feed = {feeds[0]}", [], _call(session, is_packed=is_packed)
     else:
         given, calls = f"feeds = [{', '.join(feeds)}]", [f"session = {session}"]
-        outputs = f"[{run.format('session')} for feed in feeds][-1]"
+        outputs = f"[{_call('session', is_packed=is_packed)} for feed in feeds][-1]"
     calls += [f"results = {outputs}", "print(results)"] if is_checked else [f"print({outputs})"]
     return [given, _RUN.format(calls=indented("\n".join(calls)), lacks=LACKS_FEATURE)]
 
 
-def _contradicting(feed: str, session: str, failure: Failure) -> list[str]:
+def _contradicting(feed: str, session: str, failure: Failure, *, is_packed: bool) -> list[str]:
     """The steps in which ONNX Runtime contradicts itself."""
     helpers = [excerpt("ort_shapes", "contradicts")] if failure.detail == MISINFERRED else []
-    calls = f"session = {session}\nresults = results_of(session, feed)\nprint(results)"
-    run = _RUN.format(calls=indented(calls), lacks=LACKS_FEATURE)
-    return [*helpers, f"feed = {feed}", run, _CONTRADICTIONS[failure.detail]]
+    run = _call("session", is_packed=is_packed)
+    calls = indented(f"session = {session}\nresults = {run}\nprint(results)")
+    last_lines = _CONTRADICTIONS[failure.detail].format(run=run)
+    return [*helpers, f"feed = {feed}", _RUN.format(calls=calls, lacks=LACKS_FEATURE), last_lines]
 
 
 def _may_give_packed(program: Program) -> bool:
@@ -176,7 +180,8 @@ def reproducer(
     preparing, session = _session(build, how, constants, side)
     feed_sources = [_feed_source(feed, side) for feed in sent]
     if failure.detail in _CONTRADICTIONS:
-        running, right = _contradicting(feed_sources[-1], session, failure), ["right", "refused"]
+        running = _contradicting(feed_sources[-1], session, failure, is_packed=_may_give_packed(program))
+        right = ["right", "refused"]
     else:
         last_lines, right = ending(expectation)
         is_checked = isinstance(expectation, Returns | Huge)
