@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fencepost.oracles.expectation import Rejects, Returns
+from fencepost.oracles.expectation import Rejects, Returns, Unspecified
 from fencepost.oracles.tensor.case import Node, Strings
 from fencepost.oracles.tensor.evaluate import apply, evaluate
 from fencepost.oracles.tensor.onnx import ONNX
@@ -69,6 +69,13 @@ INVALID = [
 @pytest.mark.parametrize(("op", "operands", "attributes", "rule"), INVALID)
 def test_an_invalid_call_breaks_its_rule(op, operands, attributes, rule):
     assert expected(op, operands, **attributes) == Rejects(rule)
+
+
+@pytest.mark.parametrize("edge", [np.nan, np.inf, -1e308])
+def test_a_region_that_is_not_finite_is_not_judged(edge):
+    operands = [ones(3), np.float64([0, edge]), None, ints(4)]
+    crop = {"coordinate_transformation_mode": "tf_crop_and_resize"}
+    assert isinstance(expected("Resize", operands, **crop), Unspecified)
 
 
 def test_a_reversed_layer_starts_at_each_sequences_own_end():

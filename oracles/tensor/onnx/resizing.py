@@ -13,6 +13,7 @@ from ..values import Inexact
 from .registry import operator
 
 _EPS = float(np.finfo(np.float32).eps)  # Coordinates are commonly computed in float32, whatever the element type.
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,7 @@ def resize(
         assert roi is not None
         c.require(roi.size == 2 * len(chosen), "roi-length")
         whole, region = region, c.ints(roi)
+        c.unspecified(not all(abs(edge) <= _LARGEST for edge in region), "the region is not finite in float32")
         c.unspecified(region != whole and (sizes is None or not sizes.size), "the spec's length depends on the region")
     plan = {
         axis: _Axis(extent, resized, width, region[i], region[i + len(chosen)])

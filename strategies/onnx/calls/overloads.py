@@ -101,7 +101,7 @@ def overloads_of(
 
 def standard_overloads(opsets: Mapping[str, int]) -> dict[str, list[Overload]]:
     """From the `onnx` package, for a build that does not describe itself. It may lack any of them."""
-    described: list[Any] = onnx.defs.get_all_schemas_with_history()  # Its stubs lack the enums' names.
+    described: Sequence[Any] = onnx.defs.get_all_schemas_with_history()  # Its stubs lack the enums' names.
     schemas = [
         {
             "domain": schema.domain,
