@@ -19,7 +19,9 @@ from ..observation import Build, Outcome, adapter_traceback
 from ..runner.client import Worker
 from ..runner.processes import how_it_ended
 from ..runner.server import WORKER_MAIN
-from ..targets.triton.launches.examine import LaunchCase, examine, sample
+from ..targets.triton.launches.case import LaunchCase
+from ..targets.triton.launches.examine import examine
+from ..targets.triton.launches.sampling import sample
 from ..targets.triton.launches.target import LAUNCH_TARGET, MAX_BYTES, id_of, verdicts_on
 from ..triage.describing import Failing
 from ..triage.harness_errors import UNJUDGED, Guard

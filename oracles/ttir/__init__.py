@@ -3,11 +3,12 @@
 What is named here needs only NumPy, so a reproducer can import it by path as `ttir`. `proofs` and `facts` need Z3.
 """
 
-from .comparison import Inputs, Mismatch, difference, first_mismatch, mismatch
+from .comparison import Inputs, difference
 from .domain import Undefined
 from .execution import Pointer, Run, execute
 from .races import Policy, races
 from .reader import read
+from .results import Mismatch, first_mismatch, mismatch
 from .syntax import Module, Unmodelled, Unreadable
 from .trace import Event, Fault
 

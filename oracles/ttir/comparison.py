@@ -11,7 +11,8 @@ from .domain import Atomic, Undefined
 from .execution import Pointer, Run, TooLong, execute
 from .flow import flow_of
 from .memory import Buffer, Endless
-from .syntax import Module, Type
+from .results import written_as
+from .syntax import Module
 from .trace import Event
 
 _MAX_WORK = 6000
@@ -68,55 +69,11 @@ def _extra_read(before: Run, after: Run) -> str | None:
     return None
 
 
-def _written_as(events: Sequence[Event], buffer: str) -> str:
-    """The type that tells what an interval in this buffer means. In an i64, only exact bits count."""
-    written = {each.element for each in events if each.buffer == buffer and each.kind != "load"}
-    return written.pop() if len(written) == 1 else "i64"
-
-
-@dataclass(frozen=True)
-class Mismatch:
-    """The first wrong element of a launch's buffers. `expected` and `observed` are for people."""
-
-    buffer: str
-    element: int
-    expected: str
-    observed: str
-
-
-def mismatch(run: Run, results: Mapping[str, np.ndarray]) -> tuple[str, str] | None:
-    """What a run allows and what `results` hold, at the first element of the buffers where they disagree."""
-    found = first_mismatch(run, results)
-    return (found.expected, found.observed) if found else None
-
-
-def first_mismatch(run: Run, results: Mapping[str, np.ndarray]) -> Mismatch | None:
-    for buffer in run.buffers:
-        type_ = Type(_written_as(run.events, buffer.name))
-        given = Buffer(buffer.name, results[buffer.name])
-        (low, high), got = buffer.ends.view(f"i{type_.bytes}"), given.ends[0].view(f"i{type_.bytes}")
-        wrong = (low == high) & (got != low)
-        if type_.element in intervals.FORMATS:
-            with np.errstate(invalid="ignore"):
-                low, high, got = (intervals.decode(each, type_.element) for each in (low, high, got))
-            wrong = (low <= high) & ~((low <= got) & (got <= high))
-        if wrong.any():
-            at = int(wrong.argmax())
-            allowed = f"= {low[at]}" if low[at] == high[at] else f"between {low[at]} and {high[at]}"
-            return Mismatch(
-                buffer.name,
-                at,
-                expected=f"{buffer.name}[{at}] {allowed}",
-                observed=f"{buffer.name}[{at}] = {got[at]}; {wrong.sum()} elements differ",
-            )
-    return None
-
-
 def _other_memory(
     before: Run,
     after: Run,
 ) -> str | None:
-    elements = {each.name: _written_as(before.events + after.events, each.name) for each in before.buffers}
+    elements = {each.name: written_as(before.events + after.events, each.name) for each in before.buffers}
     for side, run in (("", after), (" in BEFORE", before)):
         for event in reversed(run.events):
             if event.kind not in ("store", "atomic"):

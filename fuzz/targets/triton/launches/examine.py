@@ -1,11 +1,9 @@
 """Judging one launch: first the kernel itself, by the meaning of its TTIR, and then what the compiler made of it."""
 
 import itertools
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -16,32 +14,15 @@ from ....observation import Outcome
 from ....verdicts import PASS, Place, Stage, Verdict
 from ....worker.triton_types import Code
 from .. import failures
+from .case import WORK, LaunchCase, Program
 
-Program = tuple[int, ...]
-
-WORK = 400_000  # of the TTIR interpreter, for a launch that is executed in full
-_PTX_STEPS = 400  # for each unit of that work
-_UNKNOWN_COST_BLOCKS = 256  # to run, if the TTIR cannot say what one costs
+_PTX_STEPS = 400  # for each unit of the TTIR interpreter's work
 _WARP = 32
 _STORE_OR_FENCE = re.compile(
     r"\b(?P<barrier>bar)(?:rier)?\.sync|\b(?P<store>st)\.global|\b(?:atom|red)\.[\w.]*\b(?P<release>release|acq_rel)\b"
 )
 _RETURNED = Outcome("returned")  # No worker takes part in a launch.
 _OWN = "every access of the kernel is in bounds, and ordered with those that it conflicts with"
-
-
-@dataclass(frozen=True)
-class LaunchCase:
-    """`text` is the TTIR that the front end made. `buffers` are the bytes of whole allocations."""
-
-    name: str
-    text: str
-    options: Mapping[str, Any]
-    arch: int
-    grid: tuple[int, ...]
-    arguments: tuple[int | float | ttir.Pointer, ...]
-    buffers: Mapping[str, Array]
-    programs: tuple[Program, ...] | None = None  # those to run, if not all
 
 
 @dataclass(frozen=True)
@@ -57,40 +38,6 @@ class Examined:
     results: Mapping[str, Array] | None = None  # what the launch leaves in the buffers
     steered: bool = True
     work: int = 0
-
-
-def _execute(module: ttir.Module, case: LaunchCase, programs: Sequence[Program] | None, work: int) -> ttir.Run:
-    return ttir.execute(
-        module, module.kernel(), case.grid, case.arguments, case.buffers, programs=programs, max_work=work
-    )
-
-
-def _affordable_blocks(case: LaunchCase, corners: Sequence[Program]) -> int:
-    """The two corners are run, to see what a block costs."""
-    try:
-        run = _execute(ttir.read(case.text), case, corners, 4 * WORK)
-    except TooLong:
-        return len(corners)
-    except (ttir.Unreadable, ttir.Undefined):
-        return _UNKNOWN_COST_BLOCKS
-    return max(len(corners), len(corners) * WORK // run.work)
-
-
-def sample(case: LaunchCase, most: int | None = None) -> tuple[Program, ...] | None:
-    """The blocks at the edges of the grid, if all would be more than `most`, or than can be afforded."""
-    grid = (*case.grid, 1, 1)[:3]
-    total = math.prod(grid)
-    corners = [(0, 0, 0), tuple(extent - 1 for extent in grid)]
-    if most is None and total > 1:
-        most = _affordable_blocks(case, corners)
-    if most is None or total <= most:
-        return None
-    chosen = corners[:most]
-    for depth in (1, 2, 4):
-        edges = [sorted({*range(min(depth, extent)), *range(max(0, extent - depth), extent)}) for extent in grid]
-        if math.prod(map(len, edges)) <= most:
-            chosen = [(x, y, z) for z, y, x in itertools.product(*reversed(edges))]  # in launch order
-    return tuple(chosen)
 
 
 def _releases_wait(code: Code | None) -> bool:
@@ -111,7 +58,7 @@ def _own_faults(module: ttir.Module, case: LaunchCase, run: ttir.Run, policy: tt
         return faults
     # An acquire that nothing forces to read from its release happens to do so in launch order.
     try:
-        backwards = _execute(module, case, (case.programs or programs_of(case.grid))[::-1], 4 * run.work)
+        backwards = case.execute(module, (case.programs or programs_of(case.grid))[::-1], 4 * run.work)
     except ttir.Undefined:
         return []
     return _faults_of(backwards, policy)
@@ -211,7 +158,7 @@ def examine(case: LaunchCase, load: Outcome) -> Examined:
     code: Code | None = load.value if load.status == "returned" else None
     try:
         module = ttir.read(case.text)
-        run = _execute(module, case, case.programs, 8 * WORK)
+        run = case.execute(module, case.programs, 8 * WORK)
     except (ttir.Unreadable, ttir.Undefined) as reason:
         return _without_meaning(case, code, reason)
     meaning = {buffer.name: buffer.ends[0, : buffer.size] for buffer in run.buffers}

@@ -10,7 +10,7 @@ from ....target import Reproduction
 from ....verdicts import Stage
 from ....worker.triton_types import Build
 from .. import scripts
-from .examine import LaunchCase
+from .case import LaunchCase
 
 _READ = """\
 folder = pathlib.Path(__file__).absolute().parent

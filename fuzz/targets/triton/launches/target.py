@@ -20,7 +20,8 @@ from ....verdicts import Failure, Stage, Verdict, worst
 from ....worker.triton_types import Build, TtirProgram
 from .. import builds, failures
 from ..system import TRITON
-from .examine import LaunchCase, Reductions, examine
+from .case import LaunchCase
+from .examine import Reductions, examine
 from .reproducer import reproducer
 
 MAX_BYTES = 2 << 30
