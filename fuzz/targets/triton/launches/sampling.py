@@ -3,9 +3,11 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from .....oracles import ttir
 from .....oracles.ttir.execution import TooLong
+from .....oracles.ttir.grid import Outputs, Survey
 from .case import WORK, LaunchCase, Program
 
 _UNKNOWN_COST_BLOCKS = 256  # to run, if the TTIR cannot say what one costs
@@ -37,3 +39,28 @@ def sample(case: LaunchCase, most: int | None = None) -> tuple[Program, ...] | N
         if math.prod(map(len, edges)) <= most:
             chosen = [(x, y, z) for z, y, x in itertools.product(*reversed(edges))]  # in launch order
     return tuple(chosen)
+
+
+@dataclass(frozen=True)
+class Plan:
+    programs: tuple[Program, ...] | None = None  # to execute and judge, in launch order; None stands for all
+    survey: Survey | None = None  # of the whole grid, unless all its programs are executed
+    gaps: Sequence[str] = ()  # what is checked neither by the survey nor by executing `programs`
+
+
+def _everything(case: LaunchCase) -> dict[str, list[tuple[int, int]]]:
+    return {name: [(0, buffer.size)] for name, buffer in case.buffers.items() if buffer.size}
+
+
+def plan(case: LaunchCase, blocks: int | None = None, effort: float = 1.0) -> Plan:
+    """`blocks` is the user's limit. `effort` scales the budget for programs that are not suspects."""
+    programs = sample(case, blocks)
+    if programs is None:
+        return Plan()
+    gaps = ["the addresses of the other programs were not checked"]
+    return Plan(programs, Survey(written=_everything(case), gaps=gaps), gaps)
+
+
+def outputs(case: LaunchCase, survey: Survey | None = None, *, wanted: bool = True) -> Outputs:
+    """What the whole launch leaves in memory. If that is not `wanted`, only where it writes."""
+    return Outputs(survey.written if survey else _everything(case), declined="only some of its programs were executed")
