@@ -1,7 +1,8 @@
 """A machine that executes PTX on the CPU. It needs only NumPy, so a reproducer can import it by path as `ptx`."""
 
+from .buffers import PAGE, Span
 from .errors import Fault, Unknown
 from .machine import Touch, launch
 from .parser import Kernel, parse
 
-__all__ = ["Fault", "Kernel", "Touch", "Unknown", "launch", "parse"]
+__all__ = ["PAGE", "Fault", "Kernel", "Span", "Touch", "Unknown", "launch", "parse"]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .buffers import Span
 from .errors import Fault, Unknown
 from .instructions import COLLECTIVE, decode
 from .memory import GlobalMemory, SharedMemory
@@ -49,11 +50,11 @@ def _report(
     while memory.log:
         buffer, chosen, offsets, before = memory.log.pop(0)
         size = before.shape[1]
-        changed = (buffer.storage.reshape(-1, size)[offsets // size] != before).any(1)
+        changed = (buffer.storage.reshape(-1, size)[buffer.positions(offsets) // size] != before).any(1)
         # A copy that reads nothing in some threads leaves them out, and its warps are then not known.
         known = warps[chosen] if isinstance(chosen, slice) or len(chosen) == len(warps) else warps[:0]
         lanes = known if len(known) == len(offsets) else np.full(len(offsets), -1)
-        watch(Touch(block, instruction, buffer.name, size, offsets - buffer.skew, lanes, changed))
+        watch(Touch(block, instruction, buffer.name, size, offsets, lanes, changed))
 
 
 class _Program:
@@ -202,7 +203,8 @@ def launch(
     buffers: Mapping[str, Array] | None = None,
     blocks: Sequence[tuple[int, ...]] | None = None,
     watch: Callable[[Touch], None] | None = None,
-) -> None:
+    in_place: bool = True,
+) -> dict[str, list[Span]]:
     """Run a kernel. Raises `Fault` if it misbehaves, and `Unknown` if the machine cannot say.
 
     `arguments` are in the kernel's order, and named for messages. An array is a buffer of its own, and is updated in
@@ -211,6 +213,8 @@ def launch(
 
     An argument may also be a pair: the name of one of `buffers`, and a byte offset into it. `blocks` are the (x, y, z)
     of those to run, if not all. `watch` is told of each barrier, and of each access to global memory.
+
+    Returns the changed pages of each buffer. Unless `in_place`, the arrays themselves are only read.
     """
     kernel = parse(kernel) if isinstance(kernel, str) else kernel
     threads = threads or kernel.threads
@@ -249,4 +253,4 @@ def launch(
                 turn = order.randrange(len(running))
                 if next(running[turn], running) is running:
                     del running[turn]
-    memory.write_back()
+    return memory.finish(in_place)

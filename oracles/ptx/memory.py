@@ -1,28 +1,16 @@
 """Global and shared memory. Every access is checked for bounds and alignment, and shared ones for races."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from .buffers import Buffer, Span
 from .errors import Fault
 from .values import Array
 
-_REGION_BITS = 40  # Buffers lie this far apart, so that every stray address can be traced to one.
+_REGION_BITS = 48  # Buffers lie this far apart, so that every stray address can be traced to one.
 _VECTOR = 16
-
-
-@dataclass
-class Buffer:
-    name: str
-    array: Array
-    address: int
-    storage: Array  # the bytes from the 16-byte boundary at or before `address`
-
-    @property
-    def skew(self) -> int:
-        return self.address % _VECTOR
 
 
 def _check_alignment(space: str, offsets: Array, size: int) -> None:
@@ -37,16 +25,17 @@ class GlobalMemory:
 
     def allocate(self, name: str, array: Array, skew: int) -> int:
         """The address of a copy of `array`, `skew` bytes past a 16-byte boundary."""
-        storage = np.zeros((skew + array.nbytes) // _VECTOR * _VECTOR + _VECTOR, np.uint8)
-        storage[skew : skew + array.nbytes] = np.frombuffer(array.tobytes(), np.uint8)
-        self._buffers.append(Buffer(name, array, ((len(self._buffers) + 1) << _REGION_BITS) + skew, storage))
+        self._buffers.append(Buffer(name, array, ((len(self._buffers) + 1) << _REGION_BITS) + skew))
         return self._buffers[-1].address
 
-    def write_back(self) -> None:
+    def finish(self, in_place: bool) -> dict[str, list[Span]]:
+        changes = {}
         for buffer in self._buffers:
-            data = buffer.storage[buffer.skew : buffer.skew + buffer.array.nbytes]
-            if data.tobytes() != buffer.array.tobytes():
-                buffer.array[...] = data.view(buffer.array.dtype).reshape(buffer.array.shape)
+            if spans := buffer.changes():
+                changes[buffer.name] = spans
+                if in_place:
+                    buffer.write_back(spans)
+        return changes
 
     def _buffer(self, address: int) -> Buffer:
         region = (address + (1 << _REGION_BITS - 1) >> _REGION_BITS) - 1
@@ -63,24 +52,26 @@ class GlobalMemory:
         """
         first = self._buffer(int(addresses[0]))
         groups: list[tuple[Any, Buffer]] = [(slice(None), first)]
-        if int((addresses - np.uint64(first.address)).max()) + size > first.array.nbytes:
+        if int((addresses - np.uint64(first.address)).max()) + size > first.size:
             regions = (addresses + np.uint64(1 << _REGION_BITS - 1)) >> _REGION_BITS
             groups = [
                 (regions == each, self._buffer(int(addresses[regions == each][0]))) for each in np.unique(regions)
             ]
             for chosen, buffer in groups:
                 offsets = (addresses[chosen] - np.uint64(buffer.address)).view(np.int64)
-                outside = (offsets < 0) | (offsets + (size if used is None else used[chosen]) > buffer.array.nbytes)
+                outside = (offsets < 0) | (offsets + (size if used is None else used[chosen]) > buffer.size)
                 if outside.any():
-                    place, length = int(offsets[outside][0]), buffer.array.nbytes
+                    place, length = int(offsets[outside][0]), buffer.size
                     detail = f"{verb} {size} bytes at byte {place} of {buffer.name}, which has {length}"
                     raise Fault("out-of-bounds", detail, buffer.name, place)
         for chosen, buffer in groups:
-            offsets = (addresses[chosen] - np.uint64(buffer.address - buffer.skew)).view(np.int64)
-            _check_alignment(buffer.name, offsets, size)
+            offsets = (addresses[chosen] - np.uint64(buffer.address)).view(np.int64)
+            _check_alignment(buffer.name, offsets + buffer.address % _VECTOR, size)
+            positions = buffer.positions(offsets)
+            buffer.written |= verb != "a load of"
             if self.log is not None:
-                self.log.append((buffer, chosen, offsets, buffer.storage.reshape(-1, size)[offsets // size]))
-            yield chosen, buffer.storage, offsets
+                self.log.append((buffer, chosen, offsets, buffer.storage.reshape(-1, size)[positions // size]))
+            yield chosen, buffer.storage, positions
 
     def load(
         self, addresses: Array, dtype: np.dtype[Any], count: int, warps: Array, used: Array | None = None

@@ -204,3 +204,17 @@ def test_blocks_interleave():
     wait_for_the_last = """mov.u32 %r2, %ctaid.x; setp.eq.u32 %p0, %r2, 1; @%p0 st.global.b32 [%rd3], 1;
       W: ld.acquire.gpu.global.b32 %r1, [%rd3]; setp.eq.u32 %p1, %r1, 0; @%p1 bra W;"""
     assert run(wait_for_the_last, grid=(2,), seed=0)[0] == 1
+
+
+def test_a_huge_buffer_is_at_its_agreed_address_and_only_its_changed_pages_come_back():
+    huge = np.broadcast_to(np.uint8(1), (1 << 34) + 8)  # It cannot be written, and a copy would not fit.
+    body = """ld.global.b32 %r1, [%rd0+17179869188]; add.s32 %r1, %r1, 1; st.global.b32 [%rd0+17179869188], %r1;
+      st.global.b32 [%rd0+65536], 0x01010101; st.global.b64 [%rd0+4088], %rd0; st.global.b64 [%rd0+4096], %rd1; }"""
+    buffers = {"small": np.zeros(8, np.uint8), "huge": huge}
+    arguments = {"x": ("huge", 0), "o": ("small", 4)}
+    changes = ptx.launch(HEAD.replace("THREADS", "32") + body, (1,), arguments, buffers=buffers, in_place=False)
+    assert list(changes) == ["huge"]
+    first, last = changes["huge"]
+    assert (first.start, len(first.data)) == (0, 2 * ptx.PAGE)
+    assert first.data[4088:4104].view(np.uint64).tolist() == [2 << 48, (1 << 48) + 4]
+    assert (last.start, last.data.tolist()) == (1 << 34, [1, 1, 1, 1, 2, 1, 1, 1])
