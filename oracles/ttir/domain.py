@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from .integers import Bits
@@ -10,6 +11,22 @@ from .syntax import Op, Type
 
 class Undefined(Exception):
     """The run has no defined meaning from here on, or is beyond our limits."""
+
+
+class Breach(StrEnum):
+    """What `Domain.require` is told has gone wrong. Each is also the sentence that says so."""
+
+    ASSERTION = "an assertion fails"
+    OPEN_ASSERTION = "what is asserted is undefined"
+    ASSUMPTION = "an assumption is false"
+    OPEN_ASSUMPTION = "what is assumed is undefined"
+    HINT = "a hint is false"
+    MASK = "a mask is undefined"
+    ADDRESS = "an address is undefined"
+    CONDITION = "a condition or a bound is undefined"
+    DIVISION = "a division by zero, or of the minimum by -1"
+    STEP = "a loop's step is not positive"
+    COUNTER = "a loop's counter overflows"
 
 
 class Value(NamedTuple):
@@ -93,6 +110,7 @@ class Domain(ABC):
     bits: Bits
     accesses = 0  # so far in this program
     strict: bool  # Whether signed overflow in index arithmetic leaves a lane undefined.
+    watches_wraps = False  # Whether `wrapped` is called.
 
     @abstractmethod
     def spend(self, op: Op, lanes: int) -> None:
@@ -134,7 +152,10 @@ class Domain(ABC):
 
     @abstractmethod
     def require(self, op: Op, broken: Any, what: str, *, fatal: bool = True) -> None:
-        """Behaviour is undefined if any lane of `broken` is true. If not `fatal`, hardware would go on."""
+        """Behaviour is undefined if any lane of `broken` is true. If not `fatal`, hardware would go on.
+
+        From the interpreter, `what` is always a `Breach`.
+        """
 
     @abstractmethod
     def note(self, op: Op, what: str) -> None:
@@ -156,3 +177,40 @@ class Domain(ABC):
 
     @abstractmethod
     def loop(self, loop: Loop) -> list[Value]: ...
+
+    def computed(self, op: Op, operands: Sequence[Value], results: list[Value]) -> list[Value]:
+        """Called after each operation. A domain may take note of its results, or settle lanes that are undefined."""
+        return results
+
+    def poison(self, op: Op, type_: Type) -> Value:
+        """A value whose every lane is undefined."""
+        zero = self.constant(op, type_, [0])
+        unknown = self.constant(op, type_.of("i1"), [1])
+        return self.select(op, unknown._replace(undefined=unknown.data), zero, zero)
+
+    def masked_off(self, access: Access, type_: Type) -> Value:
+        """What a load with no `other`, or an atomic, gives on the lanes that its mask leaves out."""
+        return self.poison(access.op, type_)
+
+    def asserted(self, op: Op, condition: Value) -> None:
+        """A `tt.assert`, which ends the launch if any lane is false."""
+        self.claimed(op, condition, Breach.ASSERTION, Breach.OPEN_ASSERTION)
+
+    def claimed(self, op: Op, condition: Value, if_false: Breach, if_undefined: Breach) -> None:
+        """The kernel says that every lane is true."""
+        if condition.undefined is None:
+            self.require(op, ~condition.data, if_false, fatal=False)
+        else:
+            self.require(op, ~condition.data & ~condition.undefined, if_false, fatal=False)
+            self.require(op, condition.undefined, if_undefined, fatal=False)
+
+    def printed(self, op: Op, operands: list[Value]) -> None:  # noqa: B027
+        """A `tt.print`, which changes no memory."""
+
+    def wrapped(self, op: Op, lanes: Any, a: Value, b: Value) -> None:  # noqa: B027
+        """A signed +, - or * of `a` and `b`, behind an address, a mask or a condition, overflows on `lanes`."""
+
+    def reordered(self, op: Op, x: Value) -> Value:
+        """`x` with its lanes in an order of the compiler's choice. It is not asked where the order cannot matter."""
+        self.note(op, "the compiler may reorder these lanes")
+        return x

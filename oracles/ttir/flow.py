@@ -34,6 +34,8 @@ def flow_of(module: Module) -> Flow:
             steering += op.operands[: _CONTROL.get(op.name, 0)]
             for label, passed in op.jumps:
                 link(function.blocks[label].arguments, passed)
+            if op.name == "tt.print" or (op.name == "tt.return" and function.public):
+                needed += op.operands
             if op.name in rules.LOADS | rules.WRITES:
                 needed += op.operands
                 targets += op.operands[: op.name in rules.WRITES]

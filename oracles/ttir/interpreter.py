@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from . import integers, rules
-from .domain import Access, Atomic, Domain, Loop, Trip, Value, either, union
-from .flow import flow_of
+from .domain import Access, Atomic, Breach, Domain, Loop, Trip, Value, either, union
+from .flow import Flow, flow_of
 from .rules import short
 from .syntax import Block, Function, Module, Op, Type, Unmodelled, Unreadable
 
 _MAX_DEPTH = 48
 _HINTS = ("tt.divisibility", "tt.contiguity", "tt.constancy")
 _EFFECTS = {*rules.LOADS, *rules.WRITES, *rules.FENCES, "scf.for", "scf.if", "scf.while", "tt.call"}
-_EFFECTS |= {"llvm.intr.assume", "tt.assert"}
+_EFFECTS |= {"llvm.intr.assume", "tt.assert", "tt.print"}
 _INT64 = Type("i64")
 
 # A window is several values: its base, then its extents, strides and offsets.
@@ -32,8 +32,12 @@ def _crossed(results: Sequence[Value], *operands: Value) -> list[Value]:
 class Interpreter:
     """One program of one kernel."""
 
-    def __init__(self, module: Module, domain: Domain) -> None:
-        self._module, self._flow, self._domain, self._bits = module, flow_of(module), domain, domain.bits
+    def __init__(self, module: Module, domain: Domain, flow: Flow | None = None) -> None:
+        """Only the values in `flow.live` are computed."""
+        self._module = module
+        self._flow = flow or flow_of(module)
+        self._domain = domain
+        self._bits = domain.bits
         self._depth = 0
         self._path: tuple[int, ...] = ()
         self._calls: tuple[int, ...] = ()  # the block path of the call that is running
@@ -87,7 +91,8 @@ class Interpreter:
             if op.name in _EFFECTS or not live.isdisjoint(op.results):
                 types = [self._module.types[each] for each in op.results]
                 self._domain.spend(op, types[0].lanes if types else 1)
-                results = self._apply(op, self._get(op, frame, op.operands), types, frame)
+                operands = self._get(op, frame, op.operands)
+                results = self._domain.computed(op, operands, self._apply(op, list(operands), types, frame))
                 self._bind(frame, op.results, results)
                 if op.attrs and len(results) == 1 and any(each in op.attrs for each in _HINTS):
                     self._domain.hinted(op, results[0])
@@ -99,13 +104,11 @@ class Interpreter:
         return self._domain.constant(op, type_, [value])
 
     def _poison(self, op: Op, type_: Type) -> Value:
-        zero = self._number(op, type_, 0)
-        unknown = self._number(op, type_.of("i1"), 1)
-        return self._domain.select(op, unknown._replace(undefined=unknown.data), zero, zero)
+        return self._domain.poison(op, type_)
 
     def _decided(self, op: Op, x: Value) -> Value:
         if x.undefined is not None:
-            self._domain.require(op, x.undefined, "a condition or a bound is undefined")
+            self._domain.require(op, x.undefined, Breach.CONDITION)
         return x
 
     def _apply(self, op: Op, xs: list[Value], types: list[Type], frame: Frame) -> list[Value]:
@@ -137,8 +140,12 @@ class Interpreter:
             case "tt.dot" | "tt.histogram" | "tt.reduce" | "tt.scan":
                 results = domain.collective(op, xs, types, lambda a, b: self._block(op.regions[0], frame, a + b))
                 return [x._replace(deps=xs[2].deps if name == "tt.dot" else 0) for x in _crossed(results, *xs)]
-            case "llvm.intr.assume" | "tt.assert":
-                domain.require(op, either(~xs[0].data, xs[0].undefined), "an assumption is false", fatal=False)
+            case "llvm.intr.assume":
+                domain.claimed(op, xs[0], Breach.ASSUMPTION, Breach.OPEN_ASSUMPTION)
+            case "tt.assert":
+                domain.asserted(op, xs[0])
+            case "tt.print":
+                domain.printed(op, xs)
             case "gpu.barrier" | "ttg.barrier":
                 domain.fence(op, self._path, union(rules.SPACES[word] for word in op.words or ["all"]))
             case "tt.call":
@@ -164,9 +171,9 @@ class Interpreter:
         bounds = [self._decided(op, each) for each in xs[: 3 * (op.name == "scf.for")]]
         if bounds:
             start, end, step = (each.data for each in bounds)
-            self._domain.require(op, step <= 0, "a loop's step is not positive")
+            self._domain.require(op, step <= 0, Breach.STEP)
             last = end - 1 - self._bits.remainder(end - 1 - start, step, False)
-            self._domain.require(op, (start < end) & (last + step < last), "a loop's counter overflows")
+            self._domain.require(op, (start < end) & (last + step < last), Breach.COUNTER)
         return self._domain.loop(Loop(op, self._path, bounds, xs[len(bounds) :], trip))
 
     def _elementwise(self, op: Op, xs: list[Value], types: list[Type]) -> list[Value]:
@@ -208,9 +215,13 @@ class Interpreter:
         if rule.undefined:
             undefined = either(undefined, broken := rule.undefined(bits, a, b))
             if "div" in name or "rem" in name:
-                self._domain.require(op, broken, "a division by zero, or of the minimum by -1", fatal=False)
+                self._domain.require(
+                    op, broken if y.undefined is None else broken & ~y.undefined, Breach.DIVISION, fatal=False
+                )
         if self._domain.strict and name in integers.MAY_OVERFLOW and op.results[0] in self._flow.indices:
             undefined = either(undefined, integers.overflows(bits, name, a, b))
+        if self._domain.watches_wraps and name in integers.MAY_OVERFLOW and op.results[0] in self._flow.indices:
+            self._domain.wrapped(op, integers.overflows(bits, name, a, b), x, y)
         data = rule.value(bits, a, b)
         return Value(x.type, bits.resize(data, 1, False) if widen else data, undefined)
 
@@ -248,7 +259,7 @@ class Interpreter:
                 found = domain.gather(x, at, axis)
                 return [domain.select(op, Value(type_.of("i1"), outside, outside), found, found)]
         if "allow_reorder" in op.words or op.attrs.get("allow_reorder"):
-            domain.note(op, "a reshape may reorder its lanes")
+            return [domain.reordered(op, domain.reshape(x, shape))]
         return [domain.reshape(x, shape)]
 
     def _advanced(self, xs: list[Value], rank: int) -> list[Value]:
@@ -292,13 +303,13 @@ class Interpreter:
         mask, unknown = access.mask, access.pointer.undefined
         if mask and mask.undefined is not None:
             # A float's atomic maximum is masked by its sign, which rounding may leave open.
-            self._domain.require(op, mask.undefined, "a mask is undefined", fatal=access.atomic is None)
+            self._domain.require(op, mask.undefined, Breach.MASK, fatal=access.atomic is None)
         if unknown is not None:
-            self._domain.require(op, unknown & mask.data if mask else unknown, "an address is undefined")
+            self._domain.require(op, unknown & mask.data if mask else unknown, Breach.ADDRESS)
         found = self._domain.access(access)
         if found is None:
             return []
         if mask:
-            other = rest[1] if access.kind == "load" and rest[1] else self._poison(op, found.type)
+            other = rest[1] if access.kind == "load" and rest[1] else self._domain.masked_off(access, found.type)
             found = self._domain.select(op, mask, found, other)
         return [_crossed([found], *xs)[0]._replace(deps=1 << access.number)]

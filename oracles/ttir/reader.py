@@ -1,7 +1,9 @@
 """From the text that Triton prints, with or without locations, to a checked `Module`."""
 
 import functools
+import math
 import re
+import time
 from collections import ChainMap
 from collections.abc import Sequence
 from pathlib import PurePath
@@ -18,9 +20,18 @@ _MAX_NESTING = 24
 @functools.lru_cache(maxsize=8)
 def read(text: str) -> Module:
     """Raises `Unreadable`, or its subclass `Unmodelled`, with the line."""
-    reader = _Reader()
+    module = read_functions(text)
+    for refusal in module.refused.values():
+        if not isinstance(refusal, Unmodelled) or set(module.public) <= set(module.refused):
+            raise refusal
+    return module
+
+
+def read_functions(text: str, deadline: float = math.inf) -> Module:
+    """Like `read`, but a function's fault goes into `Module.refused`. Raises `TimeoutError` past `deadline`."""
+    reader = _Reader(deadline)
     reader.top(tree(text.removeprefix("\ufeff")))
-    if not reader.module.functions:
+    if not reader.module.functions and not reader.module.refused:
         raise Unreadable(1, "there is no tt.func")
     reader.finish()
     return reader.module
@@ -48,7 +59,8 @@ def _require(condition: object, line: int, problem: str) -> None:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, deadline: float) -> None:
+        self._deadline = deadline
         self.module = Module({}, [])
         self._aliases: dict[str, Tokens] = {}
         self._sources: dict[str, str] = {}
@@ -63,7 +75,13 @@ class _Reader:
             elif first.text in ("module", "builtin.module") and _groups(statement, "{"):
                 self.top(_groups(statement, "{")[-1])
             elif first.text == "tt.func":
-                self._function(_located(statement)[0])
+                name = next((each.text[1:].strip('"') for each in statement if each.text[0] == "@"), "")
+                if [each.text for each in statement[1:2]] != ["private"]:
+                    self.module.public.append(name)
+                try:
+                    self._function(_located(statement)[0])
+                except Unreadable as refusal:
+                    self.module.refused[name] = refusal
             else:
                 raise Unreadable(first.line, f"expected `module` or `tt.func`, not `{first.text[:40]}`")
 
@@ -74,6 +92,8 @@ class _Reader:
         for op in self.module.ops():
             if op.name == "tt.call":
                 callee = self.module.functions.get(op.attrs.get("callee", ""))
+                if op.attrs.get("callee") in self.module.refused:
+                    raise self.module.refused[op.attrs["callee"]]
                 _require(callee, op.line, "the function that is called is not defined")
                 assert callee is not None
                 self._expect(op, op.operands, [each.type for each in callee.parameters])
@@ -194,6 +214,8 @@ class _Reader:
 
     def _append(self, block: Block, scope: Scope, statement: Tokens) -> None:
         tokens, location = _located(statement)
+        if time.monotonic() > self._deadline:
+            raise TimeoutError
         line, names = tokens[0].line, []
         if tokens[0].text[0] == "%":
             left, tokens = _cut(tokens, "=")

@@ -33,6 +33,21 @@ class Type(NamedTuple):
     element: str
     shape: tuple[int, ...] = ()
     window: bool = False
+    descriptor: bool = False  # Which kind of window it is.
+    unsigned: bool = False  # Only a descriptor's elements have a sign.
+
+    @property
+    def parts(self) -> list["Type"]:
+        """The values that stand for one of this type. A window starts with its base, its extents and its strides.
+
+        A block pointer goes on with its offsets. A descriptor goes on with two flags: whether it pads with NaN, and
+        whether it rounds to TF32. That is also how Triton flattens a descriptor for a GPU that has none.
+        """
+        if not self.window:
+            return [self]
+        each_axis = [Type("i64")] * len(self.shape)
+        rest = [Type("i1"), Type("i1")] if self.descriptor else each_axis
+        return [Type(f"*{self.element}"), *each_axis, *each_axis, *rest]
 
     @property
     def kind(self) -> str:
@@ -100,7 +115,7 @@ class Block:
 class Parameter(NamedTuple):
     name: str
     type: Type
-    divisibility: int = 1
+    divisibility: int = 1  # of a scalar
 
 
 @dataclass(eq=False)
@@ -111,6 +126,7 @@ class Function:
     parameters: tuple[Parameter, ...]
     results: tuple[Type, ...]
     blocks: dict[str, Block]  # by label, the entry first
+    hints: Sequence[Mapping[str, Any]] = ()  # all that is claimed of each parameter
 
     @property
     def entry(self) -> Block:
@@ -119,15 +135,30 @@ class Function:
 
 @dataclass(eq=False)
 class Module:
-    functions: dict[str, Function]
+    """All the functions of a text. A name that an earlier `module` of the text has used becomes NAME#2, and so on."""
+
+    functions: dict[str, Function]  # those that have a meaning, as have all that they call
     types: list[Type]  # of each value
+    refused: dict[str, Unreadable] = field(default_factory=dict)  # why each of the others has none
+    public: list[str] = field(default_factory=list)  # of both kinds, in the order of the text
 
     def kernel(self, name: str | None = None) -> Function:
-        """The public function of this name, or the first."""
-        found = (each for each in self.functions.values() if each.public and name in (None, each.name))
-        if (function := next(found, None)) is None:
+        """The public function of this name, or the first. Raises its refusal, if it has one."""
+        found = next((each for each in self.public if name in (None, each)), None)
+        if found is None:
             raise Unreadable(1, f"there is no public function{f' @{name}' if name else ''}")
-        return function
+        if found in self.refused:
+            raise self.refused[found].with_traceback(None)
+        return self.functions[found]
+
+    def reached(self, name: str | None = None) -> list[Function]:
+        """A kernel, and all that it calls."""
+        found = [self.kernel(name)]
+        for function in found:
+            for op in walk(list(function.blocks.values())):
+                if op.name == "tt.call" and self.functions[op.attrs["callee"]] not in found:
+                    found.append(self.functions[op.attrs["callee"]])
+        return found
 
     def ops(self) -> Iterator[Op]:
         for function in self.functions.values():
