@@ -101,6 +101,6 @@ def _tensor_behind(name: str, value: Any) -> Any:
     is_tensor = isinstance(value, np.ndarray) or hasattr(value, "untyped_storage")
     tensor = value if is_tensor else getattr(value, "base", None)
     is_descriptor = hasattr(value, "block_shape")
-    if is_descriptor or not hasattr(tensor, "dtype") or str(getattr(tensor, "device", "cpu")) != "cpu":
+    if is_descriptor or not hasattr(tensor, "dtype") or str(getattr(tensor, "device", "cpu")) == "meta":
         raise CannotJudge(f"{name} is not a NumPy array, a CPU tensor or a number")
     return tensor

@@ -20,8 +20,9 @@ import triton
 import triton.testing
 from triton.backends.compiler import GPUTarget
 
-from . import messages
+from . import launch_tools, messages
 from .launch_arguments import CannotJudge, adapted, passed, with_buffers
+from .launch_imports import after_import
 from .launch_messages import Code, Compiled, Compiling, Crashed, Kernel, Launch, Skipped, Writes
 from .process import die_with
 
@@ -56,7 +57,7 @@ class _Driver:
         return 0
 
     def get_active_torch_device(self) -> Any:
-        return importlib.import_module("torch").device("cpu")
+        return importlib.import_module("torch").device("cuda", 0)
 
     def get_device_properties(self, device: object = None) -> dict[str, int]:
         return {
@@ -145,7 +146,15 @@ class _Driver:
                 buffers[name][start : start + len(data)] = data
 
 
+def _take_over_torch(arch: int) -> None:
+    from . import launch_cuda, launch_torch
+
+    launch_cuda.install(arch)
+    launch_torch.install(lambda allocation: None)
+
+
 def _take_over(driver: _Driver) -> None:
+    launch_tools.install()
     triton.runtime.driver.set_active(driver)  # pyright: ignore[reportArgumentType]
     triton.testing.do_bench = triton.testing.do_bench_cudagraph = driver.benchmark
     # No binary is needed, and the assembler refuses a script whose path is not ASCII.
@@ -172,6 +181,7 @@ def main(control: int, parent: int, arguments: list[str]) -> None:
     os.environ["TRITON_ALWAYS_COMPILE"] = "1"
     arch, most_bytes, *sys.argv = arguments
     _take_over(_Driver(line, int(arch), int(most_bytes)))
+    after_import("torch", lambda _: _take_over_torch(int(arch)))
     script = sys.argv[0]
     sys.path.insert(0, str(Path(script).absolute().parent))
     try:

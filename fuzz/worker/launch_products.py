@@ -1,0 +1,100 @@
+"""PyTorch's matrix products, which scripts compare their kernels with, at sizes that are meant for a GPU."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from typing import Any, Callable
+
+import torch
+
+from .launch_memory import Allocation
+
+NAMES = frozenset({"matmul", "__matmul__", "mm", "bmm", "addmm", "baddbmm", "linear"})
+
+_HALVES = (torch.float16, torch.bfloat16)
+_LONG = 1 << 27  # multiplications
+
+AllocationOf = Callable[[Any], "Allocation | None"]
+
+
+class _State(threading.local):
+    may_put_off = True
+
+
+_state = _State()
+
+
+@contextlib.contextmanager
+def at_once() -> Iterator[None]:
+    """For code whose results go where nobody would ask for them first, as to autograd's engine."""
+    before = _state.may_put_off
+    _state.may_put_off = False
+    try:
+        yield
+    finally:
+        _state.may_put_off = before
+
+
+def _widened(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """A GPU sums halves as floats. Most CPUs do so too, but a hundred times slower than they multiply floats."""
+    types = {value.dtype for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor)}
+    if len(types) != 1 or not types.issubset(_HALVES) or "out" in kwargs or "out_dtype" in kwargs:
+        return func(*args, **kwargs)
+    if any(isinstance(value, torch.dtype) for value in args):
+        return func(*args, **kwargs)
+
+    def wide(value: Any) -> Any:
+        return value.float() if isinstance(value, torch.Tensor) else value
+
+    return func(*map(wide, args), **{name: wide(value) for name, value in kwargs.items()}).to(types.pop())
+
+
+def _is_long(left: Any, right: Any) -> bool:
+    if type(left) is not torch.Tensor or type(right) is not torch.Tensor or left.requires_grad or right.requires_grad:
+        return False
+    is_valid = left.dim() == right.dim() == 2 and left.shape[1] == right.shape[0] and left.dtype == right.dtype
+    return is_valid and left.numel() * right.shape[1] >= _LONG
+
+
+def multiply_into(out: Any, left: Any, right: Any, allocation_of: AllocationOf) -> None:
+    """A long product of tensors on the device is put off until it is read."""
+    target = allocation_of(out)
+    inputs = [allocation for allocation in map(allocation_of, (left, right)) if allocation]
+    assert target is not None
+    layout = (out.storage_offset(), out.shape, out.stride())
+    dtype = out.dtype
+    left = left.detach()
+    right = right.detach()
+
+    def multiply(allocation: Allocation) -> None:
+        with torch._C.DisableTorchFunction(), torch.autocast("cpu", enabled=False):
+            operands = [operand if operand.element_size() > 2 else operand.float() for operand in (left, right)]
+            torch.zeros(0, dtype=dtype).set_(allocation.owner(), *layout).copy_(torch.matmul(*operands))
+
+    for allocation in inputs:
+        allocation.read()
+    target.put_off(multiply, *inputs)
+    if not (_state.may_put_off and all(allocation.is_watched for allocation in (target, *inputs))):
+        target.read()
+    if any(len(allocation.unknown) for allocation in inputs):
+        target.forget()
+
+
+def call(func: Any, name: str, args: Any, kwargs: dict[str, Any], allocation_of: AllocationOf) -> Any:
+    if name not in NAMES or torch.is_autocast_enabled("cpu"):
+        return func(*args, **kwargs)
+    first = allocation_of(args[0]) if args and isinstance(args[0], torch.Tensor) else None
+    if not (first and first.on_device):
+        return func(*args, **kwargs)
+    if name in ("matmul", "__matmul__", "mm") and len(args) == 2 and not kwargs and _is_long(*args):
+        left, right = args
+        out = torch.empty((left.shape[0], right.shape[1]), dtype=left.dtype, device="cpu")
+        allocation = allocation_of(out)
+        assert allocation is not None
+        allocation.on_device = True
+        allocation.is_watched = True
+        multiply_into(out, left, right, allocation_of)
+        return out
+    return _widened(func, args, kwargs)
