@@ -55,6 +55,23 @@ def programs_of(grid: Sequence[int]) -> list[tuple[int, ...]]:
     return [each[::-1] for each in itertools.product(*map(range, (*grid, 1, 1)[2::-1]))]
 
 
+def argument_values(
+    domain: Domain, function: Function, arguments: Sequence[Any], addresses: Mapping[str, int]
+) -> list[Value]:
+    """What a kernel is called with. `addresses` are those of the buffers, by name."""
+    start = Op("tt.func", function.line)
+    values = []
+    for given, parameter in zip(arguments, function.parameters, strict=True):
+        type_ = parameter.type
+        if type_.window or type_.shape:
+            raise Unmodelled(function.line, "a tensor or a descriptor as a kernel's parameter")
+        number = addresses[given.buffer] + given.offset if isinstance(given, Pointer) else given
+        if type_.kind != "float":
+            domain.require(start, number % parameter.divisibility, "an argument is not as hinted", fatal=False)
+        values.append(domain.constant(start, type_, [number]))
+    return values
+
+
 def execute(
     module: Module,
     function: Function,
@@ -76,21 +93,11 @@ def execute(
         raise ValueError(f"@{function.name} takes {len(function.parameters)} arguments, not {len(arguments)}")
     run = Run(buffers if isinstance(buffers, list) else [Buffer(name, data) for name, data in buffers.items()])
     addresses = {each.name: address_of(number) for number, each in enumerate(run.buffers)}
-    start = Op("tt.func", function.line)
 
     def start_program(position: tuple[int, ...]) -> None:
-        domain = _Program(run, turns, position, (*grid, 1, 1)[:3], strict, max_work)
+        domain = Concrete(run, turns, position, (*grid, 1, 1)[:3], strict, max_work)
         with np.errstate(all="ignore"):
-            values = []
-            for given, (_, type_, divisor) in zip(arguments, function.parameters, strict=True):
-                if type_.window or type_.shape:
-                    raise Unmodelled(function.line, "a tensor or a descriptor as a kernel's parameter")
-                number = addresses[given.buffer] + given.offset if isinstance(given, Pointer) else given
-                domain.require(
-                    start, type_.kind != "float" and number % divisor, "an argument is not as hinted", fatal=False
-                )
-                values.append(domain.constant(start, type_, [number]))
-            Interpreter(module, domain).call(function, values)
+            Interpreter(module, domain).call(function, argument_values(domain, function, arguments, addresses))
 
     chosen = programs_of(grid) if programs is None else programs
     turns = Turns([functools.partial(start_program, each) for each in chosen], seed)
@@ -102,7 +109,9 @@ def execute(
     return run
 
 
-class _Program(Arrays, Domain):
+class Concrete(Arrays, Domain):
+    """The domain of one program of a concrete run."""
+
     def __init__(
         self, run: Run, turns: Turns, position: tuple[int, ...], grid: Sequence[int], strict: bool, max_work: int
     ) -> None:
@@ -228,9 +237,11 @@ class _Program(Arrays, Domain):
                 text = f"{event.witness(first)}, touches {event.cell(first)}, and {buffer.name} has {length} elements"
                 run.faults.setdefault(op.place, Fault("out-of-bounds", op.place, text, (self._position,), event.line))
                 event = replace(event, offsets=offsets[inside], lanes=(lanes := lanes[inside]))
-            cells, places = buffer.cells(event.offsets, size)
-            found[:, lanes] = cells[:, places]
-            if operands:
+            if not operands:
+                found[:, lanes] = buffer.read(event.offsets, size)
+            else:
+                cells, places = buffer.cells(event.offsets, size)
+                buffer.marks(size)[places] = -1
                 given = [each[:, lanes] for each in operands]
                 if access.atomic:
                     found[:, lanes], changed = self._atomic(op, access.atomic, type_, cells, places, given)

@@ -1,70 +1,167 @@
 """Global memory for concrete runs. Each byte is kept twice, for the two ends of a value's interval.
 
 An undefined element has all ones at the low end and zeros at the high end: unequal as an integer, and NaN as a float.
+A run pays only for the pages that it writes. What it merely reads comes straight from the caller's array.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
-from . import intervals
+from . import intervals, spans
 from .intervals import Array
+from .spans import Span
 from .syntax import Type
 
 REGION_BITS = 48  # Buffers lie this far apart, so that every stray address can be traced to one.
-_PAGE = 256
-_MAX_PAGES = 1 << 16
+UNDEFINED = np.array([[-1], [0]], np.int8)
+_ENDLESS_PAGES = 1 << 16
 
 
 def address_of(number: int) -> int:
     return number + 1 << REGION_BITS
 
 
+def blank(size: int) -> Array:
+    """So many zero bytes, which take neither memory nor address space. They can only be read."""
+    return np.broadcast_to(np.uint8(0), size)
+
+
+def is_blank(data: Array) -> bool:
+    return data.dtype == np.uint8 and data.strides == (0,) and len(data) > 1 and data[0] == 0
+
+
 class Buffer:
-    """Exactly these bytes."""
+    """Exactly these bytes. `initial` is never changed, and the caller must not change it while the run is in use."""
+
+    page_bits = 12
 
     def __init__(self, name: str, data: Array) -> None:
-        self.name, self.size = name, data.nbytes
-        self.ends = np.zeros((2, -(-self.size // 8) * 8), np.uint8)
-        self.ends[:, : self.size] = np.frombuffer(data.tobytes(), np.uint8)
+        self.name = name
+        self.size = data.nbytes
+        self.initial = data if is_blank(data) else np.ascontiguousarray(data).reshape(-1).view(np.uint8)
+        self._pages = np.zeros(0, np.int64)  # the numbers of those that have been copied, sorted
+        self._slots = np.zeros(0, np.int64)  # for each, its position among the pages of the two arrays below
+        self._ends = np.zeros((2, 0), np.uint8)
+        self._written = np.zeros(0, np.uint8)  # not zero for each byte that has been
 
     def holds(self, offsets: Array, size: int) -> Array:
         return (offsets >= 0) & (offsets <= self.size - size)
 
-    def places(self, offsets: Array) -> Array:
-        return offsets
+    def read(self, offsets: Array, size: int) -> Array:
+        """Both ends of the elements of this size at these offsets, as integers."""
+        if len(self._pages):
+            cells, places = self.cells(offsets, size)
+            return cells.take(places, axis=1)
+        found = np.zeros((2, len(offsets)), f"i{size}")
+        if not is_blank(self.initial):
+            whole = self.initial[: self.size - self.size % size]
+            found[:] = whole.view(found.dtype).take(offsets >> size.bit_length() - 1)
+        return found
 
     def cells(self, offsets: Array, size: int) -> tuple[Array, Array]:
-        """Both ends of the buffer as integers of this size, and where these offsets are in them."""
-        places = self.places(offsets) // size
-        return self.ends.view(f"i{size}"), places
+        """Both ends as integers of this size, and where these offsets are in them. They last until the next call."""
+        places = self._places(offsets) >> size.bit_length() - 1
+        return self._ends.view(f"i{size}"), places
+
+    def marks(self, size: int) -> Array:
+        """In the layout of `cells`: not zero for an element of which any byte is written. A writer sets it to -1."""
+        return self._written.view(f"i{size}")
+
+    def written(self) -> list[Span]:
+        return [span for start, places in self._stretches() for span in spans.where(self._written[places] != 0, start)]
+
+    def segments(self) -> Iterator[tuple[int, Array]]:
+        """The start and both ends of each stretch of bytes that may no longer be as in `initial`."""
+        for start, places in self._stretches():
+            yield start, self._ends[:, places]
+
+    @property
+    def ends(self) -> Array:
+        """A copy of both ends of all its bytes, filled up to a multiple of 8. Only for a small buffer."""
+        ends = np.zeros((2, -(-self.size // 8) * 8), np.uint8)
+        ends[:, : self.size] = self.initial
+        for start, segment in self.segments():
+            ends[:, start : start + segment.shape[1]] = segment
+        return ends
+
+    def _stretches(self) -> Iterator[tuple[int, slice]]:
+        """Pages that are neighbours both in the buffer and in the copies: the first byte, and where the copy is."""
+        breaks = 1 + np.flatnonzero((np.diff(self._pages) != 1) | (np.diff(self._slots) != 1))
+        for pages, slots in zip(np.split(self._pages, breaks), np.split(self._slots, breaks), strict=True):
+            if len(pages):
+                start = int(pages[0]) << self.page_bits
+                first = int(slots[0]) << self.page_bits
+                yield start, slice(first, first + min(len(pages) << self.page_bits, self.size - start))
+
+    def _places(self, offsets: Array) -> Array:
+        pages = offsets >> self.page_bits
+        found = np.searchsorted(self._pages, pages)
+        missing = pages[self._pages.take(found, mode="clip") != pages] if len(self._pages) else pages
+        if len(missing):
+            self._copy(np.unique(missing))
+            found = np.searchsorted(self._pages, pages)
+        return (self._slots.take(found) << self.page_bits) + (offsets & (1 << self.page_bits) - 1)
+
+    def _copy(self, pages: Array) -> None:
+        count = len(self._pages)
+        start = count << self.page_bits
+        end = count + len(pages) << self.page_bits
+        if end > len(self._written):
+            ends = np.zeros((2, max(end, 2 * start)), np.uint8)
+            written = np.zeros(ends.shape[1], np.uint8)
+            ends[:, :start] = self._ends[:, :start]
+            written[:start] = self._written[:start]
+            self._ends = ends
+            self._written = written
+        self._ends[:, start:end] = self._contents(pages)
+        positions = np.searchsorted(self._pages, pages)
+        self._pages = np.insert(self._pages, positions, pages)
+        self._slots = np.insert(self._slots, positions, np.arange(count, count + len(pages)))
+
+    def _contents(self, pages: Array) -> Array:
+        """The initial bytes of these pages, one after the other."""
+        contents = np.zeros((len(pages), 1 << self.page_bits), np.uint8)
+        for row, start in zip(contents, (pages << self.page_bits).tolist(), strict=True):
+            part = self.initial[start : start + len(row)]
+            row[: len(part)] = part
+        return contents.ravel()
 
 
 class Endless(Buffer):
-    """Every offset is inside. An element that `given` does not name holds a small positive number."""
+    """Every offset is inside. An element that `given` does not name holds what `fresh` says."""
+
+    page_bits = 8
 
     def __init__(self, name: str, element: Type, given: Mapping[int, int], salt: int) -> None:
         super().__init__(name, np.zeros(0))
-        self._element, self._salt, self._pages = element, salt, dict[int, int]()
+        self._element = element
+        self._salt = salt
         for offset, bits in given.items():
             cells, place = self.cells(np.array([offset]), element.bytes)
             cells[:, place] = np.array(bits % (1 << 8 * element.bytes), np.uint64).astype(cells.dtype)
 
+    def fresh(self, indices: Array) -> Array:
+        """The bits of these elements, as signed integers of their size: small positive numbers."""
+        element = self._element.element
+        values = indices * 7 + self._salt * 13
+        values = values % 2 if element == "i1" else values % 61 + 1
+        if element in intervals.FORMATS:
+            return intervals.encode(values, element)
+        return values.astype(f"i{self._element.bytes}")
+
     def holds(self, offsets: Array, size: int) -> Array:
         return np.ones(offsets.shape, bool)
 
-    def places(self, offsets: Array) -> Array:
-        pages, which = np.unique(offsets // _PAGE, return_inverse=True)
-        if fresh := [page for page in pages.tolist() if page not in self._pages]:
-            if len(self._pages) + len(fresh) > _MAX_PAGES:
-                raise MemoryError
-            self._pages |= {page: number for number, page in enumerate(fresh, len(self._pages))}
-            size, element = self._element.bytes, self._element.element
-            indices = (np.array(fresh)[:, None] * (_PAGE // size) + np.arange(_PAGE // size)).ravel()
-            values = (indices * 7 + self._salt * 13) % (2 if element == "i1" else 61) + (element != "i1")
-            bits = intervals.encode(values, element) if element in intervals.FORMATS else values.astype(f"i{size}")
-            self.ends = np.concatenate([self.ends, np.tile(bits.view(np.uint8), (2, 1))], axis=1)
-        return np.array([self._pages[page] for page in pages.tolist()], np.int64)[which] * _PAGE + offsets % _PAGE
+    def read(self, offsets: Array, size: int) -> Array:
+        cells, places = self.cells(offsets, size)
+        return cells[:, places]
+
+    def _contents(self, pages: Array) -> Array:
+        if len(self._pages) + len(pages) > _ENDLESS_PAGES:
+            raise MemoryError
+        count = (1 << self.page_bits) // self._element.bytes
+        return self.fresh((pages[:, None] * count + np.arange(count)).ravel()).view(np.uint8)
 
 
 def by_buffer(

@@ -28,7 +28,12 @@ class LaunchCase:
     programs: tuple[Program, ...] | None = None  # those to run, if not all
     unwritten: Spans = field(default_factory=dict)  # Nothing has initialised them.
     unknown: Spans = field(default_factory=dict)  # An earlier launch, which was not run in full, may have written them.
+    support: Spans = field(default_factory=dict)  # A buffer that is named here is zero everywhere else.
+
+    def kernel_arguments(self, module: ttir.Module) -> Sequence[Any]:
+        """One for each parameter of the TTIR, as `ttir.execute` takes them."""
+        return self.arguments
 
     def execute(self, module: ttir.Module, programs: Sequence[Program] | None, work: int) -> ttir.Run:
-        kernel = module.kernel()
-        return ttir.execute(module, kernel, self.grid, self.arguments, self.buffers, programs=programs, max_work=work)
+        arguments = self.kernel_arguments(module)
+        return ttir.execute(module, module.kernel(), self.grid, arguments, self.buffers, programs=programs, max_work=work)
