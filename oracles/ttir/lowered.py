@@ -1,14 +1,20 @@
-"""Whether compiled code keeps a kernel's synchronisation, judged on what the PTX machine saw it do."""
+"""Whether compiled code keeps a kernel's synchronisation and results, judged on what the PTX machine saw it do."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from . import rules
 from .comparison import is_weaker
 from .domain import Atomic
+from .execution import Run
+from .intervals import Array
 from .races import Policy, races
-from .trace import Event
+from .results import Compared, compare
+from .trace import Event, Meeting
 
 # A lane is a warp here. Warps that hold copies of one element all load it, and only one of them stores it, so within a
 # block a write after a read is not judged.
@@ -46,3 +52,43 @@ def lost_ordering(events: Sequence[Event], touches: Iterable[Any]) -> str | None
                 became = next(iter(found.values())).place
                 return f"the {' '.join(each.atomic[1:])} atomic at {each.place} has become {became}"
     return next((fault.description.replace(" lane ", " warp ") for fault in races(lowered, _POLICY)), None)
+
+
+def is_kept_apart(meeting: Meeting, program: tuple[int, ...], touches: Iterable[Any]) -> bool:
+    """Whether the compiled code orders two accesses of one program that its TTIR does not.
+
+    It does if a barrier stands between each write of the element and every other access to it. Authors also count on a
+    reduction, in which all warps meet. That holds if the code has a barrier among the element's accesses, or if one
+    warp makes all the writes: the others then only hold copies, and the reduction's shuffles keep that one together.
+    """
+    phases: list[list[str]] = [[]]  # between barriers, the kinds of the accesses to the element
+    writers = set()
+    for event in (_event(touch) for touch in touches if touch.block == program):
+        if event.kind == "fence":
+            phases.append([])
+        elif event.kind != "load":
+            writers.update(event.lanes.tolist())
+        if event.buffer == meeting.buffer:
+            distances = meeting.offset - event.offsets
+            if ((distances >= 0) & (distances < event.size)).any():
+                phases[-1].append(event.kind)
+    phases = [kinds for kinds in phases if kinds]
+    if meeting.across_reduction:
+        return len(phases) > 1 or len(writers) == 1
+    return len(phases) > 1 and all(len(kinds) == 1 or set(kinds) == {"load"} for kinds in phases)
+
+
+def compare_changes(run: Run, changes: Mapping[str, Sequence[tuple[int, Array]]]) -> Compared:
+    """`changes` are what `ptx.launch` returns. Only the pages that either side has written are read."""
+    results = {}
+    for buffer in run.buffers:
+        pieces = [(start, buffer.initial[start : start + ends.shape[1]]) for start, ends in buffer.segments()]
+        pieces += changes.get(buffer.name, ())
+        if pieces:
+            results[buffer.name] = np.zeros(buffer.size, np.uint8)
+        for start, data in pieces:
+            results[buffer.name][start : start + len(data)] = data
+    events = [event for event in run.events if event.buffer in results]
+    touched = replace(run, buffers=[buffer for buffer in run.buffers if buffer.name in results], events=events)
+    stored = {name: [(start, start + len(data)) for start, data in pages] for name, pages in changes.items()}
+    return compare(touched, results, stored)

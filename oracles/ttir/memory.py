@@ -4,7 +4,7 @@ An undefined element has all ones at the low end and zeros at the high end: uneq
 A run pays only for the pages that it writes. What it merely reads comes straight from the caller's array.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from .syntax import Type
 
 REGION_BITS = 48  # Buffers lie this far apart, so that every stray address can be traced to one.
 UNDEFINED = np.array([[-1], [0]], np.int8)
+_COPIED_WHOLE = 1 << 20
+_MAPPED = 1 << 32
 _ENDLESS_PAGES = 1 << 16
 
 
@@ -31,8 +33,25 @@ def is_blank(data: Array) -> bool:
     return data.dtype == np.uint8 and data.strides == (0,) and len(data) > 1 and data[0] == 0
 
 
+def gathered(data: Array, wanted: Sequence[Span]) -> Array:
+    """The bytes of these spans, one after the other."""
+    return np.concatenate([np.zeros(0, np.uint8), *(data[start:end] for start, end in wanted)])
+
+
+def assembled(size: int, filled: Sequence[Span], contents: Array) -> Array:
+    """The inverse of `gathered`: so many bytes, which are zero outside the spans. Untouched pages take no memory."""
+    if size > _MAPPED and not len(filled):
+        return blank(size)
+    data = np.zeros(size, np.uint8)
+    position = 0
+    for start, end in filled:
+        data[start:end] = contents[position : position + end - start]
+        position += end - start
+    return data
+
+
 class Buffer:
-    """Exactly these bytes. `initial` is never changed, and the caller must not change it while the run is in use."""
+    """Exactly these bytes. `initial` is what they were. Past 1 MiB it is the caller's array, which is only read."""
 
     page_bits = 12
 
@@ -40,6 +59,8 @@ class Buffer:
         self.name = name
         self.size = data.nbytes
         self.initial = data if is_blank(data) else np.ascontiguousarray(data).reshape(-1).view(np.uint8)
+        if self.size <= _COPIED_WHOLE:
+            self.initial = self.initial.copy()
         self._pages = np.zeros(0, np.int64)  # the numbers of those that have been copied, sorted
         self._slots = np.zeros(0, np.int64)  # for each, its position among the pages of the two arrays below
         self._ends = np.zeros((2, 0), np.uint8)
@@ -164,13 +185,18 @@ class Endless(Buffer):
         return self.fresh((pages[:, None] * count + np.arange(count)).ravel()).view(np.uint8)
 
 
-def by_buffer(
-    buffers: list[Buffer], addresses: Array, stray: Callable[[], Exception]
-) -> Iterator[tuple[Buffer, Array, Array]]:
-    """For each buffer that is addressed: which of the addresses go to it, and their byte offsets."""
+def by_buffer(buffers: list[Buffer], addresses: Array) -> Iterator[tuple[Buffer | None, Array | slice, Array]]:
+    """For each buffer that is addressed: which of the addresses go to it, and their byte offsets.
+
+    None stands for a region that has no buffer.
+    """
+    if not len(addresses):
+        return
     numbers = (addresses + (1 << REGION_BITS - 1) >> REGION_BITS) - 1
-    for number in numbers[:1] if (numbers == numbers[:1]).all() else np.unique(numbers):
-        if not 0 <= number < len(buffers):
-            raise stray()
-        chosen = np.flatnonzero(numbers == number)
-        yield buffers[number], chosen, addresses[chosen] - address_of(int(number))
+    is_one = numbers.min() == numbers.max()
+    for number in (numbers[:1] if is_one else np.unique(numbers)).tolist():
+        chosen = slice(None) if is_one else np.flatnonzero(numbers == number)
+        if 0 <= number < len(buffers):
+            yield buffers[number], chosen, addresses[chosen] - address_of(number)
+        else:
+            yield None, chosen, addresses[chosen]

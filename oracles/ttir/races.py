@@ -15,9 +15,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .intervals import Array
-from .trace import Event, Fault
+from .trace import Event, Fault, Meeting
 
 _MAX_PAIRS = 1 << 22
+_MAX_REWRITES = 1000
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,8 @@ class _Touches:
     """Every lane of every access to one buffer, by element and then in order of time."""
 
     def __init__(self, events: Sequence[Event], numbers: Sequence[int]) -> None:
-        unit, columns = min(events[each].size for each in numbers), []
+        self.unit = unit = min(events[each].size for each in numbers)
+        columns = []
         for number in numbers:
             event = events[number]
             count, parts = len(event.offsets), event.size // unit
@@ -108,55 +110,89 @@ class _Order:
         )
 
 
+def _has_conflicts(accesses: Sequence[Event]) -> bool:
+    """A quick test for the two common buffers: one that is only read, and one whose elements are each touched once."""
+    if not any(event.changed.any() for event in accesses):
+        return False
+    if any(event.size != accesses[0].size for event in accesses):
+        return True
+    offsets = np.sort(np.concatenate([event.offsets for event in accesses]), kind="stable")
+    return bool((offsets[1:] == offsets[:-1]).any())
+
+
+def _reads_from(events: Sequence[Event], written: Sequence[_Touches]) -> dict[int, set[int]]:
+    """For each atomic, the writes whose values it finds."""
+    atomic = np.array([event.atomic is not None for event in events])
+    writes = np.array([event.kind != "load" for event in events])
+    sources_of: defaultdict[int, set[int]] = defaultdict(set)
+    for touches in written if atomic.any() else ():
+        readers, sources = touches.nearest(writes[touches.event])
+        wanted = atomic[touches.event[readers]]
+        for pair in np.unique(touches.event[readers[wanted]] * len(events) + touches.event[sources[wanted]]).tolist():
+            sources_of[pair // len(events)].add(pair % len(events))
+    return sources_of
+
+
+def _conflicts(touches: _Touches, atomic: Array, strong: Array) -> Iterator[tuple[int, int]]:
+    """Pairs of touches, the earlier first: one for each two events, and another if their lanes are the same."""
+    is_atomic = atomic[touches.event]
+    plain = touches.changed & ~is_atomic
+    candidates = [touches.nearest(plain), touches.nearest(plain, later=True)]
+    if is_atomic.any():
+        candidates.append(touches.pairs(~strong[touches.event], touches.changed & is_atomic))
+    one, other = np.concatenate(candidates, axis=1)
+    first = np.minimum(one, other)
+    second = np.maximum(one, other)
+    same_lane = touches.lane[first] == touches.lane[second]
+    keys = (touches.event[first] * len(atomic) + touches.event[second]) * 2 + same_lane
+    chosen = np.unique(keys, return_index=True)[1]
+    return zip(first[chosen].tolist(), second[chosen].tolist(), strict=True)
+
+
+def _is_ordered(order: _Order, touches: _Touches, first: int, second: int) -> bool:
+    return order.holds(touches.event[first], touches.event[second], touches.lane[first] == touches.lane[second])
+
+
+def _is_harmless(order: _Order, touches: _Touches, first: int, second: int) -> bool:
+    """Whether either order gives the same value."""
+    if touches.changed[second]:
+        return False
+
+    def is_store(touch: int) -> bool:
+        return order.events[touches.event[touch]].kind == "store"
+
+    rewrites = itertools.islice(filter(is_store, range(first + 1, second)), _MAX_REWRITES)
+    return (is_store(first) and is_store(second)) or any(_is_ordered(order, touches, k, second) for k in rewrites)
+
+
 def races(events: Sequence[Event], policy: Policy | None = None) -> Iterator[Fault]:
-    """One witness for each pair of places that race."""
+    """One witness for each pair of places that race: between programs, within one, and there across a reduction."""
     by_buffer: defaultdict[str, list[int]] = defaultdict(list)
     for number, event in enumerate(events):
         if len(event.offsets):
             by_buffer[event.buffer].append(number)
-    written = [_Touches(events, each) for each in by_buffer.values() if any(events[n].changed.any() for n in each)]
-    atomic, strong, writes = np.array(
-        [[e.atomic is not None, _strong(e), e.kind != "load"] for e in events] or [[False] * 3]
-    ).T
-    reads_from: defaultdict[int, set[int]] = defaultdict(set)
+    written = [_Touches(events, each) for each in by_buffer.values() if _has_conflicts([events[n] for n in each])]
+    if not written:
+        return
+    atomic = np.array([event.atomic is not None for event in events])
+    strong = np.array([_strong(event) for event in events])
+    order = _Order(events, _reads_from(events, written), policy or Policy())
+    reported = set()
     for touches in written:
-        readers, sources = touches.nearest(writes[touches.event])
-        wanted = atomic[touches.event[readers]]
-        for pair in np.unique(touches.event[readers[wanted]] * len(events) + touches.event[sources[wanted]]).tolist():
-            reads_from[pair // len(events)].add(pair % len(events))
-    order, reported = _Order(events, reads_from, policy or Policy()), set()
-    for touches in written:
-        plain, shared = touches.changed & ~atomic[touches.event], touches.changed & atomic[touches.event]
-        candidates = [
-            touches.nearest(plain),
-            touches.nearest(plain, later=True),
-            touches.pairs(~strong[touches.event], shared),
-        ]
-        first, second = np.sort(np.concatenate(candidates, axis=1), axis=0)
-        same_lane = touches.lane[first] == touches.lane[second]
-        keys = (touches.event[first] * len(events) + touches.event[second]) * 2 + same_lane
-        for at in np.unique(keys, return_index=True)[1]:
-            i, j = first[at], second[at]
-            a, b = events[touches.event[i]], events[touches.event[j]]
-            if (
-                a is b
-                or (a.place, b.place) in reported
-                or order.holds(touches.event[i], touches.event[j], same_lane[at])
-            ):
+        for first, second in _conflicts(touches, atomic, strong):
+            a = events[touches.event[first]]
+            b = events[touches.event[second]]
+            within = a.program == b.program
+            across_reduction = within and a.reductions != b.reductions
+            key = a.place, b.place, within, across_reduction
+            if a is b or key in reported:
                 continue
-            between = (k for k in range(i + 1, j) if events[touches.event[k]].kind == "store")
-            rewritten = (
-                order.holds(touches.event[k], touches.event[j], touches.lane[k] == touches.lane[j]) for k in between
-            )
-            if not touches.changed[j] and (a.kind == b.kind == "store" or any(itertools.islice(rewritten, 1000))):
-                continue  # Either order gives the same value.
-            reported.add((a.place, b.place))
-            needs = "barrier or dependency" if a.program == b.program else "release and acquire"
-            both = f"{a.witness(touches.index[i])}, and {b.witness(touches.index[j])}"
-            yield Fault(
-                "race",
-                b.place,
-                f"{both}, both touch {a.cell(touches.index[i])} with no {needs} between",
-                (a.program, b.program),
-                b.line,
-            )
+            if _is_ordered(order, touches, first, second) or _is_harmless(order, touches, first, second):
+                continue
+            reported.add(key)
+            index = touches.index[first]
+            needs = "barrier or dependency" if within else "release and acquire"
+            both = f"{a.witness(index)}, and {b.witness(touches.index[second])}"
+            description = f"{both}, both touch {a.cell(index)} with no {needs} between"
+            meeting = Meeting(a.buffer, int(touches.cell[first]) * touches.unit, across_reduction)
+            yield Fault("race", b.place, description, (a.program, b.program), b.line, meeting=meeting)

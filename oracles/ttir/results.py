@@ -154,7 +154,7 @@ def _read(data: Array, offsets: Array, size: int) -> Array:
 
 def _initial(buffer: Buffer) -> Array:
     """Its bytes before the run, at least where the run did not write."""
-    return buffer.ends[0, : buffer.size]
+    return buffer.initial
 
 
 def _chunks(spans: Sequence[Span], size: int) -> Iterator[Span]:

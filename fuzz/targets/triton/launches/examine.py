@@ -1,170 +1,235 @@
 """Judging one launch: first the kernel itself, by the meaning of its TTIR, and then what the compiler made of it."""
 
-import itertools
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from .....oracles import ptx, ttir
 from .....oracles.ptx.values import Array
-from .....oracles.ttir.execution import TooLong, programs_of
+from .....oracles.ttir import spans
+from .....oracles.ttir.execution import TooLong
+from .....oracles.ttir.faults import grid_fault
+from .....oracles.ttir.lowered import compare_changes
+from .....oracles.ttir.watched import Watched
 from ....observation import Outcome
 from ....verdicts import PASS, Place, Stage, Verdict
 from ....worker.triton_types import Code
 from .. import failures
-from .case import WORK, LaunchCase, Program
+from . import compiled, sampling
+from .case import WORK, LaunchCase, Spans
+from .compiled import Change
+from .rules import expectation_of
+from .simpler import Reductions, trimmed
 
-_PTX_STEPS = 400  # for each unit of the TTIR interpreter's work
-_WARP = 32
-_STORE_OR_FENCE = re.compile(
-    r"\b(?P<barrier>bar)(?:rier)?\.sync|\b(?P<store>st)\.global|\b(?:atom|red)\.[\w.]*\b(?P<release>release|acq_rel)\b"
-)
 _RETURNED = Outcome("returned")  # No worker takes part in a launch.
-_OWN = "every access of the kernel is in bounds, and ordered with those that it conflicts with"
+_MOST_WORK = 8 * WORK
 
-
-@dataclass(frozen=True)
-class Reductions:
-    """The witness of a failed launch: simpler ones that its run suggests, boldest first."""
-
-    cases: tuple[LaunchCase, ...]
+read_ttir = functools.lru_cache(maxsize=32)(ttir.read)
 
 
 @dataclass(frozen=True)
 class Examined:
+    """What was found of a launch, and what it leaves in memory."""
+
+    case: LaunchCase  # to store with a finding: with the `programs` that ran, and of large buffers only what they use
     verdicts: Sequence[Verdict]
-    results: Mapping[str, Array] | None = None  # what the launch leaves in the buffers
-    steered: bool = True
-    work: int = 0
+    changes: Sequence[Change] = ()  # to write into the script's buffers
+    written: Spans = field(default_factory=dict)  # No byte outside these is written. None inside is unwritten or stale.
+    unknown: Spans = field(default_factory=dict)  # those of `written` where a GPU may have left something else
+    executed: int = 0  # how many programs were judged
+    gaps: Sequence[str] = ()  # why some addresses of the grid were not checked; empty if all were
+    compared: ttir.Compared = field(default_factory=ttir.Compared)  # the elements that the judged programs wrote
+    steered: bool = True  # Loaded values may have decided an address, a mask or a branch.
+
+    @property
+    def sampled(self) -> int | None:
+        """How many programs were chosen, if not all."""
+        return None if self.case.programs is None else len(self.case.programs)
+
+    @property
+    def results(self) -> dict[str, Array] | None:
+        """Whole copies of the buffers that it changes."""
+        results = {name: self.case.buffers[name].copy() for name in {name for name, _, _ in self.changes}}
+        for name, start, data in self.changes:
+            results[name][start : start + len(data)] = data
+        return None if self.gaps and not self.changes else results
 
 
-def _releases_wait(code: Code | None) -> bool:
-    """Whether a barrier stands between each releasing atomic and the stores before it."""
-    if code is None or code["threads"] == _WARP:
-        return True
-    marks = [match.lastgroup for match in _STORE_OR_FENCE.finditer(code["ptx"])]
-    return ("store", "release") not in itertools.pairwise(marks)
+def _everything(case: LaunchCase) -> Spans:
+    return {name: [(0, len(buffer))] for name, buffer in case.buffers.items() if len(buffer)}
 
 
-def _faults_of(run: ttir.Run, policy: ttir.Policy) -> list[ttir.Fault]:
-    return [*run.faults.values(), *itertools.islice(ttir.races(run.events, policy), 1)]
+def _written(run: ttir.Run) -> Spans:
+    return {buffer.name: written for buffer in run.buffers if (written := buffer.written())}
 
 
-def _own_faults(module: ttir.Module, case: LaunchCase, run: ttir.Run, policy: ttir.Policy) -> list[ttir.Fault]:
-    faults = _faults_of(run, policy)
-    if faults or not any(event.atomic and event.atomic.semantics != "relaxed" for event in run.events):
-        return faults
-    # An acquire that nothing forces to read from its release happens to do so in launch order.
-    try:
-        backwards = case.execute(module, (case.programs or programs_of(case.grid))[::-1], 4 * run.work)
-    except ttir.Undefined:
-        return []
-    return _faults_of(backwards, policy)
-
-
-def _run_ptx(case: LaunchCase, code: Code, work: int, seed: int | None) -> dict[str, Array]:
-    results = {name: buffer.copy() for name, buffer in case.buffers.items()}
-    ptx.launch(
-        code["ptx"],
-        case.grid,
-        {str(position): argument for position, argument in enumerate(case.arguments)},
-        shared=code["shared"],
-        threads=code["threads"],
-        max_steps=_PTX_STEPS * (work + 1000),
-        buffers=results,
-        blocks=case.programs,
-        seed=seed,
-    )
-    return results
-
-
-def _reductions(case: LaunchCase, run: ttir.Run, involved: Sequence[Program] = ()) -> Reductions:
-    """Without the contents that the launch does not read, and with only the programs that are `involved`."""
-    read = {name: np.zeros_like(buffer) for name, buffer in case.buffers.items()}
-    for event in run.events:
-        if event.kind in ("load", "atomic"):
-            offsets = (event.offsets[:, None] + np.arange(event.size)).ravel()
-            read[event.buffer][offsets] = case.buffers[event.buffer][offsets]
-    zeros = {name: np.zeros_like(buffer) for name, buffer in case.buffers.items()}
-    if involved:
-        selections = [tuple(dict.fromkeys(involved))]
-    else:
-        launched = case.programs or programs_of(case.grid)
-        selections = [(launched[0],), (launched[-1],)]
-    fewer = [replace(case, buffers=buffers, programs=chosen) for buffers in (zeros, read) for chosen in selections]
-    return Reductions((*fewer, replace(case, buffers=read)))
+def _meaning(run: ttir.Run) -> list[Change]:
+    """The low end of each element that the run wrote. The bytes between are as they were."""
+    changes = []
+    for buffer in run.buffers:
+        edges = spans.edges_of(buffer.written())
+        for start, ends in buffer.segments() if len(edges) else ():
+            end = start + ends.shape[1]
+            data: Array = np.where(spans.contain(edges, np.arange(start, end)), ends[0], buffer.initial[start:end])
+            changes.append((buffer.name, start, data))
+    return changes
 
 
 def _own_finding(case: LaunchCase, run: ttir.Run, fault: ttir.Fault) -> Verdict:
     verdict = failures.finding(
-        failures.FAULT_KINDS[fault.kind],
+        fault.kind,
         _RETURNED,
         stage=Stage.RUN,
-        expected=_OWN,
+        expected=expectation_of(fault.rule),
         observed=fault.description,
         detail=fault.place,
         place=Place(line=fault.line),
-        witness=_reductions(case, run, fault.programs),
+        witness=Reductions(run.events, fault.programs),
     )
-    return failures.with_failure(verdict, subject=(case.name,), blame="input")
+    features = frozenset([fault.rule.value] if fault.rule else [])
+    return failures.with_failure(verdict, subject=(case.name,), blame="input", features=features)
 
 
-def _without_meaning(case: LaunchCase, code: Code | None, reason: Exception) -> Examined:
-    """Nothing is judged, but the script still gets its results if the PTX machine can make them."""
-    verdict = Verdict("inconclusive", f"the meaning of its TTIR is not known: {reason}")
-    if code is None or isinstance(reason, TooLong):
-        return Examined([verdict])
-    try:
-        return Examined([verdict], _run_ptx(case, code, WORK, seed=None))
-    except (ptx.Fault, ptx.Unknown):
-        return Examined([verdict])
+def _unfinished(case: LaunchCase, verdicts: Sequence[Verdict], reason: object) -> Examined:
+    """The launch was not run to its end, so it may have written anywhere."""
+    return Examined(case, verdicts, written=_everything(case), unknown=_everything(case), gaps=[str(reason)])
 
 
-def _doubts(case: LaunchCase, code: Code, run: ttir.Run, verdict: Verdict) -> Iterator[str]:
-    """Why the compiled code may differ from the reference run, with no fault of the compiler's."""
-    yield from run.doubts
+def _no_meaning(reason: Exception) -> Verdict:
+    return Verdict("inconclusive", f"the meaning of its TTIR is not known: {reason}")
+
+
+def _blamed(case: LaunchCase, run: Watched, verdict: Verdict) -> Verdict:
+    """The compiled code has departed from the reference run. That is the compiler's doing only if nothing allows it."""
+    if verdict.failure is None:
+        return verdict
+    if hint := next(iter(run.latent.values()), None):
+        description = f"{hint.description}, and in the compiled code {verdict.failure.observed}"
+        return _own_finding(case, run, replace(hint, description=description))
+    doubts = list(run.doubts)
     if run.waited:
-        yield "its programs wait for later ones, so their order is not that of the reference run"
-    if ".tf32" in code["ptx"] and "tf32" not in case.text:
-        yield "the compiler chose TF32 for a sum of products"
-    if verdict.failure and verdict.failure.witness == failures.MachineFault("runaway"):
-        yield "the PTX machine's limit on steps was reached"
+        doubts.append("its programs wait for later ones, so their order is not that of the reference run")
+    if verdict.failure.witness == failures.MachineFault("runaway"):
+        doubts.append("the PTX machine's limit on steps was reached")
+    if doubts:
+        return Verdict("inconclusive", f"{verdict.failure.observed}, but {doubts[0]}")
+    return failures.with_failure(verdict, subject=(case.name,), witness=Reductions(run.events))
 
 
-def _examine_code(case: LaunchCase, code: Code, run: ttir.Run, meaning: Mapping[str, Array]) -> Examined:
+def _verdict_on(compared: ttir.Compared, run: ttir.Run) -> Verdict:
+    """A kernel that writes nothing passes if its compiled code writes nothing either."""
+    if compared.mismatch:
+        return failures.wrong_result(compared.mismatch, _RETURNED)
+    if compared.judged or not compared.written:
+        return PASS
+    reason = f"none of the {compared.written} elements that it writes has a value to compare with"
+    return Verdict("inconclusive", f"{reason}: {run.unmodelled[0]} is not modelled" if run.unmodelled else reason)
+
+
+def _examine_code(case: LaunchCase, code: Code, run: Watched) -> Examined:
+    written = _written(run)
     try:
-        results = _run_ptx(case, code, run.work, seed=1 if run.waited else None)
-    except ptx.Unknown as unknown:
-        return Examined([failures.machine_stopped(unknown, _RETURNED)], meaning)
-    except ptx.Fault as fault:
-        results = meaning
-        verdict = failures.machine_stopped(fault, _RETURNED)
+        pages = compiled.execute(case, code, run.work, seed=1 if run.waited else None)
+    except (ptx.Fault, ptx.Unknown) as error:
+        verdict = _blamed(case, run, failures.machine_stopped(error, _RETURNED))
+        is_exact = not (run.read_unknown or run.open_writers or run.unmodelled or run.doubts)
+        return Examined(case, [verdict], _meaning(run), written, {} if is_exact else written)
+    compared = compare_changes(run, pages)
+    verdict = _blamed(case, run, _verdict_on(compared, run))
+    unknown = written if run.read_unknown or compared.mismatch else {}
+    return Examined(case, [verdict], compiled.as_changes(pages), written, unknown, compared=compared)
+
+
+def _examine_programs(case: LaunchCase, module: ttir.Module, code: Code | None) -> Examined:
+    """What it says of memory holds only for `case.programs`."""
+    launch = ttir.Launch(
+        module,
+        case.grid,
+        case.kernel_arguments(module),
+        case.buffers,
+        programs=case.programs,
+        unwritten=case.unwritten,
+        unknown=case.unknown,
+        tf32_sums=compiled.has_tf32(code),
+        max_work=_MOST_WORK,
+    )
+    policy = ttir.Policy(lanes_keep_order=True, any_dependency=True, releases_wait=compiled.releases_wait(code))
+    inspection = ttir.inspect(launch, policy, compiled.Barriers(case, code).prevent)
+    run = inspection.run
+    verdicts = [_own_finding(case, run, fault) for fault in inspection.faults]
+    for fault in inspection.doubtful[:1]:
+        verdicts.append(Verdict("inconclusive", f"{fault.description}, on values that an earlier launch left unknown"))
+    if run.stopped:
+        examined = _unfinished(case, verdicts or [_no_meaning(run.stopped)], run.stopped)
+        if not verdicts and not isinstance(run.stopped, TooLong):
+            examined = _with_unjudged_outputs(examined, code)
+    elif verdicts or code is None:
+        examined = Examined(case, verdicts, _meaning(run), _written(run), _written(run))
     else:
-        mismatch = ttir.first_mismatch(run, results)
-        verdict = failures.wrong_result(mismatch, _RETURNED) if mismatch else PASS
-    if verdict.failure:
-        doubt = next(_doubts(case, code, run, verdict), None)
-        if doubt:
-            verdict = Verdict("inconclusive", f"{verdict.failure.observed}, but {doubt}")
-        else:
-            verdict = failures.with_failure(verdict, subject=(case.name,), witness=_reductions(case, run))
-    return Examined([verdict], results, run.steered, run.work)
+        examined = _examine_code(case, code, run)
+    examined = replace(examined, executed=0 if run.stopped else len(launch.chosen), steered=run.steered)
+    if any(verdict.failure for verdict in examined.verdicts):
+        examined = replace(examined, case=trimmed(case, run))
+    return examined
 
 
-def examine(case: LaunchCase, load: Outcome) -> Examined:
-    """`load` is the compilation. If that failed, only the kernel is judged."""
+def _with_unjudged_outputs(examined: Examined, code: Code | None) -> Examined:
+    """Nothing is judged, but the script still gets its results if the PTX machine can make them."""
+    case = examined.case
+    if code is None or case.programs is not None:
+        return examined
+    try:
+        changes = compiled.as_changes(compiled.execute(case, code, WORK))
+    except (ptx.Fault, ptx.Unknown):
+        return examined
+    return replace(examined, changes=changes, unknown=examined.unknown if any(case.unknown.values()) else {})
+
+
+def _with_whole_grid(examined: Examined, case: LaunchCase, plan: sampling.Plan, *, wanted: bool) -> Examined:
+    """The outputs of all the programs take the place of those of the executed ones."""
+    outputs = sampling.outputs(case, plan.survey, wanted=wanted)
+    has_failed = any(verdict.failure for verdict in examined.verdicts)
+    is_unknown = outputs.declined or has_failed or any(case.unknown.values())
+    verdicts = examined.verdicts
+    if verdicts == [PASS] and not examined.compared.written and any(outputs.written.values()):
+        verdicts = [Verdict("inconclusive", "the programs that were executed write nothing, and others may")]
+    return replace(
+        examined,
+        verdicts=verdicts,
+        changes=outputs.changes,
+        written=outputs.written,
+        unknown=outputs.written if is_unknown else {},
+        gaps=[*examined.gaps, *plan.gaps],
+    )
+
+
+def examine(
+    case: LaunchCase, load: Outcome, *, blocks: int | None = None, effort: float = 1.0, wanted: bool = True
+) -> Examined:
+    """`load` is the compilation. If that failed, only the kernel is judged.
+
+    A case that has `programs` is judged on those alone. For any other, `sampling.plan` chooses them by `blocks` and
+    `effort`. The outputs of the programs that it leaves out are computed only if they are `wanted`.
+    """
     code: Code | None = load.value if load.status == "returned" else None
     try:
-        module = ttir.read(case.text)
-        run = case.execute(module, case.programs, 8 * WORK)
-    except (ttir.Unreadable, ttir.Undefined) as reason:
-        return _without_meaning(case, code, reason)
-    meaning = {buffer.name: buffer.ends[0, : buffer.size] for buffer in run.buffers}
-    policy = ttir.Policy(lanes_keep_order=True, any_dependency=True, releases_wait=_releases_wait(code))
-    if faults := _own_faults(module, case, run, policy):
-        return Examined([_own_finding(case, run, fault) for fault in faults], meaning, run.steered, run.work)
-    if code is None:
-        return Examined([], meaning)
-    return _examine_code(case, code, run, meaning)
+        module = read_ttir(case.text)
+        case.kernel_arguments(module)
+    except ttir.Unreadable as reason:
+        examined = _unfinished(case, [_no_meaning(reason)], reason)
+        is_affordable = math.prod(case.grid) <= (blocks or compiled.MOST_UNJUDGED_BLOCKS)
+        return _with_unjudged_outputs(examined, code) if wanted and is_affordable else examined
+    if case.programs is not None or grid_fault(module, case.grid) or not all(case.grid):
+        return _examine_programs(case, module, code)
+    plan = sampling.plan(case, blocks, effort)
+    if plan.programs == ():
+        examined = Examined(case, [Verdict("inconclusive", "its addresses were surveyed, and no program was executed")])
+    else:
+        examined = _examine_programs(replace(case, programs=plan.programs), module, code)
+    has_no_outputs = bool(examined.gaps and examined.unknown and not examined.changes)
+    if plan.programs is None and not has_no_outputs:
+        return examined
+    return _with_whole_grid(examined, case, plan, wanted=wanted)

@@ -1,6 +1,7 @@
 """`repro.py` for a launch of the user's own kernel. Its TTIR and its buffers lie beside it."""
 
 import io
+from typing import Any
 
 import numpy as np
 
@@ -20,28 +21,32 @@ import numpy as np
 {FIND_ORACLES}
 import ptx, ttir  # fencepost's PTX machine, and its TTIR interpreter
 grid, programs, arguments = {{grid}}, {{programs}}, [{{arguments}}]
-saved = list(np.load(folder / "inputs.npz").values())
-buffers = {{{{name: saved[position] for position, name in enumerate({{names}})}}}}
+saved, buffers, unwritten = np.load(folder / "inputs.npz"), {{{{}}}}, {{{{}}}}
+for n, (name, size) in enumerate({{sizes}}):
+    buffers[name] = ttir.memory.assembled(size, saved[f"spans{{{{n}}}}"], saved[f"bytes{{{{n}}}}"])
+    unwritten[name] = saved[f"unwritten{{{{n}}}}"]
 module = ttir.read(text)
-def meaning(order):
-    return ttir.execute(module, module.kernel(), grid, arguments, buffers, programs=order, max_work=10**8)"""
+launch = ttir.Launch(module, grid, arguments, buffers, programs, unwritten, tf32_sums={{tf32}}, max_work=10**8)"""
 _OWN_FAULT = """\
-programs = programs or ttir.execution.programs_of(grid)
-for run in map(meaning, (programs, programs[::-1])):
-    for fault in (*run.faults.values(), *ttir.races(run.events, ttir.Policy(True, True))):
-        if fault.kind == "{kind}":
-            print(fault.description)
-            return "wrong"
+def is_another(fault):
+    return (fault.kind, fault.rule, fault.line) != {wanted}
+found = ttir.inspect(launch, ttir.Policy(True, True, {releases_wait}), is_excused=is_another)
+for fault in (*found.faults, *found.run.latent.values()):
+    if not is_another(fault):
+        print(fault.description)
+        return "wrong"
 return "right\""""
 _COMPARE = """\
-run = meaning(programs)
+run = ttir.watched.watch(launch)
+if run.stopped:
+    raise run.stopped
 try:
-    limits = {"shared": metadata["shared"], "max_steps": 10**9}
-    ptx.launch(code, grid, dict(enumerate(arguments)), buffers=buffers, blocks=programs, **limits)
+    limits = {{"shared": metadata["shared"], "max_steps": 10**9, "in_place": False}}
+    changes = ptx.launch(code, grid, dict(enumerate([{arguments}])), buffers=buffers, blocks=programs, **limits)
 except ptx.Fault as fault:
     print(fault)
     return "wrong"
-print(found := ttir.mismatch(run, buffers))
+print(found := ttir.lowered.compare_changes(run, changes).mismatch)
 return "wrong" if found else "right\""""
 
 
@@ -51,24 +56,38 @@ def _spelled(argument: int | float | ttir.Pointer) -> str:
     return f'float("{argument}")' if isinstance(argument, float) else str(argument)
 
 
-def _meaning(case: LaunchCase) -> str:
-    arguments = ", ".join(map(_spelled, case.arguments))
-    return _MEANING.format(grid=case.grid, programs=case.programs, arguments=arguments, names=ascii(list(case.buffers)))
+def _meaning(case: LaunchCase, tf32: str) -> str:
+    """`tf32` is the source of an expression."""
+    arguments = ", ".join(map(_spelled, case.kernel_arguments(ttir.read(case.text))))
+    sizes = ascii([(name, len(buffer)) for name, buffer in case.buffers.items()])
+    return _MEANING.format(grid=case.grid, programs=case.programs, arguments=arguments, sizes=sizes, tf32=tf32)
+
+
+def _inputs(case: LaunchCase) -> bytes:
+    arrays: dict[str, Any] = {}
+    for number, name in enumerate(case.buffers):
+        filled, contents = case.contents(name)
+        arrays[f"spans{number}"] = np.array(filled, np.int64).reshape(-1, 2)
+        arrays[f"bytes{number}"] = contents
+        arrays[f"unwritten{number}"] = np.array(case.unwritten.get(name, ()), np.int64).reshape(-1, 2)
+    archive = io.BytesIO()
+    np.savez_compressed(archive, **arrays)
+    return archive.getvalue()
 
 
 def reproducer(case: LaunchCase, build: Build, what: Reproduction) -> dict[str, bytes]:
     failure = what.failure
     attempt = scripts.Attempt(steps=[_READ], imports={"pathlib"})
     if failure.blame == "input":
-        attempt.add(_meaning(case), _OWN_FAULT.format(kind=failure.kind))
+        wanted = failure.kind, min(failure.features, default=None), failure.place.line if failure.place else None
+        attempt.add(_meaning(case, "False"), _OWN_FAULT.format(wanted=wanted, releases_wait=failure.kind != "race"))
     else:
         call = f"pipeline(TtirSource(text), {scripts.target_of(build)}, {build['options']!a})"
         attempt.add(f"code, stages, metadata = {call}", scripts.crash_check(build), calls=("pipeline", "TtirSource"))
         if failure.stage is Stage.COMPILE:
             attempt.add('return "right"')
         else:
-            attempt.add(_meaning(case), _COMPARE)
-    inputs = io.BytesIO()
-    np.savez_compressed(inputs, *case.buffers.values())
+            arguments = ", ".join(map(_spelled, case.arguments))
+            attempt.add(_meaning(case, '".tf32" in code'), _COMPARE.format(arguments=arguments))
     files = attempt.files(what, wrong="crash" if failure.stage is Stage.COMPILE else "wrong")
-    return files | {"kernel.ttir": case.text.encode(), "inputs.npz": inputs.getvalue()}
+    return files | {"kernel.ttir": case.text.encode(), "inputs.npz": _inputs(case)}

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field
 
 from .....oracles import ttir
+from .....oracles.ttir import memory
 from ....clues import Clues
 from ....identity import signature_of
 from ....observation import Observation, Request
@@ -20,13 +21,17 @@ from ....verdicts import Failure, Stage, Verdict, worst
 from ....worker.triton_types import Build, TtirProgram
 from .. import builds, failures
 from ..system import TRITON
-from .case import LaunchCase
-from .examine import Reductions, examine
+from .case import LARGE, LaunchCase, Spans
+from .examine import examine
 from .reproducer import reproducer
+from .rules import WORDINGS
+from .simpler import Reductions
 
 MAX_BYTES = 2 << 30
 
-_Extent = Annotated[int, Field(ge=0, lt=2**31)]
+_Extent = Annotated[int, Field(ge=0, lt=2**63)]
+_Spans = dict[str, list[tuple[_Extent, _Extent]]]
+_OPTIONAL = ("unwritten", "unknown", "sizes", "support")
 
 
 class _Stored(BaseModel):
@@ -38,10 +43,15 @@ class _Stored(BaseModel):
     arguments: list[int | str | tuple[str, int]]  # A float is in hexadecimal.
     buffers: dict[str, str]  # zlib, then base64
     programs: tuple[tuple[_Extent, _Extent, _Extent], ...] | None = None
+    unwritten: _Spans = {}
+    unknown: _Spans = {}
+    # Of a large buffer: its size, and the spans whose bytes are in `buffers`. The others are zero.
+    sizes: dict[str, Annotated[int, Field(ge=0, lt=1 << memory.REGION_BITS - 1)]] = {}
+    support: _Spans = {}
 
 
 def _packed(buffer: np.ndarray) -> str:
-    return base64.b64encode(zlib.compress(buffer.data, 1)).decode()
+    return base64.b64encode(zlib.compress(np.ascontiguousarray(buffer).data, 1)).decode()
 
 
 def _unpacked(text: str) -> np.ndarray:
@@ -53,6 +63,39 @@ def _unpacked(text: str) -> np.ndarray:
     if not stream.eof:
         raise ValueError("a buffer is cut short, or too large")
     return np.frombuffer(data, np.uint8)
+
+
+def _listed(spans: Spans) -> _Spans:
+    return {name: [(int(start), int(end)) for start, end in each] for name, each in spans.items() if len(each)}
+
+
+def _buffer(stored: _Stored, name: str) -> np.ndarray:
+    contents = _unpacked(stored.buffers[name])
+    if name not in stored.sizes:
+        return contents
+    filled = stored.support.get(name, [])
+    if sum(end - start for start, end in filled) != len(contents):
+        raise ValueError("a buffer's contents do not fit its spans")
+    try:
+        return memory.assembled(stored.sizes[name], filled, contents)
+    except MemoryError:
+        raise ValueError("a buffer is too large for this machine") from None
+
+
+def _check_spans(spans: Spans, sizes: Mapping[str, int]) -> None:
+    for name, each in spans.items():
+        edges = [edge for span in each for edge in span]
+        if name not in sizes or edges != sorted(edges) or max(edges, default=0) > sizes[name]:
+            raise ValueError(f"the spans of {name} are not in order inside a buffer")
+
+
+def _digest(case: LaunchCase, name: str) -> list[Any]:
+    filled, contents = case.contents(name)
+    marked = [
+        np.array(each, np.int64).tobytes()
+        for each in (filled, case.unwritten.get(name, ()), case.unknown.get(name, ()))
+    ]
+    return [len(case.buffers[name]), *(hashlib.sha256(part).hexdigest() for part in (contents.data, *marked))]
 
 
 def _argument(stored: int | str | tuple[str, int]) -> int | float | ttir.Pointer:
@@ -75,9 +118,11 @@ def _clues(case: LaunchCase, failure: Failure) -> Clues:
         return Clues(kernel, template=failures.crash_cause(failure))
     if failure.blame == "system":
         return Clues(kernel, symptom="miscompile")
-    if failure.place and failure.place.line is not None:
-        return Clues(kernel, symptom=f"{failure.kind} line {failure.place.line}")
-    return Clues(kernel)
+    line = f" line {failure.place.line}" if failure.place and failure.place.line is not None else ""
+    rule = next((rule for rule in ttir.Rule if rule in failure.features), None)
+    if rule:
+        return Clues(kernel, symptom=f"{rule}{line}", summary=WORDINGS[rule].summary)
+    return Clues(kernel, symptom=f"{failure.kind}{line}" if line else "")
 
 
 def id_of(case: LaunchCase, failure: Failure) -> str:
@@ -96,7 +141,7 @@ class LaunchTarget(Target[LaunchCase]):
         return st.nothing()
 
     def render(self, case: LaunchCase) -> Request:
-        contents = [hashlib.sha256(buffer.data).hexdigest() for buffer in case.buffers.values()]
+        contents = [_digest(case, name) for name in case.buffers]
         identity = [case.grid, case.programs, repr(case.arguments), contents]  # The worker only compiles.
         return Request(TtirProgram(ttir=case.text), [identity], [_build(case)])
 
@@ -104,6 +149,7 @@ class LaunchTarget(Target[LaunchCase]):
         return [worst(verdicts_on(case, observation, examine(case, observation[0].load).verdicts))]
 
     def encode(self, case: LaunchCase) -> Any:
+        large = {name: case.contents(name) for name, buffer in case.buffers.items() if len(buffer) > LARGE}
         stored = _Stored(
             name=case.name,
             ttir=case.text,
@@ -111,16 +157,26 @@ class LaunchTarget(Target[LaunchCase]):
             arch=case.arch,
             grid=case.grid,
             arguments=[value.hex() if isinstance(value, float) else value for value in case.arguments],
-            buffers={name: _packed(buffer) for name, buffer in case.buffers.items()},
+            buffers={
+                name: _packed(large[name][1] if name in large else buffer) for name, buffer in case.buffers.items()
+            },
             programs=case.programs,  # pyright: ignore[reportArgumentType]
+            unwritten=_listed(case.unwritten),
+            unknown=_listed(case.unknown),
+            sizes={name: len(case.buffers[name]) for name in large},
+            support=_listed({name: filled for name, (filled, _) in large.items()}),
         )
-        return stored.model_dump(mode="json")
+        return stored.model_dump(mode="json", exclude={key for key in _OPTIONAL if not getattr(stored, key)})
 
     def decode(self, data: Any) -> LaunchCase:
         stored = _Stored.model_validate(data)
         arguments = tuple(map(_argument, stored.arguments))
         if any(isinstance(value, ttir.Pointer) and value.buffer not in stored.buffers for value in arguments):
             raise ValueError("an argument points to no buffer")
+        _check_spans(stored.support, stored.sizes)
+        buffers = {name: _buffer(stored, name) for name in stored.buffers}
+        for spans in (stored.unwritten, stored.unknown):
+            _check_spans(spans, {name: len(buffer) for name, buffer in buffers.items()})
         return LaunchCase(
             name=stored.name,
             text=stored.ttir,
@@ -128,8 +184,11 @@ class LaunchTarget(Target[LaunchCase]):
             arch=stored.arch,
             grid=stored.grid,
             arguments=arguments,
-            buffers={name: _unpacked(text) for name, text in stored.buffers.items()},
+            buffers=buffers,
             programs=stored.programs,
+            unwritten=stored.unwritten,
+            unknown=stored.unknown,
+            support={name: stored.support.get(name, []) for name in stored.sizes},
         )
 
     def settings(self, case: LaunchCase) -> Mapping[str, str]:
@@ -138,10 +197,10 @@ class LaunchTarget(Target[LaunchCase]):
 
     def size(self, case: LaunchCase) -> tuple[int, ...]:
         programs = math.prod(case.grid) if case.programs is None else len(case.programs)
-        return programs, sum(int(np.count_nonzero(buffer)) for buffer in case.buffers.values())
+        return programs, sum(int(np.count_nonzero(case.contents(name)[1])) for name in case.buffers)
 
     def simplify(self, case: LaunchCase, failure: Failure) -> Iterable[LaunchCase]:
-        return failure.witness.cases if isinstance(failure.witness, Reductions) else ()
+        return failure.witness.of(case) if isinstance(failure.witness, Reductions) else ()
 
     def clues(self, case: LaunchCase, failure: Failure, probe: Probe[LaunchCase]) -> Clues:
         return _clues(case, failure)
