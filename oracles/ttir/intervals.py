@@ -1,201 +1,240 @@
-"""Floats as intervals that hold the result of every legal implementation. NaN at either end means anything.
+"""TTIR's elementwise float operations, over intervals that hold the result of every legal implementation.
 
-Each operation is rounded outwards to its type, which covers both a fused multiply-add and a separate one. A sum whose
-order is the compiler's gets the bound for any order, and an approximate instruction that of NVIDIA's documentation.
+An addition is rounded as IEEE 754 says. A product is rounded outwards, since it may be fused into an addition.
+An approximate instruction has the error of NVIDIA's documentation. `ends` says what the two ends of a lane mean.
 """
 
 import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Interval = tuple[Array, Array]
+from . import ends
+from .ends import ANYTHING, Interval, computed, corners, is_anything, mapped, overridden
+from .formats import FORMATS, TF32, Array, Format, decode, encode
 
+__all__ = ["FORMATS", "TF32", "Array", "Format", "Interval", "decode", "encode", "is_anything"]
 
-class Format(NamedTuple):
-    precision: int
-    tiny: float  # the least normal number
-    largest: float
-    storage: str
+Operation = Callable[..., Interval]
+"""It takes its operands, and then the format of the result."""
 
-    @property
-    def ulp(self) -> float:
-        return 2.0 ** (1 - self.precision)
+_REFERENCE_ULPS = 4  # of NumPy's float64 functions
+_ONE = ends.point(np.array(1.0))
 
 
-FORMATS = {
-    "f16": Format(11, 2.0**-14, 65504.0, "f2"),
-    "bf16": Format(8, 2.0**-126, 2.0**128 - 2.0**120, "f4"),
-    "f32": Format(24, 2.0**-126, 2.0**128 - 2.0**104, "f4"),
-    "f64": Format(53, 2.0**-1022, np.finfo(np.float64).max.item(), "f8"),
-}
-TF32 = FORMATS["f32"]._replace(precision=11)
-_LIBRARY_ULPS = 16  # libdevice's worst case among the functions below
+def allowance(ulps: Array | float, to: Format) -> Array | float:
+    """The relative error for a documented one, which counts from the rounded result.
+
+    It is doubled, because NVIDIA's figures come from tests that are not exhaustive.
+    """
+    reference = _REFERENCE_ULPS if to.bits == 64 else 0
+    return (2 * ulps + 1 + reference) * to.ulp
 
 
-def decode(bits: Array, element: str) -> Array:
-    bits = np.asarray(bits.astype(np.int32) << 16 if element == "bf16" else bits)
-    return bits.view(FORMATS[element].storage).astype(np.float64)
-
-
-def encode(values: Array, element: str) -> Array:
-    """Values that the type holds exactly, as signed integers of its width."""
-    stored = np.asarray(values.astype(FORMATS[element].storage))
-    bits = stored.view(f"i{stored.itemsize}")
-    return np.asarray(bits >> 16).astype(np.int16) if element == "bf16" else bits
-
-
-def snapped(x: Array, to: Format, direction: Callable[[Array], Array]) -> Array:
-    step = np.ldexp(to.ulp, np.frexp(np.maximum(abs(x), to.tiny))[1] - 1)
-    return direction(x / step) * step
-
-
-def outwards(low: Array, high: Array, to: Format) -> Interval:
-    low, high = snapped(low, to, np.floor), snapped(high, to, np.ceil)
-    if not np.all(np.maximum(-low, high) <= to.largest):
-        low, high = np.where(low < -to.largest, -np.inf, low), np.where(high > to.largest, np.inf, high)
-    if np.any(low > to.largest) or np.any(high < -to.largest):  # A fused operation does not overflow on the way.
-        low = np.where(np.isfinite(low), np.minimum(low, to.largest), low)
-        high = np.where(np.isfinite(high), np.maximum(high, -to.largest), high)
-    return low, high
-
-
-def _size(x: Interval) -> Array:
-    size = np.maximum(abs(x[0]), abs(x[1]))
-    return np.where(np.isinf(size), 0, size)
-
-
-def _widened(x: Interval, slack: Array | float, to: Format) -> Interval:
-    """A subnormal may be flushed, and the sign of a zero is not followed."""
-    low, high = outwards(x[0] - slack, x[1] + slack, to)
-    flushed = to.tiny if to.precision != 11 else 0.0
-    return np.where((low >= 0) & (low <= flushed), -0.0, low), np.where((high <= 0) & (high >= -flushed), 0.0, high)
-
-
-def _whole(x: Interval) -> Array:
-    return (x[0] == x[1]) & (x[0] == np.floor(x[0]))
-
-
-def _rounded(result: Interval, to: Format, *operands: Interval) -> Interval:
-    """A float64 is computed in its own precision here, so it is exact only on operands that are much shorter."""
-    if to.precision < 53:
-        return _widened(result, 0.0, to)
-    short = np.all([each == each.astype(np.float32) for x in operands for each in x], axis=0)
-    return _widened(result, np.where(short, 0, 2 * to.ulp * _size(result)), to)
-
-
-def hull(a: Interval, b: Interval) -> Interval:
-    return np.minimum(a[0], b[0]), np.maximum(a[1], b[1])
+def plus(a: Interval, b: Interval) -> Interval:
+    low = a[0] + b[0]
+    return low, low if a[0] is a[1] and b[0] is b[1] else a[1] + b[1]
 
 
 def add(a: Interval, b: Interval, to: Format, terms: int = 1) -> Interval:
     """`terms` is the length of the sum that this addition may be moved within."""
-    total = a[0] + b[0], a[1] + b[1]
-    if terms == 1:
-        return _rounded(total, to, a, b)
-    size = _size(a) + _size(b)
-    exact = np.all(_whole(a) & _whole(b)) and np.max(size) * terms * to.ulp <= 1
-    return _widened(total, 0.0 if exact else terms * to.ulp * size, to)
+
+    def moved_within_a_sum(a: Interval, b: Interval) -> Interval:
+        low, high = plus(a, b)
+        size = ends.size_of(a) + ends.size_of(b)
+        if size.max() * terms * to.ulp <= 1 and ends.is_whole(a).all() and ends.is_whole(b).all():
+            return low, high
+        slack = (terms + 1) * to.ulp * size
+        return low - slack, high + slack
+
+    return computed(plus if terms == 1 else moved_within_a_sum, (a, b), to)
 
 
-def _corners(function: Callable[[Array, Array], Array], a: Interval, b: Interval) -> Interval:
-    corners = [function(x, y) for x in a for y in b]
-    return np.min(corners, axis=0), np.max(corners, axis=0)
+def subtract(a: Interval, b: Interval, to: Format, terms: int = 1) -> Interval:
+    return add(a, negate(b, to), to, terms)
 
 
-def _negated(x: Interval) -> Interval:
-    return -x[1], -x[0]
+def _is_short(x: Interval) -> Array:
+    """Whether a product of two such numbers is exact in float64."""
+    return (x[0] == x[0].astype(np.float32)) & (x[1] == x[1].astype(np.float32))
 
 
 def multiply(a: Interval, b: Interval, to: Format, terms: int = 1) -> Interval:
-    product = _corners(np.multiply, a, b)
-    return _rounded(product, to, a, b) if terms == 1 else _widened(product, terms * to.ulp * _size(product), to)
+    """`terms` is the length of the product that this multiplication may be moved within."""
+
+    def times(a: Interval, b: Interval) -> Interval:
+        product = corners(np.multiply, a, b)
+        if terms > 1:
+            return ends.widened(product, terms * to.ulp, to)
+        if to.bits < 64:
+            return product
+        low, high = ends.widened(product, np.where(_is_short(a) & _is_short(b), 0, to.ulp), to)
+        if ends.all_finite((low, high)):
+            return low, high
+        # A fused operation does not overflow on the way. In the other types, rounding outwards sees to that.
+        infinite = ends.any_of([np.isinf(x[0]) & (x[0] == x[1]) for x in (a, b)])
+        return ends.chosen(infinite, (low, high), (np.minimum(low, to.largest), np.maximum(high, -to.largest)))
+
+    return computed(times, (a, b), to, ends.outwards)
 
 
-def _divide(a: Interval, b: Interval, to: Format) -> Interval:
-    quotient = _corners(np.divide, a, b)
-    return _widened(quotient, np.where((b[0] > 0) | (b[1] < 0), 2 * to.ulp * _size(quotient), np.nan), to)
+def quotient(a: Interval, b: Interval) -> Interval:
+    return overridden(ends.has_either_sign(b) & (b[0] <= 0), ANYTHING, corners(np.divide, a, b))
 
 
-def _remainder(a: Interval, b: Interval, to: Format) -> Interval:
-    """It may be computed as `a - trunc(a / b) * b`, which is right only for small whole numbers."""
-    exact = _whole(a) & _whole(b) & (_size(a) * to.ulp < 0.25)
-    return _widened((value := np.where(exact, np.fmod(a[0], b[0]), np.nan), value), 0.0, to)
+def _fast_quotient(a: Interval, b: Interval) -> Interval:
+    """`div.approx` multiplies by a reciprocal, which is right only for a divisor whose reciprocal is normal."""
+    size = ends.magnitude(b)
+    return overridden((size[0] < 2.0**-126) | (size[1] > 2.0**126), ANYTHING, quotient(a, b))
 
 
-def _absolute(x: Interval, to: Format) -> Interval:
-    return np.where((x[0] < 0) & (x[1] > 0), 0, np.minimum(abs(x[0]), abs(x[1]))), np.maximum(abs(x[0]), abs(x[1]))
+def reciprocal(x: Interval) -> Interval:
+    return quotient(_ONE, x)
 
 
-def _extreme(pick: Callable[[Array, Array], Array]) -> Callable[..., Interval]:
-    return lambda a, b, to: _widened((pick(a[0], b[0]), pick(a[1], b[1])), 0.0, to)
+def correctly_rounded(bounds: Callable[..., Interval]) -> Operation:
+    """A sum, quotient or root that is rounded to float64 first is still rounded right to a type of up to 25 bits."""
+    return lambda *given: computed(bounds, given[:-1], given[-1])
 
 
-def _monotonic(
-    function: Callable[[Array], Array], *, scaled: bool = False, floor: float = 0
-) -> Callable[..., Interval]:
-    """`scaled`: the argument is first multiplied by a rounded constant. Below `floor`, the error is absolute."""
+def approximate(
+    bounds: Callable[..., Interval], ulps: float, *, per_unit: float = 0, absolute: float = 0, propagates: bool = True
+) -> Operation:
+    """`bounds` gives the range of the true function.
 
-    def apply(x: Interval, to: Format) -> Interval:
-        ends = function(x[0]), function(x[1])
-        result = hull((ends[0], ends[0]), (ends[1], ends[1]))
-        ulps = (_LIBRARY_ULPS if to.precision > 11 else 2) + 2 * scaled * _size(x)
-        return _widened(result, ulps * to.ulp * np.maximum(_size(result), floor), to)
+    The error grows by `per_unit` ulps with the size of the first operand, and by `absolute` ulps of 1 everywhere.
+    """
+
+    def within_error(operands: Sequence[Interval], to: Format) -> Interval:
+        error = ulps
+        if per_unit:  # Beyond this size an exponential has long left the range of every type.
+            error = ulps + per_unit * np.minimum(ends.size_of(operands[0]), 2048)
+        low, high = ends.widened(bounds(*operands), allowance(error, to), to)
+        if absolute:
+            slack = allowance(absolute, to)
+            return low - slack, high + slack
+        return low, high
+
+    def apply(*given: Any) -> Interval:
+        *operands, to = given
+        return computed(lambda *xs: within_error(xs, to), operands, to, propagates=propagates)
 
     return apply
 
 
-def _wave(function: Callable[[Array], Array]) -> Callable[..., Interval]:
-    return lambda x, to: _widened((y := function(x[0]), y), x[1] - x[0] + _LIBRARY_ULPS * to.ulp, to)
+def rising(function: Callable[[Array], Array]) -> Callable[[Interval], Interval]:
+    return lambda x: mapped(function, x)
 
 
-def _stepped(function: Callable[[Array], Array]) -> Callable[..., Interval]:
-    return lambda x, to: _widened((function(x[0]), function(x[1])), 0.0, to)
+def falling(function: Callable[[Array], Array]) -> Callable[[Interval], Interval]:
+    return lambda x: mapped(function, (x[1], x[0]))
 
 
-_erf = np.vectorize(math.erf, otypes=[float])
-UNARY: dict[str, Callable[..., Interval]] = {
-    "negf": lambda x, to: _negated(x),
+def wave(function: Callable[[Array], Array], slope: float = 1) -> Callable[[Interval], Interval]:
+    """A function between -1 and 1 that is nowhere steeper than `slope`."""
+
+    def bounds(x: Interval) -> Interval:
+        value = function(x[0])
+        width = np.where(x[0] == x[1], 0, slope * (x[1] - x[0]))
+        result = np.maximum(value - width, -1), np.minimum(value + width, 1)
+        return overridden(np.isinf(width), ANYTHING, result)
+
+    return bounds
+
+
+def _remainder(a: Interval, b: Interval, to: Format) -> Interval:
+    """It may be computed as `a - trunc(a / b) * b`, which is right only for small whole numbers."""
+
+    def bounds(a: Interval, b: Interval) -> Interval:
+        exact = ends.is_whole(a) & ends.is_whole(b) & (abs(a[0]) * to.ulp < 0.25) & np.isfinite(b[0])
+        return ends.chosen(exact, ends.point(np.fmod(a[0], b[0])), ANYTHING)
+
+    return computed(bounds, (a, b), to)
+
+
+def negate(x: Interval, to: Format) -> Interval:
+    """The PTX ISA does not say which NaN comes of a NaN."""
+    return ends.with_nans(ends.negated(x), [x])
+
+
+def _absolute(x: Interval, to: Format) -> Interval:
+    return ends.with_nans(ends.magnitude(ends.flushed(x, to)), [x])
+
+
+EXTREMES = {"maxnumf": np.fmax, "minnumf": np.fmin, "maximumf": np.maximum, "minimumf": np.minimum}
+"""The first two pass over a NaN, and the others pass it on."""
+
+
+def extreme_of(picked: Interval, unknown: Array, to: Format) -> Interval:
+    """From the extreme of the low ends and that of the high ends, and where an operand may be anything."""
+    result = ends.with_either_zero(ends.flushed(picked, to))
+    if not ends.all_finite(result):
+        result = ends.classified(result, ends.is_nan(result))
+    return overridden(unknown, ANYTHING, result)
+
+
+def _extreme(pick: np.ufunc) -> Operation:
+    def apply(a: Interval, b: Interval, to: Format) -> Interval:
+        low = pick(a[0], b[0])
+        high = low if a[0] is a[1] and b[0] is b[1] else pick(a[1], b[1])
+        return extreme_of((low, high), is_anything(a) | is_anything(b), to)
+
+    return apply
+
+
+def clamp(x: Interval, least: Interval, most: Interval, to: Format, propagates: bool = False) -> Interval:
+    """`tl.clamp` leaves limits that are NaNs or out of order undefined, and does not say which limit a NaN becomes."""
+    clamped = BINARY["minimumf"](BINARY["maximumf"](x, least, to), most, to)
+    if not propagates:
+        clamped = overridden(ends.is_nan(x), ends.hull(least, most), clamped)
+    in_order = (least[1] <= most[0]) | ((least[0] == most[0]) & (least[1] == most[1]) & (least[0] == least[1]))
+    return overridden(~in_order | np.isnan(least[0]), ANYTHING, clamped)
+
+
+erf = np.vectorize(math.erf, otypes=[float])
+square_root = rising(np.sqrt)
+
+# Each of these may become an approximate instruction or a call of libdevice, so it has the error of the worse.
+UNARY: dict[str, Operation] = {
+    "negf": negate,
     "absf": _absolute,
-    "exp": _monotonic(np.exp, scaled=True),
-    "exp2": _monotonic(np.exp2),
-    "expm1": _monotonic(np.expm1),
-    "log": _monotonic(np.log, floor=1),
-    "log2": _monotonic(np.log2, floor=1),
-    "log1p": _monotonic(np.log1p),
-    "sqrt": _monotonic(np.sqrt),
-    "precise_sqrt": _monotonic(np.sqrt),
-    "rsqrt": _monotonic(lambda x: 1 / np.sqrt(x)),
-    "tanh": _monotonic(np.tanh, floor=1),
-    "erf": _monotonic(_erf),
-    "sin": _wave(np.sin),
-    "cos": _wave(np.cos),
-    "floor": _stepped(np.floor),
-    "ceil": _stepped(np.ceil),
-    "trunc": _stepped(np.trunc),
-    "rint": _stepped(np.rint),
+    "exp": approximate(rising(np.exp), 2, per_unit=1.173),
+    "exp2": approximate(rising(np.exp2), 2),
+    "expm1": approximate(rising(np.expm1), 1),
+    "log": approximate(rising(np.log), 3, absolute=3),
+    "log2": approximate(rising(np.log2), 2, absolute=2),
+    "log1p": approximate(rising(np.log1p), 1),
+    "sqrt": approximate(square_root, 1),
+    "precise_sqrt": correctly_rounded(square_root),
+    "rsqrt": approximate(lambda x: reciprocal(square_root(x)), 2),
+    "tanh": approximate(rising(np.tanh), 2, absolute=2),
+    "erf": approximate(rising(erf), 2),
+    "sin": approximate(wave(np.sin), 2, absolute=6),
+    "cos": approximate(wave(np.cos), 2, absolute=6),
+    "floor": correctly_rounded(rising(np.floor)),
+    "ceil": correctly_rounded(rising(np.ceil)),
+    "trunc": correctly_rounded(rising(np.trunc)),
+    "rint": correctly_rounded(rising(np.rint)),
 }
-BINARY: dict[str, Callable[..., Interval]] = {
+BINARY: dict[str, Operation] = {
     "addf": add,
-    "subf": lambda a, b, to, terms=1: add(a, _negated(b), to, terms),
+    "subf": subtract,
     "mulf": multiply,
-    "divf": _divide,
-    "precise_divf": _divide,
+    "divf": approximate(quotient, 2),
+    "approx_divf": approximate(_fast_quotient, 2),
+    "precise_divf": correctly_rounded(quotient),
     "remf": _remainder,
-    **dict.fromkeys(("maxnumf", "maximumf"), _extreme(np.maximum)),
-    **dict.fromkeys(("minnumf", "minimumf"), _extreme(np.minimum)),
+    **{name: _extreme(pick) for name, pick in EXTREMES.items()},
 }
-TERNARY: dict[str, Callable[..., Interval]] = {
+TERNARY: dict[str, Operation] = {
     "fma": lambda a, b, c, to: add(multiply(a, b, to), c, to),
-    "clampf": lambda x, low, high, to: BINARY["minnumf"](BINARY["maxnumf"](x, low, to), high, to),
+    "clampf": clamp,
 }
 OPERATIONS = UNARY | BINARY | TERNARY
 ARITIES = {name: count for count, table in enumerate((UNARY, BINARY, TERNARY), 1) for name in table}
 
-# Where each relation certainly holds. An ordered and an unordered predicate differ only on NaN, which is undefined.
+# Where each relation certainly holds, between numbers.
 _CERTAIN: dict[str, Callable[[Interval, Interval], Array]] = {
     "lt": lambda a, b: a[1] < b[0],
     "le": lambda a, b: a[1] <= b[0],
@@ -211,16 +250,11 @@ PREDICATES = ("ord", "uno", *(order + relation for order in "ou" for relation in
 
 
 def compare(predicate: str, a: Interval, b: Interval) -> tuple[Array, Array]:
-    """The result, and where it could be either."""
-    holds, fails = _CERTAIN[predicate[1:]](a, b), _CERTAIN[_OPPOSITE[predicate[1:]]](a, b)
-    return holds, ~((holds | fails) & _CERTAIN["rd"](a, b))
-
-
-def dot(a: Interval, b: Interval, c: Interval, to: Format) -> Interval:
-    (a_middle, a_radius), (b_middle, b_radius) = (((x[0] + x[1]) / 2, (x[1] - x[0]) / 2) for x in (a, b))
-    middle, size = a_middle @ b_middle, (abs(a_middle) + a_radius) @ (abs(b_middle) + b_radius)
-    radius = abs(a_middle) @ b_radius + a_radius @ (abs(b_middle) + b_radius)
-    size += _size(c)
-    exact = all(np.all(_whole(x)) for x in (a, b, c)) and np.max(size) * to.ulp <= 1
-    rounding = 0.0 if exact else (a_middle.shape[-1] + 1) * (to.ulp * size + to.tiny)
-    return _widened((middle + c[0], middle + c[1]), radius + rounding, to)
+    """The result, and where it could be either. With a NaN, the unordered predicates hold and the others fail."""
+    order, relation = predicate[0], predicate[1:]
+    holds = _CERTAIN[relation](a, b)
+    fails = _CERTAIN[_OPPOSITE[relation]](a, b)
+    unordered = ends.is_nan(a) | ends.is_nan(b)
+    if order == "u":
+        holds = holds | unordered
+    return holds, ~(holds | fails | unordered) | is_anything(a) | is_anything(b)

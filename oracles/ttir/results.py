@@ -66,7 +66,7 @@ class _Judged(NamedTuple):
 
 
 class _Wrong(NamedTuple):
-    count: int
+    elements: int
     offset: int  # of the first
     first: Mismatch
 
@@ -204,7 +204,7 @@ def _compare_buffer(buffer: Buffer, writes: Sequence[Event], result: Array, span
     found = None
     if wrong:
         first = min(wrong, key=lambda each: each.offset).first
-        observed = f"{first.observed}; {sum(each.count for each in wrong)} elements differ"
+        observed = f"{first.observed}; {sum(each.elements for each in wrong)} elements differ"
         found = Mismatch(first.buffer, first.element, first.expected, observed)
     return Compared(exact, total - exact - open_, open_, found)
 

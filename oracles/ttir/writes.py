@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import integers, intervals
-from .arrays import BITS, format_of, from_bits, to_bits
-from .domain import Value
+from . import integers
+from .arrays import BITS, atomic_sum, from_bits, to_bits
 from .intervals import Array
 from .memory import UNDEFINED
 from .syntax import Op, Type
@@ -45,8 +44,7 @@ def _combined(op: Op, operation: str, element: str, present: Array, given: list[
     if operation == "fadd":
         flat = Type(element, (new.shape[1],))
         a, b = from_bits(op, flat, present), from_bits(op, flat, new)
-        total = intervals.add(tuple(a.data), tuple(b.data), format_of(op, flat), terms)
-        return to_bits(op, Value(flat, np.array(total)))
+        return to_bits(op, atomic_sum(op, a, b, terms))
     if operation == "cas":
         expected = given[1]
         unsure = (present[0] != present[1]) | (expected[0] != expected[1])
