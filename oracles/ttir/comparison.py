@@ -1,51 +1,24 @@
-"""Whether one concrete run refines another. This is what confirms a solver's counterexample."""
+"""Whether one concrete run refines another. Every counterexample comes from here."""
 
+import functools
+import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from . import intervals, rules
-from .domain import Atomic, Undefined
-from .execution import Pointer, Run, TooLong, execute
-from .flow import flow_of
-from .memory import Buffer, Endless
-from .results import written_as
-from .syntax import Module
+from . import formats, rules
+from .domain import Atomic, Undefined, Value
+from .execution import Run
+from .formats import Array
+from .lanes import to_bits
+from .parameters import written_parameters
+from .syntax import Module, Op
 from .trace import Event
+from .trial import WORK, Inputs, Trial, run_on
 
-_MAX_WORK = 6000
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """One program's. A buffer has no end, and holds small positive numbers except where `memory` gives the bits."""
-
-    arguments: Mapping[str, int | float]  # the parameters that are not pointers
-    program: tuple[int, ...] = (0, 0, 0)
-    grid: tuple[int, ...] = (1, 1, 1)
-    memory: Mapping[str, Mapping[int, int]] = field(default_factory=dict)  # by parameter and byte offset
-
-    def __str__(self) -> str:
-        parts = [f"{name} = {value}" for name, value in self.arguments.items()]
-        parts += [
-            f"{name} + {at} bytes holds {bits}" for name, each in self.memory.items() for at, bits in each.items()
-        ]
-        return ", ".join(parts + [f"program {list(self.program)} of {list(self.grid)}"] * (self.grid != (1, 1, 1)))
-
-
-def run_on(module: Module, name: str | None, inputs: Inputs, names: Sequence[str] = (), *, strict: bool) -> Run:
-    """`names` take the place of the function's own."""
-    function, buffers, arguments = module.kernel(name), list[Buffer](), []
-    for number, parameter in enumerate(function.parameters):
-        called = names[number] if names else parameter.name
-        if pointer := parameter.type.kind == "pointer":
-            buffers.append(Endless(called, parameter.type.pointee, inputs.memory.get(called, {}), number))
-        arguments.append(Pointer(called) if pointer else inputs.arguments[called])
-    return execute(
-        module, function, inputs.grid, arguments, buffers, programs=[inputs.program], strict=strict, max_work=_MAX_WORK
-    )
+_WRITES = ("store", "atomic")
+_MORE_WORK = 4  # A rewrite may do so many times the work of its original.
 
 
 def is_weaker(after: Atomic, before: Atomic) -> bool:
@@ -53,46 +26,96 @@ def is_weaker(after: Atomic, before: Atomic) -> bool:
     return not kept or rules.SCOPES.index(after.scope) < rules.SCOPES.index(before.scope)
 
 
-def _bytes(event: Event) -> np.ndarray:
+def _bytes(event: Event) -> Array:
     return event.offsets[:, None] + np.arange(event.size)
 
 
-def _extra_read(before: Run, after: Run) -> str | None:
-    known = defaultdict(lambda: [np.zeros(0, np.int64)])
+def _extra_access(before: Trial, after: Trial, kind: str, verb: str) -> str | None:
+    """A load or a store of bytes that BEFORE leaves alone. An atomic may be either."""
+    touched = defaultdict(lambda: [np.zeros(0, np.int64)])
     for event in before.events:
-        if event.kind in ("load", "atomic"):
-            known[event.buffer].append(_bytes(event).ravel())
-    read = {name: np.unique(np.concatenate(parts)) for name, parts in known.items()}
-    for event in after.events:
-        if event.kind == "load" and (extra := ~np.isin(_bytes(event), read.get(event.buffer, ())).all(1)).any():
-            return f"{event.witness(extra.argmax())}, reads {event.cell(extra.argmax())}, which BEFORE does not read"
+        if event.kind in (kind, "atomic"):
+            touched[event.buffer].append(_bytes(event).ravel())
+    for buffer in after.buffers:
+        events = [event for event in after.events if event.kind == kind and event.buffer == buffer.name]
+        known = np.concatenate(touched[buffer.name])
+        if not events or np.isin(np.concatenate([_bytes(event).ravel() for event in events]), known).all():
+            continue
+        for event in events:
+            if (extra := ~np.isin(_bytes(event), known).all(1)).any():
+                at = extra.argmax()
+                return f"{event.witness(at)}, {verb}s {event.cell(at)}, which BEFORE does not {verb}"
     return None
 
 
-def _other_memory(
-    before: Run,
-    after: Run,
-) -> str | None:
-    elements = {each.name: written_as(before.events + after.events, each.name) for each in before.buffers}
-    for side, run in (("", after), (" in BEFORE", before)):
-        for event in reversed(run.events):
-            if event.kind not in ("store", "atomic"):
-                continue
-            found = (next(b for b in each.buffers if b.name == event.buffer) for each in (before, after))
-            want, got = (
-                cells[:, places] for cells, places in (each.cells(event.offsets, event.size) for each in found)
-            )
-            if (element := elements[event.buffer]) in intervals.FORMATS:
-                want, got = intervals.decode(want, element), intervals.decode(got, element)
-                wrong = (got[0] > want[1]) | (got[1] < want[0]) | ((want[0] == want[1]) & np.isnan(got[0]))
-                wrong &= ~np.isnan(want[0])
-                known = ~np.isnan(got[0])
-            else:
-                wrong, known = (want[0] == want[1]) & (got != want).any(0), got[0] == got[1]
+def _wrong_elements(want: Array, got: Array, element: str, *, inexact: bool) -> Array:
+    """Both are two ends of bits. If AFTER is `inexact`, what it leaves open may well be right."""
+    if element not in formats.FORMATS:
+        is_open = got[0] != got[1]
+        return (want[0] == want[1]) & np.where(is_open, not inexact, got[0] != want[0])
+    want, got = formats.decode(want, element), formats.decode(got, element)
+    # A NaN at both ends is certain, and at one end stands for anything.
+    wanted_nans, found_nans = np.isnan(want).sum(0), np.isnan(got).sum(0)
+    apart = (wanted_nans != found_nans) | (got[0] > want[1]) | (got[1] < want[0])
+    return (wanted_nans != 1) & np.where(found_nans == 1, not inexact, apart)
+
+
+def _shown(ends: Array, element: str) -> str:
+    if element not in formats.FORMATS:
+        return str(ends[0]) if ends[0] == ends[1] else "undefined"
+    low, high = formats.decode(ends, element)
+    if np.isnan(low) != np.isnan(high):
+        return "undefined"
+    return f"between {low} and {high}" if low < high else str(high)
+
+
+def _other_memory(before: Trial, after: Trial) -> str | None:
+    for old, new in zip(before.buffers, after.buffers, strict=True):
+        writes = [
+            (event, side)
+            for side, run in (("", after), (" in BEFORE", before))
+            for event in reversed(run.events)
+            if event.kind in _WRITES and event.buffer == old.name
+        ]
+        elements = {event.element for event, _ in writes}
+        # The ends of a float mean something only as that float. Among mixed types only exact bits count.
+        mixed = len(elements) > 1
+        inexact = after.inexact or (mixed and not elements.isdisjoint(formats.FORMATS))
+        for size in sorted({event.size for event, _ in writes}):
+            sized = [(event, side) for event, side in writes if event.size == size]
+            offsets = np.concatenate([event.offsets for event, _ in sized])
+            element = f"i{8 * size}" if mixed else sized[0][0].element
+            want, got = old.read(offsets, size), new.read(offsets, size)
+            wrong = _wrong_elements(want, got, element, inexact=inexact)
             if wrong.any():
-                at = wrong.argmax()
-                value = got[0, at] if known[at] else "undefined"
-                return f"{event.cell(at)} ends as {value} and not {want[0, at]}: see {event.witness(at)}{side}"
+                at = int(wrong.argmax())
+                event, side = next((event, side) for event, side in sized if offsets[at] in event.offsets)
+                lane = np.argmax(event.offsets == offsets[at])
+                values = f"{_shown(got[:, at], element)} and not {_shown(want[:, at], element)}"
+                return f"{event.cell(lane)} ends as {values}: see {event.witness(lane)}{side}"
+    return None
+
+
+def _other_value(op: Op, what: str, wanted: Sequence[Value], found: Sequence[Value], *, inexact: bool) -> str | None:
+    for number, (old, new) in enumerate(zip(wanted, found, strict=True)):
+        want, got = (to_bits(op, x).reshape(2, -1) for x in (old, new))
+        element = old.type.element
+        wrong = _wrong_elements(want, got, element, inexact=inexact)
+        if wrong.any():
+            at = wrong.argmax()
+            lane = f", lane {', '.join(map(str, np.unravel_index(at, old.type.shape)))}," if old.type.shape else ""
+            return f"{what} {number}{lane} is {_shown(got[:, at], element)} and not {_shown(want[:, at], element)}"
+    return None
+
+
+def _other_prints(before: Trial, after: Trial) -> str | None:
+    for (old, wanted), (new, found) in zip(before.prints, after.prints, strict=False):
+        if old.attrs != new.attrs or [x.type for x in wanted] != [x.type for x in found]:
+            return f"the print at {new.place} is not the one at {old.place} of BEFORE"
+        if other := _other_value(new, f"in the print at {new.place}, value", wanted, found, inexact=after.inexact):
+            return other
+    if len(before.prints) != len(after.prints):
+        return f"AFTER prints {len(after.prints)} times and not {len(before.prints)}"
     return None
 
 
@@ -150,24 +173,78 @@ def weakened_in_launch(before: Run, after: Run) -> str | None:
     return None
 
 
-def written_parameters(module: Module, name: str | None) -> set[int]:
-    """The positions of the pointers that a kernel may write through."""
-    return {at for at, each in enumerate(module.kernel(name).entry.arguments) if each in flow_of(module).written}
+class Baseline:
+    """A run of BEFORE, to compare rewrites with. Raises `Undefined` if it is, or is too long, and `Unmodelled`."""
+
+    def __init__(
+        self, before: Module, name: str | None, inputs: Inputs, *, work: int = WORK, deadline: float = math.inf
+    ) -> None:
+        self._module = before
+        self._function = before.kernel(name)
+        self._deadline = deadline
+        self.inputs = inputs
+        self.run = run_on(before, name, inputs, strict=True, work=work, deadline=deadline)
+        if self.run.undefined:
+            raise Undefined(self.run.undefined)
+
+    def difference(self, after: Module) -> str | None:
+        """How AFTER fails to refine it. Raises `Undefined` if these runs cannot tell, and `Unmodelled`."""
+        if self.run.choice:
+            raise Undefined(self.run.choice)
+        found = self._difference(after)
+        if found and not self._refines_itself:
+            raise Undefined("BEFORE is defined only if overflow leaves a lane undefined")
+        return found
+
+    @functools.cached_property
+    def _refines_itself(self) -> bool:
+        """In AFTER a lane that overflows has a value, which may then be a divisor of zero."""
+        return self._difference(self._module) is None
+
+    def _difference(self, after: Module) -> str | None:
+        function, old = self._function, self.run
+        names = [each.name for each in function.parameters]
+        name = counterpart(function.name, after)
+        work = _MORE_WORK * old.work + sum(1 for _ in after.ops())
+        new = run_on(after, name, self.inputs, names, strict=False, work=work + WORK // 10, deadline=self._deadline)
+        if new.undefined and new.inexact:
+            raise Undefined(new.undefined)
+        if new.undefined:
+            return f"in AFTER, {new.undefined}"
+        if old.failed and not new.failed:
+            return f"the assertion at {old.failed.place} of BEFORE fails, and none does in AFTER"
+        if new.failed and not old.failed:
+            return f"in AFTER, the assertion at {new.failed.place} fails"
+        if old.failed:  # Nothing that they leave can be seen.
+            return _extra_access(old, new, "load", "read")
+        shared = {names[at] for at in written_parameters(self._module, function.name)}
+        ending = Op("tt.return", function.line)
+        return (
+            _extra_access(old, new, "load", "read")
+            or weakened(old.events, new.events, shared)
+            or _other_memory(old, new)
+            or _extra_access(old, new, "store", "write")
+            or _other_value(ending, "result", old.returned, new.returned, inexact=new.inexact)
+            or _other_prints(old, new)
+        )
+
+
+def counterpart(name: str, after: Module) -> str | None:
+    """The function of AFTER that a function of BEFORE has become: its namesake, or else the first."""
+    return name if name in after.public else None
+
+
+def check_signatures(before: Module, after: Module, name: str | None) -> None:
+    """Raises `ValueError` if the two functions cannot be called alike, or if one is missing."""
+    old = before.kernel(name)
+    new = after.kernel(name or counterpart(old.name, after))
+    if [each.type for each in old.parameters] != [each.type for each in new.parameters]:
+        raise ValueError(f"@{old.name} has other parameters in AFTER")
+    if old.results != new.results:
+        raise ValueError(f"@{old.name} has other results in AFTER")
 
 
 def difference(before: Module, after: Module, inputs: Inputs, name: str | None = None) -> str | None:
     """How AFTER fails to refine BEFORE on these inputs. Raises `Undefined` if BEFORE is, or if a run is too long."""
-    parameters = before.kernel(name).parameters
-    old = run_on(before, name, inputs, strict=True)
-    if old.doubts:
-        raise Undefined(old.doubts[0])
-    try:
-        new = run_on(after, name, inputs, [each.name for each in parameters], strict=False)
-    except TooLong:
-        raise
-    except Undefined as reason:
-        return f"in AFTER, {reason}"
-    if new.false_assumption:
-        return f"in AFTER, {new.false_assumption}"
-    shared = {parameters[at].name for at in written_parameters(before, name)}
-    return _extra_read(old, new) or weakened(old.events, new.events, shared) or _other_memory(old, new)
+    check_signatures(before, after, name)
+    return Baseline(before, name, inputs).difference(after)

@@ -8,7 +8,8 @@ import z3
 
 from . import domain
 from .domain import Atomic, Value
-from .symbolic import Summary, Symbolic, written_names
+from .records import Summary
+from .symbolic import Symbolic, written_names
 from .syntax import Module, walk
 from .terms import Term, applied, indices, sort_of, symbols
 
@@ -106,7 +107,7 @@ def facts_of(module: Module, name: str | None = None) -> Facts:
     steps, loops = run.record.steps, run.record.loops
     counted = {each.number for each in loops if each.loop.bounds}
     accesses, fences = list[Access](), list[Fence]()
-    for op, at, block_path, access, _, spaces in steps:
+    for op, at, block_path, access, _, spaces, _ in steps:
         path, in_loop = z3.simplify(at.path), not counted.isdisjoint(at.loops)
         if access is None:
             fences.append(Fence(op.name, len(accesses) - 0.5, spaces, path, block_path, in_loop, op.line, op.source))

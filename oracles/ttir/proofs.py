@@ -1,31 +1,43 @@
 """Proofs over all arguments, trips and lanes. No counterexample is given before a concrete run has confirmed it."""
 
 import contextlib
+import functools
+import itertools
+import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-import numpy as np
 import z3
 
-from .comparison import Inputs, difference, run_on
+from .comparison import Baseline, check_signatures, counterpart
 from .domain import Undefined
+from .parameters import written_parameters
+from .records import REPORTS
 from .refinement import Claim, Rewritten, Unpaired
+from .samples import samples
 from .solver import Solver
 from .symbolic import OutOfTime, Symbolic, written_names
-from .syntax import Block, Module, Unmodelled
+from .syntax import Block, Module, Op, Unmodelled, walk
 from .terms import Term
+from .trial import WORK, Inputs, run_on
 
 __all__ = ["Proof", "prove", "prove_masks"]
 
 SECONDS = 30.0
 TRIPS = 3
+_LOOPS = ("scf.for", "scf.while", "tt.atomic_poll")
+_FIRST_TRIALS = 6  # before the solver is asked
+_LATER_TRIALS = 100  # if it finds no proof for all sizes
+_WORK_FOR_EACH_OP = 30  # of a sampled trial, so that a long one does not take the time of many
 
 
 @dataclass(frozen=True)
 class Proof:
-    """`detail` is what goes wrong on `inputs`, or why there is no answer. `bound` limits a proof's trips."""
+    """`detail` is what goes wrong on `inputs`, why there is no answer, or why a proof may say little. `bound` limits a
+    proof's trips.
+    """
 
     result: Literal["proved", "refuted", "inconclusive"]
     detail: str = ""
@@ -35,10 +47,17 @@ class Proof:
     summary: str = ""  # Where `detail` names a place, the same without it, so that like answers are counted together.
 
     def __str__(self) -> str:
-        if self.result == "proved":
-            return "proved" + (f" by unrolling, for loops of up to {self.bound} trips only" if self.bound else "")
-        given = f" with {self.inputs}" if self.inputs and str(self.inputs) else ""
-        return f"{self.result}{given}: {self.detail}"
+        text = self.result
+        if self.bound:
+            text += f" by unrolling, for loops of up to {self.bound} trips only"
+        if self.inputs and str(self.inputs):
+            text += f" with {self.inputs}"
+        return f"{text}: {self.detail}" if self.detail else text
+
+
+OUT_OF_TIME = Proof("inconclusive", "the solver ran out of time")
+NEVER_DEFINED = Proof("inconclusive", "BEFORE is undefined on every input, so any AFTER would do")
+NO_DEFINED_RUN = "no run of BEFORE was seen to be defined, so this may hold of no input"
 
 
 def _preconditions(module: Module, name: str | None) -> tuple[str, ...]:
@@ -51,43 +70,45 @@ def _preconditions(module: Module, name: str | None) -> tuple[str, ...]:
         "pointer parameters address separate buffers",
         "index arithmetic does not overflow: no signed +, - or * behind an address, a mask, a bound or a branch",
         "steps are positive, divisors are not zero, assumptions and hints are true, and no branch is undefined",
+        "every loop ends",
         *hints,
     )
 
 
+def _blocks(module: Module, name: str | None) -> list[Block]:
+    return [block for function in module.reached(name) for block in function.blocks.values()]
+
+
 def _depth(blocks: Sequence[Block]) -> int:
-    inner = ((op.name in ("scf.for", "scf.while")) + _depth(op.regions) for block in blocks for op in block.ops)
+    inner = ((op.name in _LOOPS) + _depth(op.regions) for block in blocks for op in block.ops)
     return max(inner, default=0)
 
 
-def _refuted(solver: Solver, doubt: Term, confirm: Callable[[Inputs], str | None]) -> Proof | None:
-    for inputs in solver.witnesses(doubt):
-        with contextlib.suppress(Undefined, Unmodelled):
-            if shown := confirm(inputs):
-                return Proof("refuted", shown, inputs)
-    return None
+def _acquires(op: Op) -> bool:
+    return not {"acquire", "acq_rel"}.isdisjoint(op.words) or op.attrs.get("isVolatile") is True
 
 
-def _decide(attempt: Callable[[int | None, float], Proof], loops: bool, seconds: float, trips: int) -> Proof:
-    """With the induction variable symbolic, and failing that by unrolling."""
-    proof, deadline = Proof("inconclusive"), time.monotonic() + seconds
-    for unroll in (None, trips) if loops and trips else (None,):
-        try:
-            share = 0.7 if loops and trips and unroll is None else 1
-            proof = attempt(unroll, time.monotonic() + share * (deadline - time.monotonic()))
-        except OutOfTime:
-            proof = Proof("inconclusive", "the solver ran out of time")
-        except Unmodelled as refusal:
-            proof = Proof("inconclusive", str(refusal), summary=f"{refusal.problem} is not modelled")
-        if proof.result != "inconclusive":
-            break
-    return proof
+def _part(deadline: float, share: float) -> float:
+    """When so much of the time that is left will have passed."""
+    now = time.monotonic()
+    return now + share * (deadline - now)
+
+
+def _answer(attempt: Callable[[], Proof]) -> Proof:
+    try:
+        return attempt()
+    except OutOfTime:
+        return OUT_OF_TIME
+    except Unmodelled as refusal:
+        return Proof("inconclusive", str(refusal), summary=f"{refusal.problem} is not modelled")
 
 
 def _proved(reference: Symbolic, solver: Solver) -> Proof:
-    if reference.record.cuts and solver.model() is None:
+    if not reference.record.cuts:
+        return Proof("proved")
+    if solver.model() is None:
         return Proof("inconclusive", f"no defined run has loops of only {reference.unroll} trips")
-    return Proof("proved", bound=reference.unroll if reference.record.cuts else None)
+    return Proof("proved", bound=reference.unroll)
 
 
 def _unproved(claim: Claim) -> Proof:
@@ -97,52 +118,187 @@ def _unproved(claim: Claim) -> Proof:
     )
 
 
+class _Pair:
+    """A function and its rewrite."""
+
+    def __init__(self, before: Module, after: Module, name: str | None) -> None:
+        check_signatures(before, after, name)
+        self.before = before
+        self.after = after
+        self.function = before.kernel(name)
+        self.names = self.function.name, counterpart(self.function.name, after)
+        old, new = _blocks(before, self.names[0]), _blocks(after, self.names[1])
+        self.depths = _depth(old), _depth(new)
+        self.ops = list(walk(old + new))
+
+    def clocked(self) -> set[str]:
+        """After an acquire, even a buffer that the kernel only reads may hold what another kernel has written."""
+        parameters = self.function.parameters
+        found = {parameters[at].name for at in written_parameters(self.before, self.names[0])}
+        found |= {parameters[at].name for at in written_parameters(self.after, self.names[1])}
+        if any(map(_acquires, self.ops)):
+            found |= {each.name for each in parameters if each.type.kind == "pointer" or each.type.window}
+        if any(op.name in ("tt.assert", "tt.print") for op in self.ops):
+            found.add(REPORTS)
+        return found
+
+    def unroll_of_after(self, unroll: int | None) -> int | None:
+        """A trip may have been peeled, or a loop nest flattened into one loop."""
+        if unroll is None:
+            return None
+        before, after = self.depths
+        return unroll ** (min(before, 2) if before > after else 1) + 1
+
+
+class _Conditions:
+    """What must hold for a proof: by induction, or with loops unrolled. Raises `OutOfTime` and `Unmodelled`."""
+
+    def __init__(self, pair: _Pair, unroll: int | None, deadline: float) -> None:
+        clocked = pair.clocked()
+        self.reference = Symbolic(clocked, deadline, strict=True, unroll=unroll)
+        self.reference.run(pair.before, pair.names[0])
+        self.solver = Solver(self.reference, deadline)
+        rewritten = Rewritten(clocked, self.reference, self.solver, pair.unroll_of_after(unroll))
+        self._unpaired: Unpaired | None = None
+        self._claims: list[tuple[Claim, Term]] = []
+        try:
+            rewritten.run(pair.after, pair.names[1], [each.name for each in pair.function.parameters])
+        except Unpaired as unpaired:
+            self._unpaired = unpaired
+        else:
+            self._claims = list(rewritten.claims())
+
+    def hold(self) -> bool:
+        return self._unpaired is None and self.solver.proves(z3.And([term for _, term in self._claims]))
+
+    def doubts(self) -> Iterator[tuple[Claim, Term]]:
+        """Each claim that has no proof, and when it is false."""
+        if self._unpaired:
+            yield Claim.paired("loop", self._unpaired.op), self._unpaired.doubt
+        for claim, term in self._claims:
+            if not self.solver.proves(term):
+                yield claim, z3.Not(term)
+
+
+class _Search:
+    """Concrete runs of a pair."""
+
+    def __init__(self, pair: _Pair) -> None:
+        self._pair = pair
+        self._samples = samples(pair.before, pair.after, pair.names)
+        self.seen_defined = False
+
+    def among(self, candidates: Iterable[Inputs], deadline: float, work: int = WORK) -> Proof | None:
+        """A refutation."""
+        pair = self._pair
+        for inputs in candidates:
+            if time.monotonic() >= deadline:
+                break
+            with contextlib.suppress(Undefined, Unmodelled):
+                baseline = Baseline(pair.before, pair.names[0], inputs, work=work, deadline=deadline)
+                self.seen_defined = True
+                if shown := baseline.difference(pair.after):
+                    return Proof("refuted", shown, inputs)
+        return None
+
+    def among_samples(self, count: int, deadline: float) -> Proof | None:
+        work = WORK // 10 + _WORK_FOR_EACH_OP * len(self._pair.ops)
+        return self.among(itertools.islice(self._samples, count), deadline, work)
+
+
+def _unless_vacuous(proof: Proof, solver: Solver, search: _Search, deadline: float) -> Proof:
+    """Anything can be proved of a BEFORE that is never defined. One defined run shows that it is not such."""
+    if search.seen_defined or solver.assumes_nothing():
+        return proof
+    with contextlib.suppress(OutOfTime):
+        for inputs in solver.witnesses(z3.BoolVal(True)):
+            if refuted := search.among([inputs], deadline):
+                return refuted
+            if search.seen_defined:
+                return proof
+        if solver.is_never_defined():
+            return NEVER_DEFINED
+    refuted = search.among_samples(_LATER_TRIALS, _part(deadline, 0.25))
+    return refuted or (proof if search.seen_defined else replace(proof, detail=NO_DEFINED_RUN))
+
+
+def _attempt(pair: _Pair, search: _Search, unroll: int | None, deadline: float) -> Proof:
+    conditions = _Conditions(pair, unroll, deadline)
+    solver = conditions.solver
+    if conditions.hold():
+        proof = _proved(conditions.reference, solver)
+        return _unless_vacuous(proof, solver, search, deadline) if proof.result == "proved" else proof
+    unproved = []
+    for claim, doubt in conditions.doubts():
+        if refuted := search.among(solver.witnesses(doubt), deadline):
+            return refuted
+        unproved.append(claim)
+    return _unproved(unproved[0])
+
+
+def _decide(pair: _Pair, deadline: float, trips: int) -> Proof:
+    search = _Search(pair)
+    unrolls = trips > 0 and any(pair.depths)
+    if refuted := search.among_samples(_FIRST_TRIALS, _part(deadline, 0.15)):
+        return refuted
+    proof = _answer(functools.partial(_attempt, pair, search, None, _part(deadline, 0.6 if unrolls else 0.75)))
+    if proof.result != "inconclusive" or proof is NEVER_DEFINED:
+        return proof
+    # These come before the unrolling, since many have longer loops than it covers.
+    if refuted := search.among_samples(_LATER_TRIALS, _part(deadline, 0.15 if unrolls else 1)):
+        return refuted
+    return _answer(functools.partial(_attempt, pair, search, trips, deadline)) if unrolls else proof
+
+
 def prove(
     before: Module, after: Module, name: str | None = None, *, seconds: float = SECONDS, trips: int = TRIPS
 ) -> Proof:
-    """Wherever BEFORE is defined, does AFTER read only what it reads, leave the same memory, and keep its atomics and
-    fences? Undefined lanes may become anything. Raises `ValueError` if the kernels' parameters differ.
+    """Wherever BEFORE is defined: is AFTER defined too, does it read only what BEFORE reads, leave the same memory and
+    results, and keep the atomics, fences, assertions and prints? Undefined lanes may become anything.
+
+    Raises `ValueError` if the signatures differ, and its subclass `Unreadable` if a function is missing or refused.
     """
-    function = before.kernel(name)
-    names = [each.name for each in function.parameters]
-    if [each.type for each in function.parameters] != [each.type for each in after.kernel(name).parameters]:
-        raise ValueError(f"@{function.name} has other parameters in AFTER")
-    written, depth = (
-        written_names(name, before, after),
-        max(_depth([*f.blocks.values()]) for f in before.functions.values()),
-    )
+    deadline = time.monotonic() + seconds
+    proof = _decide(_Pair(before, after, name), deadline, trips)
+    return replace(proof, preconditions=_preconditions(before, name))
 
-    def attempt(unroll: int | None, deadline: float) -> Proof:
-        reference = Symbolic(written, deadline, strict=True, unroll=unroll)
-        reference.run(before, name)
-        solver = Solver(reference, function, deadline)
-        # A loop nest may have been flattened into one loop.
-        flattened = depth > max(_depth([*each.blocks.values()]) for each in after.functions.values())
-        rewritten = Rewritten(
-            written, reference, solver, unroll and (unroll ** min(depth, 2) if flattened else unroll) + 1
-        )
 
-        def doubts() -> Iterator[tuple[Claim, Term]]:
-            try:
-                rewritten.run(after, name, names)
-            except Unpaired as unpaired:
-                yield Claim("the loop", unpaired.op, "has its like in BEFORE"), unpaired.doubt
-                return
-            claims = list(rewritten.claims())
-            if not solver.proves(z3.And([term for _, term in claims])):
-                yield from ((claim, z3.Not(term)) for claim, term in claims if not solver.proves(term))
+def solve(
+    before: Module, after: Module, name: str | None = None, *, seconds: float = SECONDS, unroll: int | None = None
+) -> Proof:
+    """One attempt of `prove` with no concrete run, so it refutes nothing. It is for testing the encoding."""
 
-        unproved = []
-        for claim, doubt in doubts():
-            if refuted := _refuted(solver, doubt, lambda inputs: difference(before, after, inputs, name)):
-                return refuted
-            unproved.append(claim)
-        if unproved:
-            return _unproved(unproved[0])
-        return _proved(reference, solver)
+    def attempt() -> Proof:
+        conditions = _Conditions(_Pair(before, after, name), unroll, time.monotonic() + seconds)
+        if conditions.hold():
+            return _proved(conditions.reference, conditions.solver)
+        return Proof("inconclusive", "a condition of the proof fails")
 
-    loops = any(op.name in ("scf.for", "scf.while") for each in (before, after) for op in each.ops())
-    return replace(_decide(attempt, loops, seconds, trips), preconditions=_preconditions(before, name))
+    return _answer(attempt)
+
+
+def _masked_lane(module: Module, name: str | None, place: str, inputs: Inputs, deadline: float) -> str | None:
+    with contextlib.suppress(Undefined, Unmodelled):
+        run = run_on(module, name, inputs, strict=True, deadline=deadline)
+        if not (run.undefined or run.failed or run.choice):
+            return run.masked_off.get(place)
+    return None
+
+
+def _attempt_mask(module: Module, name: str | None, line: int, unroll: int | None, deadline: float) -> Proof:
+    run = Symbolic(written_names(name, module), deadline, strict=True, unroll=unroll)
+    run.run(module, name)
+    solver = Solver(run, deadline)
+    steps = [each for each in run.record.steps if each.op.line == line]
+    doubt = z3.Or([z3.And(each.at.path, z3.Not(each.active)) for each in steps])
+    if solver.model(doubt) is None:
+        if not run.record.cuts and solver.model() is None:
+            return Proof("inconclusive", "the kernel is undefined on every input")
+        return _proved(run, solver)
+    for inputs in solver.witnesses(doubt):
+        if shown := _masked_lane(module, name, steps[0].op.place, inputs, deadline):
+            return Proof("refuted", shown, inputs)
+    return Proof("inconclusive", "no counterexample was confirmed, and no proof found")
 
 
 def prove_masks(
@@ -152,31 +308,16 @@ def prove_masks(
 
     `seconds` is for each of them.
     """
-    function, written = module.kernel(name), written_names(name, module)
-
-    def explored(unroll: int | None, deadline: float) -> Symbolic:
-        run = Symbolic(written, deadline, strict=True, unroll=unroll)
-        run.run(module, name)
-        return run
-
-    def confirm(place: str, inputs: Inputs) -> str | None:
-        run = run_on(module, name, inputs, strict=True)
-        return None if run.doubts else run.masked_off.get(place)
-
-    def attempt(line: int, unroll: int | None, deadline: float) -> Proof:
-        run = explored(unroll, deadline)
-        solver, steps = Solver(run, function, deadline), [each for each in run.record.steps if each.op.line == line]
-        doubt = z3.Or([z3.And(each.at.path, z3.Not(each.active)) for each in steps])
-        if solver.model(doubt) is None:
-            return _proved(run, solver)
-        refuted = _refuted(solver, doubt, lambda inputs: confirm(steps[0].op.place, inputs))
-        return refuted or Proof("inconclusive", "no counterexample was confirmed, and no proof found")
-
-    lines = {each.op.line for each in explored(None, np.inf).record.steps if each.access and each.access.mask}
-    loops, preconditions = any(op.name in ("scf.for", "scf.while") for op in module.ops()), _preconditions(module, name)
-    return {
-        line: replace(
-            _decide(lambda *a, line=line: attempt(line, *a), loops, seconds, trips), preconditions=preconditions
+    run = Symbolic(written_names(name, module), math.inf, strict=True)
+    run.run(module, name)
+    unrolls = trips > 0 and _depth(_blocks(module, name)) > 0
+    found = {}
+    for line in sorted({each.op.line for each in run.record.steps if each.access and each.access.mask}):
+        deadline = time.monotonic() + seconds
+        proof = _answer(
+            functools.partial(_attempt_mask, module, name, line, None, _part(deadline, 0.7 if unrolls else 1))
         )
-        for line in sorted(lines)
-    }
+        if proof.result == "inconclusive" and unrolls:
+            proof = _answer(functools.partial(_attempt_mask, module, name, line, trips, deadline))
+        found[line] = replace(proof, preconditions=_preconditions(module, name))
+    return found

@@ -3,305 +3,358 @@
 Memory is never written. Each buffer that the kernel writes has a clock, which counts the writes to it and the fences
 and atomics so far, and a load is an uninterpreted function of the clock and the offset. Two programs that do the same
 at each tick therefore load the same terms.
+
+With a clock for `REPORTS`, an assertion is an effect that ends the path. Without one, it is taken for an assumption.
 """
 
 import itertools
+import re
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import z3
 
-from .comparison import written_parameters
-from .domain import Access, Arm, Combine, Loop, Trip, Value
+from . import hints
+from .domain import Access, Arm, Breach, Combine, Loop, Value
+from .flow import flow_of
 from .interpreter import Interpreter
+from .parameters import hint_on, parts_of, written_parameters
+from .records import REPORTS, SYNC, Hint, Opaque, Point, Record, Report, Requirement, Step, Summary, is_ordered
 from .syntax import Module, Op, Type, Unmodelled
-from .terms import Term, Terms, applied, flag, indices, sort_of, symbols
+from .terms import ABSOLUTE, Term, Terms, applied, false_hint, flag, indices, previous, sort_of, symbols
 
-SYNC = "!sync"
 _MAX_CONSTANT_TRIPS = 64
-Clocks = Mapping[str, Term]
+_PARTIAL = ("tt.histogram",)  # Some operands that are defined give no defined result.
 
 
 class OutOfTime(Exception):
     pass
 
 
-class Point(NamedTuple):
-    """Where a run is. `loops` are the numbers of the summarised loops around it, and `trips` their trips."""
-
-    path: Term
-    loops: tuple[int, ...]
-    trips: tuple[Term, ...]
-    clocks: Clocks
-
-
-class Step(NamedTuple):
-    """An access, with what it finds; or a fence, with its address spaces."""
-
-    op: Op
-    at: Point
-    block_path: tuple[int, ...]
-    access: Access | None
-    found: Value | None = None
-    spaces: int = 0
-
-    @property
-    def active(self) -> Term:
-        return z3.And(self.at.path, self.access.mask.data) if self.access and self.access.mask else self.at.path
+def _argument(name: str, type_: Type) -> Value:
+    symbol = f"parameter!{name}" if re.fullmatch(r"lane\d+", name) else name  # No other symbol lacks a `!`.
+    anything = applied(symbol, sort_of(type_), *indices(type_.shape))
+    if type_.kind != "pointer":
+        return Value(type_, anything)
+    return Value(type_, anything if type_.shape else z3.BitVecVal(0, 64), base=name)
 
 
-@dataclass
-class Summary:
-    """A loop as one arbitrary trip."""
-
-    number: int
-    loop: Loop
-    at: Point
-    inside: Point
-    carried: list[Value]
-    trip: Trip
-    clocks: Clocks  # at the end of the trip
-    results: list[Value]
-    steps: range
-
-
-class Opaque(NamedTuple):
-    """A reduction, scan, dot or histogram, whose results are unknown functions of the trips and the lane."""
-
-    key: object
-    at: Point
-    operands: list[Value]
-    results: list[Value]
-
-
-class Requirement(NamedTuple):
-    op: Op
-    what: str
-    holds: Term
-    fatal: bool
-
-
-@dataclass
-class Record:
-    steps: list[Step] = field(default_factory=list)
-    loops: list[Summary] = field(default_factory=list)
-    opaque: list[Opaque] = field(default_factory=list)
-    requirements: list[Requirement] = field(default_factory=list)
-    cuts: list[Term] = field(default_factory=list)  # that each unrolled loop has ended
+def _is_lane_for_lane(op: Op) -> bool:
+    """Assembly may take several lanes at once, or read a special register such as the thread's number."""
+    return op.attrs.get("packed_element", 1) == 1 and "%" not in op.attrs.get("text", "")
 
 
 class Symbolic(Terms):
-    """With `unroll`, a loop whose end is not known is cut after so many trips."""
+    """`written` are the names that have a clock. With `unroll`, a loop whose end is not known is cut after so many
+    trips.
+    """
 
     def __init__(self, written: set[str], deadline: float, *, strict: bool, unroll: int | None = None) -> None:
-        self.strict, self.unroll, self.deadline = strict, unroll, deadline
-        self.record, self._zero = Record(), {name: z3.BitVecVal(0, 16) for name in (*sorted(written), SYNC)}
+        self.strict = strict
+        self.unroll = unroll
+        self.deadline = deadline
+        self.record = Record()
+        self._zero = {name: z3.BitVecVal(0, 32) for name in sorted({*written, SYNC})}
         self.at = Point(z3.BoolVal(True), (), (), self._zero)
         self.arguments: dict[str, Value] = {}
-        self._names, self._combining = itertools.count(), False
+        self.returned: list[Value] = []
+        self._names = itertools.count()
+        self._steering = frozenset[int]()
+        self._hazards: list[Term] | None = None  # Inside a combining region: when it is undefined.
 
     def run(self, module: Module, name: str | None, names: Sequence[str] = ()) -> None:
         """`names` take the place of the parameters' own."""
         function = module.kernel(name)
-        for at, parameter in enumerate(function.parameters):
-            called, type_ = names[at] if names else parameter.name, parameter.type
-            if type_.window or type_.shape:
-                raise Unmodelled(function.line, "a tensor or a descriptor as a kernel's parameter")
-            pointer = Value(type_, z3.BitVecVal(0, 64), base=called)
-            self.arguments[called] = (
-                pointer if type_.kind == "pointer" else Value(type_, z3.Const(called, sort_of(type_)))
-            )
-        Interpreter(module, self).call(function, list(self.arguments.values()))
+        self._steering = flow_of(module).indices
+        for part in parts_of(function, names):
+            self.arguments[part.name] = _argument(part.name, part.type)
+            self.hinted(hint_on(function, part), self.arguments[part.name])
+        self.returned = Interpreter(module, self).call(function, list(self.arguments.values()))
+
+    def check_time(self) -> None:
+        if time.monotonic() >= self.deadline:
+            raise OutOfTime
 
     def spend(self, op: Op, lanes: int) -> None:
-        if time.monotonic() > self.deadline:
-            raise OutOfTime
+        self.check_time()
 
     def unknown(self, like: Value, *, defined: bool = False) -> Value:
         """Any function of the trips and the lane."""
-        name, arguments = f"{type(self).__name__}!{next(self._names)}", (*self.at.trips, *indices(like.type.shape))
+        name = f"{type(self).__name__}!{next(self._names)}"
+        arguments = (*self.at.trips, *indices(like.type.shape))
         undefined = None if defined else applied(f"{name}?", z3.BoolSort(), *arguments)
         return Value(like.type, applied(name, sort_of(like.type), *arguments), undefined, like.base)
 
     def require(self, op: Op, broken: Term, what: str, *, fatal: bool = True) -> None:
-        if not self._combining and not z3.is_false(broken := z3.simplify(broken)):
+        if z3.is_false(broken := z3.simplify(broken)):
+            return
+        if self._hazards is None:
             self.record.requirements.append(Requirement(op, what, z3.Implies(self.at.path, z3.Not(broken)), fatal))
+        else:
+            self._hazards.append(z3.And(self.at.path, broken))
 
     def note(self, op: Op, what: str) -> None:
-        """Both runs of a proof make the same choice."""
+        """What allows the choice is part of the operation's identity, and both runs of a proof make the same one."""
 
     def hinted(self, op: Op, x: Value) -> None:
-        claims = op.attrs.get("tt.divisibility")
-        scalar = self.strict and x.type.kind == "integer" and x.type.bits > 1 and not x.type.shape
-        if scalar and isinstance(claims, tuple) and claims and type(claims[0]) is int:
-            self.require(op, z3.SRem(x.data, claims[0]) != 0, "a hint is false", fatal=False)
+        if x.type.kind == "float":
+            return
+        for name in hints.SPELLINGS:
+            for axis, claim in enumerate(op.attrs.get(name, ())):
+                if claim <= 1:
+                    continue
+                false = z3.simplify(false_hint(op, name, axis, x))
+                if self._hazards is not None:
+                    self.require(op, false, Breach.HINT, fatal=False)
+                elif not z3.is_false(false):
+                    self.record.hints.append(Hint(op, self.at, (name, axis, claim), x, false))
+                    defined = z3.Not(z3.Or(flag(x.undefined), flag(previous(x, axis).undefined)))
+                    self.record.assumed_of_hints.append(z3.Not(z3.And(self.at.path, defined, false)))
+
+    def floating(self, op: Op, name: str, operands: Sequence[Value], types: Sequence[Type]) -> list[Value]:
+        if name == "int_to_ptr" and not self._steering.isdisjoint(op.results):
+            raise Unmodelled(op.line, "a pointer made from an integer")
+        if not _is_lane_for_lane(op):
+            return self.opaque(op, list(operands), types)
+        return super().floating(op, name, operands, types)
 
     def collective(self, op: Op, operands: list[Value], types: Sequence[Type], combine: Combine) -> list[Value]:
-        key: list[object] = [op.name, *types, *(op.attrs.get(each) for each in ("axis", "reverse", "inputPrecision"))]
-        if op.regions:
-            elements = [Type(each.type.element) for each in operands]
-            a, b = ([Value(t, z3.Const(f"{side}!{at}", sort_of(t))) for at, t in enumerate(elements)] for side in "ab")
-            outer, self._combining = self._combining, True
-            combined = combine(a, b)
-            self._combining = outer
-            operands = operands + combined  # Two regions are the same if they agree on these variables.
-        return self.opaque(tuple(key), operands, types)
+        if any(each.kind == "pointer" for each in types):
+            raise Unmodelled(op.line, f"{op.name} of pointers")
+        if not op.regions:
+            return self.opaque(op, operands, types)
+        if self._hazards is not None:
+            raise Unmodelled(op.line, f"{op.name} in a combining region")
+        # Two regions are the same if they agree on these variables.
+        elements = [Type(each.type.element) for each in operands]
+        a, b = ([Value(t, z3.Const(f"{side}!{at}", sort_of(t))) for at, t in enumerate(elements)] for side in "ab")
+        hazards = self._hazards = []
+        combined = combine(a, b)
+        self._hazards = None
+        outcome = Value(Type("i1"), z3.BoolVal(True), z3.Or(hazards) if hazards else None)
+        return self.opaque(op, [*operands, *combined, outcome], types, may_be_undefined=bool(hazards))
 
-    def opaque(self, key: object, operands: list[Value], types: Sequence[Type]) -> list[Value]:
-        defined = all(each.undefined is None for each in operands)
+    def reordered(self, op: Op, x: Value) -> Value:
+        if not any(re.fullmatch(r"lane\d+", name) for name in symbols(x.data) | symbols(flag(x.undefined))):
+            return x
+        return self.opaque(op, [x], [x.type])[0]._replace(base=x.base)
+
+    def opaque(
+        self, op: Op, operands: list[Value], types: Sequence[Type], *, may_be_undefined: bool = False
+    ) -> list[Value]:
+        """`may_be_undefined`: the operation can make the whole run so."""
+        defined = op.name not in _PARTIAL and all(each.undefined is None for each in operands)
         results = [self.unknown(Value(each, None), defined=defined) for each in types]
-        self.record.opaque.append(Opaque(key, self.at, operands, results))
+        self.record.opaque.append(Opaque(op, self.at, operands, results))
         return results
 
     def _tick(self, *names: str) -> None:
         clocks = {name: z3.simplify(now + 1) if name in names else now for name, now in self.at.clocks.items()}
         self.at = self.at._replace(clocks=clocks)
 
+    def _synchronise(self) -> None:
+        self._tick(*(name for name in self.at.clocks if name != REPORTS))
+
+    def _go_on_if(self, condition: Term) -> None:
+        self.at = self.at._replace(path=z3.And(self.at.path, condition))
+
+    def printed(self, op: Op, operands: list[Value]) -> None:
+        if REPORTS in self.at.clocks:
+            self._report(op, operands)
+
+    def _report(self, op: Op, operands: list[Value]) -> None:
+        if self._hazards is not None:
+            raise Unmodelled(op.line, f"{op.name} in a combining region")
+        self.record.reports.append(Report(op, self.at, operands))
+        self._tick(REPORTS)
+
+    def asserted(self, op: Op, condition: Value) -> None:
+        """What follows a failed assertion is never run, so nothing may be concluded from its being defined."""
+        if REPORTS not in self.at.clocks:
+            super().asserted(op, condition)
+            return
+        self.require(op, flag(condition.undefined), Breach.OPEN_ASSERTION, fatal=False)
+        if z3.is_true(z3.simplify(condition.data)):
+            return
+        at = self.at
+        self._report(op, [condition])
+        if condition.type.shape:
+            self._go_on_if(applied(f"passed!{at.loops}", z3.BoolSort(), *at.trips, at.clocks[REPORTS]))
+            self.require(op, z3.Not(condition.data), Breach.ASSERTION, fatal=False)
+        else:
+            self._go_on_if(condition.data)
+
     def loaded(self, access: Access) -> Term:
         type_, base, at = access.pointer.type.pointee, access.pointer.base, self.at
         name = f"memory!{base}!{type_.bits}"
-        if access.atomic or access.op.attrs.get("isVolatile") is True:
-            return applied(
-                f"{name}!{at.loops}!{type_}", sort_of(type_), *at.trips, at.clocks[SYNC], *indices(type_.shape)
-            )
+        if is_ordered(access):
+            when = (*at.trips, at.clocks[SYNC])
+            return applied(f"{name}!{at.loops}!{type_}", sort_of(type_), *when, *indices(type_.shape))
         if base and base in at.clocks:
             return applied(f"{name}!{at.loops}", sort_of(type_), *at.trips, at.clocks[base], access.pointer.data)
         return applied(name, sort_of(type_), access.pointer.data)
 
     def access(self, access: Access) -> Value | None:
         base, type_ = access.pointer.base, access.pointer.type.pointee
-        if base is None or type_.kind == "pointer" or self._combining:
+        is_traced = base not in (None, ABSOLUTE) and (access.kind == "load" or base in self.at.clocks)
+        if base is None or not is_traced or type_.kind == "pointer" or self._hazards is not None:
             raise Unmodelled(access.op.line, "a pointer in memory, or one with no known buffer")
         found = None if access.kind == "store" else Value(type_, self.loaded(access))
-        self.record.steps.append(step := Step(access.op, self.at, access.block_path, access, found))
-        if access.atomic or access.op.attrs.get("isVolatile") is True:
-            self._tick(*self.at.clocks)
-        elif access.kind == "store" and not z3.is_false(z3.simplify(step.active)):
+        step = Step(access.op, self.at, access.block_path, access, found)
+        if is_ordered(access):
+            self._synchronise()
+        elif access.kind == "store" and z3.is_false(z3.simplify(step.active)):
+            step = step._replace(idle=True)
+        elif access.kind == "store":
             self._tick(base)
+        self.record.steps.append(step)
         return found
 
     def fence(self, op: Op, block_path: tuple[int, ...], spaces: int) -> None:
-        if not self._combining:
+        if self._hazards is None:
             self.record.steps.append(Step(op, self.at, block_path, None, spaces=spaces))
-            self._tick(*self.at.clocks)
+            self._synchronise()
 
     def branch(self, op: Op, condition: Value, then: Arm, otherwise: Arm) -> list[Value]:
-        taken, start = z3.simplify(condition.data), self.at
+        taken = z3.simplify(condition.data)
+        start = self.at
         if self.unroll and (z3.is_true(taken) or z3.is_false(taken)):
             return then() if z3.is_true(taken) else otherwise()
-        arms = []
-        for arm, holds in ((then, taken), (otherwise, z3.Not(taken))):
-            self.at = start._replace(path=z3.And(start.path, holds))
-            arms.append((arm(), self.at.clocks))
-        (a, first), (b, second) = arms
-        self.at = start._replace(clocks={name: z3.simplify(z3.If(taken, first[name], second[name])) for name in first})
+        paths = z3.And(start.path, taken), z3.And(start.path, z3.Not(taken))
+        self.at = start._replace(path=paths[0])
+        a = then()
+        first = self.at
+        self.at = start._replace(path=paths[1])
+        b = otherwise()
+        second = self.at
+        clocks = {name: z3.simplify(z3.If(taken, first.clocks[name], second.clocks[name])) for name in start.clocks}
+        both_return = first.path.eq(paths[0]) and second.path.eq(paths[1])
+        self.at = start._replace(clocks=clocks, path=start.path if both_return else z3.Or(first.path, second.path))
         return [self.select(op, Value(condition.type, taken), *pair) for pair in zip(a, b, strict=True)]
 
     def loop(self, loop: Loop) -> list[Value]:
-        if self._combining:
+        if self._hazards is not None:
             raise Unmodelled(loop.op.line, "a loop in a combining region")
         if loop.bounds and z3.is_false(z3.simplify(loop.bounds[0].data < loop.bounds[1].data)):
             return loop.initial
-        return self._unrolled(loop, self.unroll) if self.unroll else self.summarised(loop)
+        return self._unrolled(loop, 0, loop.initial, self.unroll) if self.unroll else self.summarised(loop)
 
-    def _unrolled(self, loop: Loop, bound: int) -> list[Value]:
-        def rest(number: int, carried: list[Value], budget: int) -> list[Value]:
-            while True:
-                counter, after = None, carried
-                if loop.bounds:
-                    start, end, step = loop.bounds
-                    counter = Value(start.type, z3.simplify(start.data + number * step.data))
-                    goes_on = z3.simplify(counter.data < end.data)
-                else:
-                    trip = loop.trip(None, carried)
-                    assert trip.goes_on is not None
-                    goes_on, carried, after = z3.simplify(trip.goes_on.data), trip.carried, list(trip.results)
-                if not z3.is_true(goes_on) or number >= _MAX_CONSTANT_TRIPS:
-                    break
-                number, carried = number + 1, loop.trip(counter, carried).carried if counter else carried
-            if not budget or z3.is_false(goes_on):
-                self.record.cuts += [z3.Implies(self.at.path, z3.Not(goes_on))] * (not z3.is_false(goes_on))
-                return after
+    def _unrolled(self, loop: Loop, number: int, carried: list[Value], budget: int) -> list[Value]:
+        """From trip `number` on. Only a trip that may not happen takes from the `budget`."""
+        while True:
+            counter = None
+            results = carried
+            if loop.bounds:
+                start, end, step = loop.bounds
+                counter = Value(start.type, z3.simplify(start.data + number * step.data))
+                goes_on = z3.simplify(counter.data < end.data)
+            else:
+                trip = loop.trip(None, carried)
+                assert trip.goes_on is not None
+                goes_on = z3.simplify(trip.goes_on.data)
+                carried = trip.carried
+                results = list(trip.results)
+            if not z3.is_true(goes_on) or number >= _MAX_CONSTANT_TRIPS:
+                break
+            number += 1
+            if counter:
+                carried = loop.trip(counter, carried).carried
+        if z3.is_false(goes_on):
+            return results
+        if not budget:
+            self.record.cuts.append(z3.Implies(self.at.path, z3.Not(goes_on)))
+            return results
 
-            def more() -> list[Value]:
-                return rest(number + 1, loop.trip(counter, carried).carried if counter else carried, budget - 1)
+        def more() -> list[Value]:
+            following = loop.trip(counter, carried).carried if counter else carried
+            return self._unrolled(loop, number + 1, following, budget - 1)
 
-            return self.branch(loop.op, Value(Type("i1"), goes_on), more, lambda: after)
-
-        return rest(0, loop.initial, bound)
+        return self.branch(loop.op, Value(Type("i1"), goes_on), more, lambda: results)
 
     def enter(self, loop: Loop, number: int) -> Value | None:
         """Go to an arbitrary trip. Returns the counter."""
-        at, counter = self.at, None
+        at = self.at
+        counter = None
         trip = z3.BitVec(f"trip!{number}", loop.bounds[0].type.bits if loop.bounds else 32)
+        runs = applied(f"reached!{number}", z3.BoolSort(), *at.trips, trip)
         if loop.bounds:
             bounds: list[Term] = [z3.simplify(each.data) for each in loop.bounds]
             start, end, step = bounds
             counter = Value(loop.bounds[0].type, z3.simplify(start + trip * step))
             last = self.bits.quotient(end - start - 1, step, False)
-            runs = z3.And(start <= counter.data, counter.data < end, z3.simplify(z3.ULE(trip, last)))
-        else:
-            runs = applied(f"reached!{number}", z3.BoolSort(), *at.trips, trip)
+            in_range = z3.And(start <= counter.data, counter.data < end, z3.simplify(z3.ULE(trip, last)))
+            runs = z3.And(in_range, runs) if REPORTS in at.clocks else in_range  # An earlier trip may have failed.
         self.at = Point(z3.And(at.path, runs), (*at.loops, number), (*at.trips, trip), self._zero)
         return counter
 
     def leave(self, summary: Summary, outer: Point) -> None:
         self.at = outer
-        self._tick(*(name for name, now in summary.clocks.items() if not now.eq(self._zero[name])))
+        ticked = [name for name, now in summary.clocks.items() if not now.eq(self._zero[name])]
+        self._tick(*ticked)
+        if REPORTS in ticked:
+            self._go_on_if(applied(f"left!{summary.number}", z3.BoolSort(), *outer.trips))
 
     def summarised(self, loop: Loop) -> list[Value]:
-        """A first trip on unknown values finds those that grow by a constant, or stay defined. The second is kept."""
-        outer, number, record = self.at, next(self._names), self.record
+        outer = self.at
+        number = next(self._names)
         counter = self.enter(loop, number)
-        inside, first_name = self.at, next(self._names)
-        carried, steady = [self.unknown(each) for each in loop.initial], set()
-        if carried:
-            self.record, accesses = Record(), self.accesses
-            ends = loop.trip(counter, carried).carried
-            self.record, self.at, self.accesses = record, inside, accesses
-
-            def varies(term: Term) -> bool:
-                return any(self._is_newer(name, first_name, number) for name in symbols(term))
-
-            flags = [(each.undefined, z3.BoolVal(False)) for each in carried]
-            none_undefined = all(each.undefined is None for each in loop.initial) and all(
-                z3.is_false(z3.simplify(z3.substitute(flag(each.undefined), *flags))) for each in ends
-            )
-            for at, (initial, now, end) in enumerate(zip(loop.initial, list(carried), ends, strict=True)):
-                if initial.base and end.base and initial.base != end.base:
-                    raise Unmodelled(loop.op.line, "a pointer that moves to another buffer")
-                same = z3.simplify(flag(end.undefined)).eq(z3.simplify(now.undefined))
-                now = now._replace(undefined=initial.undefined if same else None if none_undefined else now.undefined)
-                if end.data.eq(now.data):
-                    now, steady = now._replace(data=initial.data), steady | ({at} if same else set())
-                elif (
-                    now.type.kind != "float"
-                    and now.type.bits > 1
-                    and not varies(by := z3.simplify(end.data - now.data))
-                ):
-                    now = now._replace(
-                        data=initial.data + self.bits.resize(inside.trips[-1], now.type.bits, False) * by
-                    )
-                carried[at] = now
-        first_step = len(record.steps)
+        inside = self.at
+        carried, steady = self._carried(loop, number, counter)
+        first_step = len(self.record.steps)
         trip = loop.trip(counter, carried)
-        clocks, self.at = self.at.clocks, outer
+        clocks = self.at.clocks
+        self.at = outer
         outcomes = carried if loop.bounds else trip.results
         results = [self.unknown(each, defined=each.undefined is None) for each in outcomes]
         results = [loop.initial[at] if loop.bounds and at in steady else each for at, each in enumerate(results)]
-        summary = Summary(
-            number, loop, outer, inside, carried, trip, clocks, results, range(first_step, len(record.steps))
-        )
-        record.loops.append(summary)
+        steps = range(first_step, len(self.record.steps))
+        summary = Summary(number, loop, outer, inside, carried, trip, clocks, results, steps)
+        self.record.loops.append(summary)
         self.leave(summary, outer)
         return results
 
+    def _carried(self, loop: Loop, number: int, counter: Value | None) -> tuple[list[Value], set[int]]:
+        """The values at the start of an arbitrary trip, and the positions of those that never change.
+
+        A trip on unknown values, which is not recorded, finds those that grow by a constant, or stay defined.
+        """
+        first_name = next(self._names)
+        unknowns = [self.unknown(each) for each in loop.initial]
+        if not unknowns:
+            return [], set()
+        saved = self.record, self.at, self.accesses
+        self.record = Record()
+        ends = loop.trip(counter, unknowns).carried
+        self.record, self.at, self.accesses = saved
+        flags = [(each.undefined, z3.BoolVal(False)) for each in unknowns]
+        stay_defined = all(each.undefined is None for each in loop.initial) and all(
+            z3.is_false(z3.simplify(z3.substitute(flag(each.undefined), *flags))) for each in ends
+        )
+        carried = []
+        steady = set()
+        for at, (initial, now, end) in enumerate(zip(loop.initial, unknowns, ends, strict=True)):
+            self.check_time()
+            if end.base not in (None, initial.base):
+                raise Unmodelled(loop.op.line, "a pointer that moves to another buffer")
+            keeps_flags = z3.simplify(flag(end.undefined)).eq(z3.simplify(now.undefined))
+            if keeps_flags or stay_defined:
+                now = now._replace(undefined=initial.undefined)
+            if end.data.eq(now.data):
+                now = now._replace(data=initial.data)
+                if keeps_flags:
+                    steady.add(at)
+            elif now.type.kind != "float" and now.type.bits > 1:
+                growth = z3.simplify(end.data - now.data)
+                if not any(self._is_newer(name, first_name, number) for name in symbols(growth)):
+                    trips = self.bits.resize(self.at.trips[-1], now.type.bits, False)
+                    now = now._replace(data=initial.data + trips * growth)
+            carried.append(now)
+        return carried, steady
+
     def _is_newer(self, name: str, first: int, loop: int) -> bool:
         """Whether a symbol belongs to the inside of a loop. A load from a written buffer names its trip."""
-        kind, _, number = name.rstrip("?").partition("!")
-        return name == f"trip!{loop}" or (kind in (type(self).__name__, "trip") and int(number) > first)
+        found = re.fullmatch(rf"(?:{type(self).__name__}|trip)!(\d+)\??", name)
+        return name == f"trip!{loop}" or (found is not None and int(found[1]) > first)
 
 
 def written_names(name: str | None, reference: Module, *others: Module) -> set[str]:

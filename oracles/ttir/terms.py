@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import z3
 
-from . import intervals
+from . import hints, rules
 from .arrays import Arrays, to_bits
 from .domain import Domain, Value, either
 from .syntax import Op, Type, Unmodelled
 
 Term = Any
 _COMMUTATIVE = ("addf", "mulf", "maxnumf", "minnumf", "maximumf", "minimumf")
+ABSOLUTE = "!absolute"
+"""The base of a pointer that is made from an integer."""
 
 
 @functools.cache
@@ -41,6 +43,23 @@ def flag(undefined: Term | None) -> Term:
     return z3.BoolVal(False) if undefined is None else undefined
 
 
+def identity(op: Op) -> str:
+    """All that tells one uninterpreted operation from another, but for its types and regions."""
+    attributes = sorted((name, repr(value)) for name, value in op.attrs.items() if name not in hints.SPELLINGS)
+    return f"{op.name} {op.words} {attributes}"
+
+
+def address(pointer: Value) -> Term:
+    if pointer.base in (None, ABSOLUTE):
+        return pointer.data
+    return start_of(pointer.base) + pointer.data
+
+
+def start_of(parameter: str) -> Term:
+    """The address that a pointer parameter holds."""
+    return z3.BitVec(f"address!{parameter}", 64)
+
+
 def refines(after: Value, before: Value) -> Term:
     if (after.type, after.base) != (before.type, before.base):
         return z3.BoolVal(False)
@@ -57,6 +76,34 @@ def symbols(term: Term) -> set[str]:
                 found.add(each.decl().name())
             pending += each.children()
     return found
+
+
+def previous(x: Value, axis: int) -> Value:
+    """In each lane, the one before it along an axis."""
+    index = indices(x.type.shape)
+    return _at(x, x.type.shape, [*index[:axis], index[axis] - 1, *index[axis + 1 :]]) if index else x
+
+
+def false_hint(op: Op, name: str, axis: int, x: Value) -> Term:
+    """On which lanes one claim of `op` is false. `hints` says what each means."""
+    claim = op.attrs[name][axis]
+    is_pointer = x.type.kind == "pointer"
+    whole = x._replace(data=address(x) if is_pointer else TermBits().resize(x.data, 64, x.type.bits > 1))
+    indivisible = z3.SRem(whole.data, claim) != 0 if claim & claim - 1 else whole.data & claim - 1 != 0
+    if not x.type.shape:
+        return indivisible if name == "tt.divisibility" else z3.BoolVal(False)
+    length = x.type.shape[axis]
+    index = indices(x.type.shape)[axis]
+    step = whole.data - previous(whole, axis).data
+    unit = x.type.pointee.bytes if is_pointer else 1
+
+    def starts_group(size: int) -> Term:
+        return z3.URem(index, min(size, length)) == 0
+
+    if name == "tt.divisibility":
+        group = op.attrs["tt.contiguity"][axis] if "tt.contiguity" in op.attrs else length
+        return z3.And(indivisible, z3.Or(starts_group(group), step != unit))
+    return z3.And(z3.Not(starts_group(claim)), step != (unit if name == "tt.contiguity" else 0))
 
 
 def _power_of_two(b: Term) -> int:
@@ -124,7 +171,7 @@ class Terms(Domain):
         if len(values) > 1:
             if len(values) > 1024:
                 raise Unmodelled(op.line, "a constant of more than 1024 different elements")
-            flat = _flat(type_.shape)
+            flat = flat_index(type_.shape)
             for at, value in enumerate(values[1:], 1):
                 data = z3.If(flat == at, term(value), data)
         return Value(type_, data)
@@ -145,31 +192,36 @@ class Terms(Domain):
         return Value(a.type, data, either(chosen, condition.undefined), a.base or b.base)
 
     def floating(self, op: Op, name: str, operands: Sequence[Value], types: Sequence[Type]) -> list[Value]:
-        undefined, terms = either(*(each.undefined for each in operands)), [each.data for each in operands]
-        if name == "bitcast":
-            return [Value(types[0], terms[0], undefined)]
-        if name == "int_to_ptr":
-            raise Unmodelled(op.line, "a pointer made from an integer")
-        if name == "ptr_to_int":
-            address = z3.BitVec(f"address!{operands[0].base}", 64) + terms[0]
-            return [Value(types[0], self.bits.resize(address, types[0].bits, False), undefined)]
+        undefined = either(*(each.undefined for each in operands))
+        terms = [each.data for each in operands]
+        type_ = types[0]
+        match name:
+            case "bitcast":
+                return [Value(type_, terms[0], undefined)]
+            case "int_to_ptr":
+                return [Value(type_, self.bits.resize(terms[0], 64, False), undefined, ABSOLUTE)]
+            case "ptr_to_int":
+                return [Value(type_, self.bits.resize(address(operands[0]), type_.bits, False), undefined)]
         if folded := _folded(op, name, operands, types, self.constant):
             return [folded._replace(undefined=undefined)]
         if name in _COMMUTATIVE:
             a, b = terms
             terms = [z3.If(z3.ULT(a, b), a, b), z3.If(z3.ULT(a, b), b, a)]
-        given = [op.attrs.get(each) for each in ("symbol", "text", "constraints", "rounding", "propagateNan")]
-        label = " ".join(
-            map(str, [name, *op.words[: name == "cmpf"], *filter(None, given), *(x.type.element for x in operands)])
-        )
-        results = [applied(f"{label} {at} {each.element}", sort_of(each), *terms) for at, each in enumerate(types)]
-        return [Value(type_, data, undefined) for type_, data in zip(types, results, strict=True)]
+        # One operation may be made of several calls, which `name` tells apart.
+        label = f"{name}!{identity(op)} {[x.type.element for x in operands]} {[each.element for each in types]}"
+        if name in ("fptosi", "fptoui"):
+            undefined = either(undefined, applied(f"{label} is out of range", z3.BoolSort(), *terms))
+        return [
+            Value(each, applied(f"{label} {at}", sort_of(each), *terms), undefined) for at, each in enumerate(types)
+        ]
 
     def reshape(self, x: Value, shape: tuple[int, ...]) -> Value:
         old, long = x.type.shape, [at for at, length in zip(indices(shape), shape, strict=True) if length > 1]
         if [each for each in old if each > 1] == [each for each in shape if each > 1]:
             return _at(x, shape, [long.pop(0) if length > 1 else None for length in old])
-        return _at(x, shape, [z3.URem(z3.UDiv(_flat(shape), math.prod(old[at + 1 :])), n) for at, n in enumerate(old)])
+        return _at(
+            x, shape, [z3.URem(z3.UDiv(flat_index(shape), math.prod(old[at + 1 :])), n) for at, n in enumerate(old)]
+        )
 
     def broadcast(self, x: Value, shape: tuple[int, ...]) -> Value:
         return Value(Type(x.type.element, shape), x.data, x.undefined, x.base)
@@ -184,7 +236,7 @@ class Terms(Domain):
         return _at(x, at.type.shape, source)
 
 
-def _flat(shape: tuple[int, ...]) -> Term:
+def flat_index(shape: tuple[int, ...]) -> Term:
     return sum((at * math.prod(shape[axis + 1 :]) for axis, at in enumerate(indices(shape))), z3.BitVecVal(0, 32))
 
 
@@ -192,19 +244,17 @@ def _folded(
     op: Op, name: str, operands: Sequence[Value], types: Sequence[Type], constant: Callable[..., Value]
 ) -> Value | None:
     """An operation on constants whose result is exact, as the compiler would fold it."""
-    known: list[Term]
-    known, elements = (
-        [z3.simplify(each.data) for each in operands],
-        [x.type.element for x in operands] + [types[0].element],
-    )
-    if not all(map(z3.is_bv_value, known)) or any(
-        each[0] != "i" and each not in intervals.FORMATS for each in elements
-    ):
+    known: list[Term] = [z3.simplify(each.data) for each in operands]
+    if op.name in rules.OPAQUE or "fastmath" in op.attrs or not all(map(z3.is_bv_value, known)):
         return None
-    with np.errstate(all="ignore"):
-        arrays = Arrays()
-        scalars = [
-            arrays.constant(op, Type(x.type.element), [hex(k.as_long())]) for x, k in zip(operands, known, strict=True)
-        ]
-        low, high = to_bits(op, arrays.floating(op, name, scalars, [Type(types[0].element)])[0])
+    arrays = Arrays()
+    try:
+        with np.errstate(all="ignore"):
+            scalars = [
+                arrays.constant(op, Type(x.type.element), [hex(bits.as_long())])
+                for x, bits in zip(operands, known, strict=True)
+            ]
+            low, high = to_bits(op, arrays.floating(op, name, scalars, [Type(types[0].element)])[0])
+    except Unmodelled:
+        return None
     return constant(op, types[0], [hex(int(low) % (1 << types[0].bits))]) if low == high else None

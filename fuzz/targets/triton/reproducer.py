@@ -137,6 +137,10 @@ def reproducer(case: KernelCase, what: Reproduction) -> dict[str, bytes]:
         case Stage.PROOF:
             inputs: ttir.Inputs = failure.witness
             rest = f"{inputs.program}, {inputs.grid}, {inputs.memory}"
+            if inputs.fill:
+                rest += f", fill={tuple(inputs.fill)}"
+            if inputs.skews:
+                rest += f", skews={inputs.skews}"
             check = _REFINES.format(values=list(inputs.arguments.values()), rest=rest)
             attempt.add(front_end, scripts.ttir_stage(build), check)
             return attempt.files(what, wrong="unsound") | scripts.ttir_files(what, build, case.backend)
