@@ -42,7 +42,10 @@ class Value(NamedTuple):
 
 
 class Atomic(NamedTuple):
-    """`operation` is one of `rules.ATOMIC_OPERATIONS` or "cas"; the others are of `rules.SEMANTICS` and `SCOPES`."""
+    """`operation` is one of `rules.ATOMIC_OPERATIONS`, "cas", "load" or "store".
+
+    The others are of `rules.SEMANTICS` and `rules.SCOPES`.
+    """
 
     operation: str
     semantics: str
@@ -61,7 +64,7 @@ class Access(NamedTuple):
 
     @property
     def kind(self) -> str:
-        return "atomic" if self.atomic else "load" if self.value is None else "store"
+        return "load" if self.value is None else "atomic" if self.atomic else "store"
 
     @property
     def deps(self) -> int:

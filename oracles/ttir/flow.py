@@ -2,71 +2,182 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from . import rules
-from .syntax import Module, walk
+from .syntax import Function, Module, Op, walk
 
+# How many of each one's first operands decide what happens.
 _CONTROL = {"scf.for": 3, "scf.if": 1, "scf.condition": 1, "cf.cond_br": 1, "llvm.intr.assume": 1, "tt.assert": 1}
+_POISONING_FLAGS = ("overflow", "exact", "nneg", "fastmath")
+
+Edges = Mapping[int, Sequence[int]]
 
 
 @dataclass(frozen=True)
 class Flow:
-    live: frozenset[int]  # values that an access or a decision needs
+    live: frozenset[int]  # values that an access, a decision or a result needs
     indices: frozenset[int]  # values that an address, a mask, a bound or a condition is computed from
     written: frozenset[int]  # pointers from which one that is written through is derived
+    shadowed: frozenset[int]  # values whose poison must be told from their other undefined lanes: see `poison.py`
+    unordered: frozenset[int]  # results of a reshape that may reorder, where no user depends on the order
+
+
+def _reached(edges: Edges, seeds: Iterable[int], admit: Callable[[int], bool] = lambda value: True) -> frozenset[int]:
+    found = set()
+    pending = list(seeds)
+    while pending:
+        value = pending.pop()
+        if value not in found and admit(value):
+            found.add(value)
+            pending += edges.get(value, ())
+    return frozenset(found)
+
+
+class _Graph:
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.feeds: defaultdict[int, list[int]] = defaultdict(list)  # what each value is made from
+        self.links: defaultdict[int, list[int]] = defaultdict(list)  # what it is handed to or from, unchanged
+        self.users: defaultdict[int, list[Op]] = defaultdict(list)
+        self.makers: dict[int, Op] = {}
+        self.needed: list[int] = []
+        self.steering: list[int] = []
+        self.targets: list[int] = []  # of writes
+        for function in module.functions.values():
+            for op in walk(list(function.blocks.values())):
+                self._add(function, op)
+
+    def _link(self, receivers: Sequence[int], *all_senders: Sequence[int]) -> None:
+        for senders in all_senders:
+            for receiver, sender in zip(receivers, senders, strict=True):
+                self.feeds[receiver].append(sender)
+                self.links[receiver].append(sender)
+                self.links[sender].append(receiver)
+
+    def _add(self, function: Function, op: Op) -> None:
+        for value in op.operands:
+            self.users[value].append(op)
+        for value in op.results:
+            self.makers[value] = op
+        for label, passed in op.jumps:
+            self._link(function.blocks[label].arguments, passed)
+            for value in passed:
+                self.users[value].append(op)
+        self.steering += op.operands[: _CONTROL.get(op.name, 0)]
+        if op.name == "tt.print" or (op.name == "tt.return" and function.public):
+            self.needed += op.operands
+        if op.name in rules.DIVISIONS:  # One by zero is undefined behaviour, whether or not its result is used.
+            self.needed += op.results
+        ends = [region.ops[-1].operands for region in op.regions]
+        if op.name in rules.ACCESSES:
+            self._add_access(op)
+        elif op.name == "scf.for":
+            self._link(op.regions[0].arguments[1:], op.operands[3:], ends[0])
+            self._link(op.results, op.regions[0].arguments[1:])
+        elif op.name == "scf.while":
+            self._link(op.regions[0].arguments, op.operands, ends[1])
+            self._link(op.regions[1].arguments, ends[0][1:])
+            self._link(op.results, ends[0][1:])
+        elif op.name == "scf.if":
+            self._link(op.results, *ends)
+        elif op.name == "tt.call":
+            callee = self.module.functions[op.attrs["callee"]]
+            returns = [block.ops[-1] for block in callee.blocks.values() if block.ops[-1].name == "tt.return"]
+            self._link(callee.entry.arguments, op.operands)
+            self._link(op.results, *(end.operands for end in returns))
+        else:
+            made_from = [*op.operands, *(value for end in ends for value in end)]
+            for value in op.results:
+                self.feeds[value] += made_from
+            for region in op.regions:
+                for value in region.arguments:
+                    self.feeds[value] += op.operands
+
+    def _add_access(self, op: Op) -> None:
+        types = self.module.types
+        self.needed += op.operands
+        if op.name in rules.WRITES:
+            self.targets.append(op.operands[0])
+        if types[op.operands[0]].descriptor:
+            self.steering += op.operands[:-1] if op.name in rules.WRITES else op.operands
+        else:
+            self.steering += [op.operands[0], *(value for value in op.operands[1:] if types[value].element == "i1")]
+        if op.name == "tt.load":
+            self.feeds[op.results[0]] += op.operands[2:]  # `other`
+
+    def written(self) -> frozenset[int]:
+        def is_address(value: int) -> bool:
+            return self.module.types[value].kind == "pointer" or self.module.types[value].window
+
+        direct = _reached(self.feeds, self.targets, is_address)
+        numbers = [value for value in direct if value in self.makers and self.makers[value].name == "tt.int_to_ptr"]
+        return direct | frozenset(filter(is_address, _reached(self.feeds, numbers)))
+
+    def _may_make_poison(self, op: Op) -> bool:
+        if op.name == "ub.poison" or any(flag in op.attrs for flag in _POISONING_FLAGS):
+            return True
+        if op.name not in rules.SHIFTS:
+            return False
+        amount = self.makers.get(op.operands[1])
+        if amount is None or amount.name != "arith.constant":
+            return True
+        return not all(each in range(self.module.types[op.results[0]].bits) for each in amount.attrs["value"])
+
+    def shadowed(self) -> frozenset[int]:
+        """Those on the way from poison to an `and` or an `or`, and all that a region or a call exchanges for them."""
+        absorbing = [op for op in self.makers.values() if op.name in ("arith.andi", "arith.ori")]
+        upstream = _reached(self.feeds, (value for op in absorbing for value in op.operands))
+        fed = defaultdict(list)
+        for value in upstream:
+            for source in self.feeds.get(value, ()):
+                fed[source].append(value)
+        sources = [value for value in upstream if value in self.makers and self._may_make_poison(self.makers[value])]
+        return _reached(self.links, _reached(fed, sources))
+
+    def _may_reorder(self, value: int) -> bool:
+        return value in self.makers and "allow_reorder" in self.makers[value].attrs
+
+    def _keeps_bag(self, value: int, user: Op) -> Sequence[int] | None:
+        """Where the lanes go on to from this user, in whatever order they came; or None, if it needs their order."""
+        types = self.module.types
+        if user.name == "tt.histogram" or (user.name == "tt.reduce" and len(types[value].shape) == 1):
+            if len(user.operands) == 1:
+                return ()
+            # The front end flattens all the operands of a reduction with no axis, and relies on their staying in step.
+            if all(map(self._may_reorder, user.operands)):
+                shapes = {types[self.makers[operand].operands[0]].shape for operand in user.operands}
+                return () if len(shapes) == 1 else None
+        if user.name == "tt.call":
+            parameters = self.module.functions[user.attrs["callee"]].entry.arguments
+            return [parameter for parameter, given in zip(parameters, user.operands, strict=True) if given == value]
+        if user.name == "tt.reshape" or (rules.is_elementwise(user.name) and set(user.operands) == {value}):
+            return user.results
+        return None
+
+    def unordered(self) -> frozenset[int]:
+        came_from = defaultdict(list)
+        ordered = []
+        reshaped = set(filter(self._may_reorder, self.makers))
+        seen = set(reshaped)
+        pending = list(reshaped)
+        while pending:
+            value = pending.pop()
+            for user in self.users.get(value, ()):
+                onward = self._keeps_bag(value, user)
+                if onward is None:
+                    ordered.append(value)
+                for later in onward or ():
+                    came_from[later].append(value)
+                    if later not in seen:
+                        seen.add(later)
+                        pending.append(later)
+        return frozenset(reshaped) - _reached(came_from, ordered)
 
 
 @functools.lru_cache(maxsize=16)
 def flow_of(module: Module) -> Flow:
-    feeds: defaultdict[int, list[int]] = defaultdict(list)
-    needed, steering, targets = [], [], []
-
-    def link(receivers: Sequence[int], *senders: Sequence[int]) -> None:
-        for each in senders:
-            for receiver, sender in zip(receivers, each, strict=True):
-                feeds[receiver].append(sender)
-
-    for function in module.functions.values():
-        for op in walk(list(function.blocks.values())):
-            ends = [region.ops[-1].operands for region in op.regions]
-            steering += op.operands[: _CONTROL.get(op.name, 0)]
-            for label, passed in op.jumps:
-                link(function.blocks[label].arguments, passed)
-            if op.name == "tt.print" or (op.name == "tt.return" and function.public):
-                needed += op.operands
-            if op.name in rules.LOADS | rules.WRITES:
-                needed += op.operands
-                targets += op.operands[: op.name in rules.WRITES]
-                steering += [each for each in op.operands[1:] if module.types[each].element == "i1"]
-                steering += op.operands[
-                    : len(op.operands) - (op.name in rules.WRITES) if "descriptor" in op.name else 1
-                ]
-            elif op.name == "scf.for":
-                link(op.regions[0].arguments[1:], op.operands[3:], ends[0])
-                link(op.results, op.regions[0].arguments[1:])
-            elif op.name == "scf.while":
-                link(op.regions[0].arguments, op.operands, ends[1])
-                link(op.regions[1].arguments, ends[0][1:])
-                link(op.results, ends[0][1:])
-            elif op.name == "scf.if":
-                link(op.results, *ends)
-            elif op.name == "tt.call":
-                callee = module.functions[op.attrs["callee"]]
-                link(callee.entry.arguments, op.operands)
-                link(op.results, *(b.ops[-1].operands for b in callee.blocks.values() if b.ops[-1].name == "tt.return"))
-            else:
-                for result in op.results:
-                    feeds[result] += [*op.operands, *(each for end in ends for each in end)]
-
-    def reached(seeds: Iterable[int], admit: Callable[[int], bool] = lambda value: True) -> frozenset[int]:
-        found, pending = set(), list(seeds)
-        while pending:
-            if (value := pending.pop()) not in found and admit(value):
-                found.add(value)
-                pending += feeds[value]
-        return frozenset(found)
-
-    pointers = reached(targets, lambda value: module.types[value].kind == "pointer" or module.types[value].window)
-    return Flow(reached(needed + steering), reached(steering), pointers)
+    graph = _Graph(module)
+    live = _reached(graph.feeds, graph.needed + graph.steering)
+    return Flow(live, _reached(graph.feeds, graph.steering), graph.written(), graph.shadowed(), graph.unordered())

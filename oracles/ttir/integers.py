@@ -42,6 +42,7 @@ def _by_zero(p: Bits, a: Any, b: Any) -> Any:
 
 
 def _impossible(p: Bits, a: Any, b: Any) -> Any:
+    """As in LLVM, the minimum has no remainder by -1 either."""
     return (b == 0) | ((b == -1) & (a == -(1 << p.width(a) - 1)))
 
 
@@ -52,6 +53,11 @@ def _rounded(up: bool) -> Rule:
         return p.pick(away, whole + (1 if up else -1), whole)
 
     return divide
+
+
+def _unsigned_ceiling(p: Bits, a: Any, b: Any) -> Any:
+    whole = p.quotient(a, b, False)
+    return p.pick(p.remainder(a, b, False) != 0, whole + 1, whole)
 
 
 def _high_product(p: Bits, a: Any, b: Any) -> Any:
@@ -70,10 +76,11 @@ BINARY = {
     "shrsi": Binary(_plain(operator.rshift), _oversized),
     "shrui": Binary(lambda p, a, b: p.logical_shift(a, b), _oversized, False),
     "divsi": Binary(lambda p, a, b: p.quotient(a, b, True), _impossible),
-    "remsi": Binary(lambda p, a, b: p.remainder(a, b, True), _by_zero),
+    "remsi": Binary(lambda p, a, b: p.remainder(a, b, True), _impossible),
     "divui": Binary(lambda p, a, b: p.quotient(a, b, False), _by_zero, False),
     "remui": Binary(lambda p, a, b: p.remainder(a, b, False), _by_zero, False),
     "ceildivsi": Binary(_rounded(up=True), _impossible),
+    "ceildivui": Binary(_unsigned_ceiling, _by_zero, False),
     "floordivsi": Binary(_rounded(up=False), _impossible),
     "minsi": Binary(lambda p, a, b: p.pick(a < b, a, b)),
     "maxsi": Binary(lambda p, a, b: p.pick(a < b, b, a)),
@@ -96,7 +103,44 @@ PREDICATES: dict[str, Rule] = {
 MAY_OVERFLOW = ("addi", "subi", "muli")
 
 
-def overflows(p: Bits, name: str, a: Any, b: Any) -> Any:
-    """Whether the signed result is not the true one."""
-    rule, bits = BINARY[name].value, 2 * p.width(a)
-    return p.resize(rule(p, a, b), bits, True) != rule(p, p.resize(a, bits, True), p.resize(b, bits, True))
+def _numbers(p: Bits, a: Any, b: Any, width: int, signed: bool) -> tuple[Any, Any]:
+    """An i1 is computed with in eight bits."""
+    return (p.resize(a, 8, signed), p.resize(b, 8, signed)) if width == 1 else (a, b)
+
+
+def value_of(p: Bits, name: str, a: Any, b: Any, width: int) -> Any:
+    rule = BINARY[name]
+    if width > 1 or name in ("andi", "ori", "xori"):
+        return rule.value(p, a, b)
+    return p.resize(rule.value(p, *_numbers(p, a, b, width, rule.signed)), 1, False)
+
+
+def is_impossible(p: Bits, name: str, a: Any, b: Any, width: int) -> Any:
+    """Whether a shift or a division has no result."""
+    rule = BINARY[name]
+    assert rule.undefined is not None
+    if width > 1:
+        return rule.undefined(p, a, b)
+    if rule.undefined is _oversized:
+        return b
+    return ~b | a if rule.signed else ~b  # A true i1 is both -1 and the minimum.
+
+
+def is_inexact(p: Bits, name: str, a: Any, b: Any, width: int) -> Any:
+    """Whether a division or a shift to the right drops anything."""
+    rule = BINARY[name]
+    a, b = _numbers(p, a, b, width, rule.signed)
+    if name.startswith("sh"):
+        return (rule.value(p, a, b) << b) != a
+    return p.remainder(a, b, rule.signed) != 0
+
+
+def overflows(p: Bits, name: str, a: Any, b: Any, width: int | None = None, *, signed: bool = True) -> Any:
+    """Whether the result of +, -, * or << is not the true one."""
+    width = width or p.width(a)
+    result = value_of(p, name, a, b, width)
+    if name == "shli" and width > 1:
+        return (result >> b if signed else p.logical_shift(result, b)) != a
+    wide = max(2 * width, 8)
+    true = BINARY[name].value(p, p.resize(a, wide, signed), p.resize(b, wide, signed))
+    return p.resize(result, wide, signed) != true

@@ -1,32 +1,25 @@
-"""The meaning of TTIR, over any value domain."""
+"""The meaning of TTIR, over any value domain: frames, control flow, and which operation means what."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
-from . import integers, rules
-from .domain import Access, Atomic, Breach, Domain, Loop, Trip, Value, either, union
+from . import accesses, elementwise, poison, rules
+from .attributes import HINTS
+from .branches import graph_of
+from .domain import Arm, Breach, Domain, Loop, Trip, Value, either, union
 from .flow import Flow, flow_of
-from .rules import short
-from .syntax import Block, Function, Module, Op, Type, Unmodelled, Unreadable
+from .moves import crossed, moved, spread, stacked, unstacked
+from .syntax import Block, Function, Module, Op, Type, Unmodelled
 
-_MAX_DEPTH = 48
-_HINTS = ("tt.divisibility", "tt.contiguity", "tt.constancy")
-_EFFECTS = {*rules.LOADS, *rules.WRITES, *rules.FENCES, "scf.for", "scf.if", "scf.while", "tt.call"}
-_EFFECTS |= {"llvm.intr.assume", "tt.assert", "tt.print"}
-_INT64 = Type("i64")
+MAX_DEPTH = 64
 
-# A window is several values: its base, then its extents, strides and offsets.
+_NESTING = {*rules.STRUCTURED, "tt.call"}
+_EFFECTS = {*rules.ACCESSES, *rules.FENCES, *_NESTING, "llvm.intr.assume", "tt.assert", "tt.print"}
+_MAY_BE_MAPPED = {"arith.constant", "ub.poison", "scf.if", "tt.call", *rules.OPAQUE}
+
 Frame = dict[int, list[Value]]
-
-
-def _parts(type_: Type) -> list[Type]:
-    return [Type(f"*{type_.element}"), *[_INT64] * 3 * len(type_.shape)] if type_.window else [type_]
-
-
-def _crossed(results: Sequence[Value], *operands: Value) -> list[Value]:
-    """Results that depend on the operands, but not lane for lane."""
-    reached = union(each.deps | each.mixed for each in operands)
-    return [x._replace(deps=0, mixed=x.deps | x.mixed | reached) if x.deps or reached else x for x in results]
+"""For each value, its parts. For one with a shadow (see `poison.py`), that is under the complement of its number."""
 
 
 class Interpreter:
@@ -37,109 +30,246 @@ class Interpreter:
         self._module = module
         self._flow = flow or flow_of(module)
         self._domain = domain
-        self._bits = domain.bits
         self._depth = 0
         self._path: tuple[int, ...] = ()
         self._calls: tuple[int, ...] = ()  # the block path of the call that is running
+        self._mapped: tuple[int, ...] = ()  # Inside tt.map_elementwise, each scalar stands for a tile of this shape,
+        self._reached: Any = None  # and these are the lanes that have come this way, if not all.
 
     def call(self, function: Function, arguments: list[Value]) -> list[Value]:
-        outer, self._calls = self._calls, self._path
-        results = self._jump(function, {}, "", arguments)
-        self._calls = outer
-        return results
+        """Arguments and results are flat lists of `Type.parts`. The caller checks each `Parameter.divisibility`."""
+        start = Op("tt.func", function.line)
+        passed = [*arguments, *self._clean_shadows(start, function.entry.arguments)]
+        results = self._call(function, passed, is_kernel=True)
+        return results[: sum(len(type_.parts) for type_ in function.results)]
 
-    def _jump(self, function: Function, frame: Frame, label: str, arguments: list[Value]) -> list[Value]:
-        block = function.blocks[label]
-        end = block.ops[-1]
-        self._depth += 1
-        if self._depth > _MAX_DEPTH:
-            raise Unmodelled(end.line, f"a chain of more than {_MAX_DEPTH} calls and branches")
-        values = self._block(block, frame, arguments)
+    # Frames
 
-        def taken(number: int) -> list[Value]:
-            label, passed = end.jumps[number]
-            return self._jump(function, frame, label, _crossed(self._get(end, frame, passed)))
+    def _type(self, name: int) -> Type:
+        type_ = self._module.types[name if name >= 0 else ~name]
+        if name < 0:
+            type_ = rules.BOOL if type_.window else type_.of("i1")
+        return Type(type_.element, self._mapped) if self._mapped else type_
 
-        if end.name == "cf.cond_br":
-            values = self._domain.branch(end, self._decided(end, values[0]), lambda: taken(0), lambda: taken(1))
-        elif end.name == "cf.br":
-            values = taken(0)
-        self._depth -= 1
-        return values
+    def _with_shadows(self, names: Sequence[int]) -> Sequence[int]:
+        """What is handed to a region, a block or a function: the values, then the shadows of those that have one."""
+        shadowed = self._flow.shadowed
+        return [*names, *(~name for name in names if name in shadowed)] if shadowed else names
 
-    def _get(self, op: Op, frame: Frame, values: Sequence[int]) -> list[Value]:
+    def _clean_shadows(self, op: Op, names: Sequence[int]) -> list[Value]:
+        return [poison.clean(self._domain, op, self._type(name)) for name in names if name in self._flow.shadowed]
+
+    def _get(self, op: Op, frame: Frame, names: Sequence[int]) -> list[Value]:
         """Only a value that nothing needs has been left out. One stands in for it, to keep the others' places."""
         found = []
-        for value in values:
-            if value not in frame and value in self._flow.live:
-                raise Unreadable(op.line, "an operand is not defined on every path")
-            found += frame.get(value) or [self._poison(op, each) for each in _parts(self._module.types[value])]
+        for name in names:
+            if name in frame:
+                found += frame[name]
+            elif name < 0:
+                found.append(poison.clean(self._domain, op, self._type(name)))
+            else:
+                found += [self._domain.poison(op, part) for part in self._type(name).parts]
+        if self._mapped:  # A scalar may come from outside the region.
+            found = [x if x.type.shape else crossed([spread(self._domain, x, self._mapped)], x)[0] for x in found]
         return found
+
+    def _passed(self, op: Op, frame: Frame, names: Sequence[int]) -> list[Value]:
+        return self._get(op, frame, self._with_shadows(names))
 
     def _bind(self, frame: Frame, names: Sequence[int], values: Sequence[Value]) -> None:
         at = 0
         for name in names:
-            type_ = self._module.types[name]
-            count = len(_parts(type_)) if type_.window else 1
-            frame[name], at = list(values[at : at + count]), at + count
+            count = len(self._module.types[name].parts) if name >= 0 else 1
+            if at < len(values):  # A domain need not say what a load finds, if nothing needs it.
+                frame[name] = list(values[at : at + count])
+            at += count
 
-    def _block(self, block: Block, frame: Frame, arguments: Sequence[Value]) -> list[Value]:
-        outer, self._path = self._path, self._calls + block.path
-        self._bind(frame, block.arguments, arguments)
-        live = self._flow.live
-        for op in block.ops[:-1]:
-            if op.name in _EFFECTS or not live.isdisjoint(op.results):
-                types = [self._module.types[each] for each in op.results]
-                self._domain.spend(op, types[0].lanes if types else 1)
-                operands = self._get(op, frame, op.operands)
-                results = self._domain.computed(op, operands, self._apply(op, list(operands), types, frame))
-                self._bind(frame, op.results, results)
-                if op.attrs and len(results) == 1 and any(each in op.attrs for each in _HINTS):
-                    self._domain.hinted(op, results[0])
-        self._path = outer
-        self._domain.spend(block.ops[-1], 1)
-        return self._get(block.ops[-1], frame, block.ops[-1].operands)
-
-    def _number(self, op: Op, type_: Type, value: int | float | str) -> Value:
-        return self._domain.constant(op, type_, [value])
-
-    def _poison(self, op: Op, type_: Type) -> Value:
-        return self._domain.poison(op, type_)
-
-    def _decided(self, op: Op, x: Value) -> Value:
-        if x.undefined is not None:
+    def _decided(self, op: Op, frame: Frame, name: int) -> Value:
+        """A condition or a bound."""
+        (x,) = self._get(op, frame, [name])
+        if x.undefined is not None and not self._mapped:
             self._domain.require(op, x.undefined, Breach.CONDITION)
         return x
 
+    # Functions and blocks
+
+    def _call(self, function: Function, arguments: list[Value], *, is_kernel: bool = False) -> list[Value]:
+        frame: Frame = {}
+        self._bind(frame, self._with_shadows(function.entry.arguments), arguments)
+        for name, hints in zip(function.entry.arguments, function.hints, strict=False):
+            if is_kernel and not self._type(name).shape:
+                hints = {hint: claims for hint, claims in hints.items() if hint != "tt.divisibility"}
+            if hints and name in self._flow.live:
+                self._hinted(Op("tt.func", function.line, results=(name,), attrs=hints), frame)
+        outer = self._calls
+        self._calls = self._path
+        results = self._follow(function, frame, "", arguments, None)
+        self._calls = outer
+        return results
+
+    def _follow(
+        self, function: Function, frame: Frame, label: str, passed: list[Value], until: str | None
+    ) -> list[Value]:
+        """Go from block to block. Returns what is passed to the block `until`, or else the function's results."""
+        while label != until:
+            block = function.blocks[label]
+            end = self._block(block, frame, passed)
+            if end.name == "tt.return":
+                return self._passed(end, frame, end.operands)
+            way = 0
+            if end.name == "cf.cond_br":
+                way = self._only_way(end, self._decided(end, frame, end.operands[0]))
+            if way is not None:
+                label, names = end.jumps[way]
+                passed = crossed(self._passed(end, frame, names))
+                continue
+            graph = graph_of(function)
+            if graph.has_loop:
+                raise Unmodelled(end.line, "a branch that may go either way, in a function with a loop of branches")
+            join = graph.joins.get(label)
+            then, otherwise = (
+                functools.partial(self._follow, function, frame, to, crossed(self._passed(end, frame, names)), join)
+                for to, names in end.jumps
+            )
+            self._enter(end)
+            passed = self._branch(end, self._get(end, frame, end.operands)[0], then, otherwise)
+            self._depth -= 1
+            if join is None:
+                break
+            label = join
+        return passed
+
+    def _only_way(self, op: Op, condition: Value) -> int | None:
+        """The successor, if the domain takes just one. That needs no nesting, however long the chain or the loop."""
+        taken = []
+
+        def take(way: int) -> list[Value]:
+            taken.append(way)
+            return []
+
+        if not self._mapped:
+            self._domain.branch(op, condition, lambda: take(0), lambda: take(1))
+        return taken[0] if len(taken) == 1 else None
+
+    def _branch(self, op: Op, condition: Value, then: Arm, otherwise: Arm) -> list[Value]:
+        if not self._mapped:
+            return crossed(self._domain.branch(op, condition, then, otherwise), condition)
+        outer = self._reached
+        arms = []
+        for arm, lanes in ((then, condition.data), (otherwise, ~condition.data)):
+            self._reached = lanes if outer is None else outer & lanes
+            arms.append(arm())
+        self._reached = outer
+        chosen = [self._domain.select(op, condition, a, b) for a, b in zip(*arms, strict=True)]
+        return crossed(chosen, condition, *arms[0], *arms[1])
+
+    def _enter(self, op: Op) -> None:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise Unmodelled(op.line, f"a nest of more than {MAX_DEPTH} calls, regions and branches")
+
+    def _block(self, block: Block, frame: Frame, passed: Sequence[Value]) -> Op:
+        """Run all but the last operation, which is returned."""
+        end = block.ops[-1]
+        outer = self._path
+        self._path = self._calls + block.path
+        self._enter(end)
+        self._bind(frame, self._with_shadows(block.arguments), passed)
+        live = self._flow.live
+        for op in block.ops[:-1]:
+            if op.name in _EFFECTS or not live.isdisjoint(op.results):
+                self._step(op, frame)
+        self._depth -= 1
+        self._path = outer
+        self._domain.spend(end, 1)
+        return end
+
+    def _region(self, block: Block, frame: Frame, passed: Sequence[Value]) -> list[Value]:
+        end = self._block(block, frame, passed)
+        return self._passed(end, frame, end.operands)
+
+    def _on_scalars(self, op: Op, frame: Frame, arguments: Sequence[Value]) -> list[Value]:
+        """The region of a reduction, a scan or a map."""
+        body = op.regions[0]
+        end = self._block(body, frame, [*arguments, *self._clean_shadows(op, body.arguments)])
+        return self._get(end, frame, end.operands)
+
+    # Operations
+
+    def _step(self, op: Op, frame: Frame) -> None:
+        domain = self._domain
+        types = [self._type(name) for name in op.results]
+        if self._mapped:
+            self._check_mapped(op)
+        domain.spend(op, types[0].lanes if types else 1)
+        xs = self._get(op, frame, op.operands)
+        if op.name in _NESTING:
+            passed = self._nested(op, frame)
+            count = sum(len(type_.parts) for type_ in types)
+            results = [*domain.computed(op, xs, passed[:count]), *passed[count:]]
+            self._bind(frame, self._with_shadows(op.results), results)
+        else:
+            results = self._apply(op, xs, types, frame)
+            if self._flow.shadowed and results:
+                results = self._follow_poison(op, frame, xs, results)
+            self._bind(frame, op.results, domain.computed(op, xs, results))
+        if op.attrs and any(hint in op.attrs for hint in HINTS) and op.results[0] in frame:
+            self._hinted(op, frame)
+
+    def _hinted(self, op: Op, frame: Frame) -> None:
+        if self._mapped:
+            raise Unmodelled(op.line, "a hint inside tt.map_elementwise")
+        self._domain.hinted(op, frame[op.results[0]][0])
+
+    def _check_mapped(self, op: Op) -> None:
+        on_scalars = not any(self._module.types[name].shape for name in (*op.operands, *op.results))
+        if not on_scalars or not (rules.is_elementwise(op.name) or op.name in _MAY_BE_MAPPED):
+            raise Unmodelled(op.line, f"{op.name} inside tt.map_elementwise")
+
+    def _follow_poison(self, op: Op, frame: Frame, xs: list[Value], results: list[Value]) -> list[Value]:
+        """Give the results their shadows, and keep an `and` or an `or` from absorbing poison."""
+        shadowed = self._flow.shadowed
+        if any(self._type(name).window for name in (*op.operands, *op.results)):
+            return results
+        shadows = [self._get(op, frame, [~name])[0] if name in shadowed else None for name in op.operands]
+        if op.name in ("arith.andi", "arith.ori"):
+            lanes = either(*map(poison.lanes_of, xs, shadows))
+            results = [poison.undefined_at(self._domain, op, results[0], lanes)]
+        if not shadowed.isdisjoint(op.results):
+            made = poison.shadows_of(self._domain, op, xs, shadows, results)
+            self._bind(frame, [~name for name in op.results], made)
+        return results
+
     def _apply(self, op: Op, xs: list[Value], types: list[Type], frame: Frame) -> list[Value]:
-        domain, name = self._domain, op.name
+        domain = self._domain
+        name = op.name
         if rules.is_elementwise(name) or name in rules.OPAQUE:
-            deps, mixed = union(each.deps for each in xs), union(each.mixed for each in xs)
-            if name == "arith.select":
-                mixed |= deps & ~(deps := xs[0].deps | xs[1].deps & xs[2].deps)
-            results = self._elementwise(op, xs, types)
-            return [each._replace(deps=deps, mixed=mixed) for each in results] if deps or mixed else results
+            return self._lane_by_lane(op, xs, types)
         if name in rules.MOVES:
-            return _crossed(self._moved(op, xs, types[0]), *xs)
-        if name in rules.LOADS or name in rules.WRITES:
-            return self._windowed(op, xs) if self._module.types[op.operands[0]].window else self._access(op, xs)
+            results = moved(domain, op, xs, types[0].shape)
+            if "allow_reorder" in op.attrs and types[0].lanes > 1 and op.results[0] not in self._flow.unordered:
+                results = [domain.reordered(op, results[0])]
+            return crossed(results, *xs)
+        if name in rules.ACCESSES:
+            return self._access(op, xs, types)
+        if name in rules.COLLECTIVES:
+            results = domain.collective(op, xs, types, lambda a, b: self._on_scalars(op, frame, a + b))
+            return [x._replace(deps=xs[2].deps if name == "tt.dot" else 0) for x in crossed(results, *xs)]
         match name:
             case "arith.constant":
                 return [domain.constant(op, types[0], op.attrs["value"])]
             case "ub.poison":
-                return [self._poison(op, each) for each in _parts(types[0])]
+                return [domain.poison(op, part) for part in types[0].parts]
             case "tt.make_range":
                 return [Value(types[0], domain.arange(op.attrs["start"], types[0].lanes))]
             case "tt.get_program_id" | "tt.get_num_programs":
                 return [Value(types[0], domain.position("xyz".index(op.words[0]), count=name != "tt.get_program_id"))]
             case "tt.make_tensor_ptr" | "tt.make_tensor_descriptor":
-                zeros = [self._number(op, _INT64, 0)] * len(types[0].shape) * (name != "tt.make_tensor_ptr")
-                return [xs[0], *map(self._wide, xs[1:]), *zeros]
+                return accesses.made_window(domain, op, xs)
             case "tt.advance":
-                return self._advanced(xs, len(types[0].shape))
-            case "tt.dot" | "tt.histogram" | "tt.reduce" | "tt.scan":
-                results = domain.collective(op, xs, types, lambda a, b: self._block(op.regions[0], frame, a + b))
-                return [x._replace(deps=xs[2].deps if name == "tt.dot" else 0) for x in _crossed(results, *xs)]
+                return accesses.advanced(domain, xs, len(types[0].shape))
+            case "tt.map_elementwise":
+                return self._map(op, xs, frame)
             case "llvm.intr.assume":
                 domain.claimed(op, xs[0], Breach.ASSUMPTION, Breach.OPEN_ASSUMPTION)
             case "tt.assert":
@@ -148,168 +278,87 @@ class Interpreter:
                 domain.printed(op, xs)
             case "gpu.barrier" | "ttg.barrier":
                 domain.fence(op, self._path, union(rules.SPACES[word] for word in op.words or ["all"]))
-            case "tt.call":
-                return self.call(self._module.functions[op.attrs["callee"]], xs)
-            case "scf.if":
-                then, otherwise = (lambda arm=arm: self._block(arm, frame, []) for arm in op.regions)
-                return _crossed(domain.branch(op, self._decided(op, xs[0]), then, otherwise), xs[0])
-            case "scf.for" | "scf.while":
-                return _crossed(self._loop(op, xs, frame))
+            case _:
+                raise Unmodelled(op.line, name)
         return []
 
-    def _loop(self, op: Op, xs: list[Value], frame: Frame) -> list[Value]:
-        def trip(counter: Value | None, carried: list[Value]) -> Trip:
-            if counter:
-                return Trip(self._block(op.regions[0], frame, [counter, *_crossed(carried)]))
-            goes_on, *passed = self._block(op.regions[0], frame, _crossed(carried))
-
-            def body() -> list[Value]:
-                return self._block(op.regions[1], frame, _crossed(passed))
-
-            return Trip(self._domain.branch(op, self._decided(op, goes_on), body, lambda: carried), goes_on, passed)
-
-        bounds = [self._decided(op, each) for each in xs[: 3 * (op.name == "scf.for")]]
-        if bounds:
-            start, end, step = (each.data for each in bounds)
-            self._domain.require(op, step <= 0, Breach.STEP)
-            last = end - 1 - self._bits.remainder(end - 1 - start, step, False)
-            self._domain.require(op, (start < end) & (last + step < last), Breach.COUNTER)
-        return self._domain.loop(Loop(op, self._path, bounds, xs[len(bounds) :], trip))
-
-    def _elementwise(self, op: Op, xs: list[Value], types: list[Type]) -> list[Value]:
-        name, x, type_, bits = short(op.name), xs[0] if xs else None, types[0], self._bits
-        if x is None or op.name in rules.OPAQUE:
-            return self._domain.floating(op, name, xs, types)
-        if name in integers.BINARY:
-            return [self._binary(op, name, *xs)]
-        match name:
-            case "cmpi":
-                a, b = (bits.resize(each.data, 8, True) if x.type.bits == 1 else each.data for each in xs)
-                return [
-                    Value(type_, integers.PREDICATES[op.words[0]](bits, a, b), either(x.undefined, xs[1].undefined))
-                ]
-            case "absi":
-                return [x if x.type.bits == 1 else Value(type_, bits.pick(x.data < 0, -x.data, x.data), x.undefined)]
-            case "extsi" | "extui" | "trunci":
-                return [Value(type_, bits.resize(x.data, type_.bits, name == "extsi"), x.undefined)]
-            case "select":
-                condition = x if x.type.shape == type_.shape else self._spread(x, type_.shape)
-                return [self._domain.select(op, condition, xs[1], xs[2])]
-            case "addptr":
-                return [self._offset(x, xs[1])]
-            case "bitcast" if x.type.kind == type_.kind != "float":
-                return [x._replace(type=type_)]
-            case "ptr_to_int":
-                self._domain.note(op, "an address is used as a number")
-        return self._domain.floating(op, name, xs, types)
-
-    def _binary(self, op: Op, name: str, x: Value, y: Value) -> Value:
-        rule, bits, a, b = integers.BINARY[name], self._bits, x.data, y.data
-        undefined, flag = either(x.undefined, y.undefined), x.type.bits == 1
-        if undefined is not None and name in ("andi", "ori"):  # A known 0 decides an `and`, and all ones an `or`.
-            for each in (x, y):
-                yielding = (each.data if name == "andi" else ~each.data) if flag else each.data != -(name == "ori")
-                undefined = undefined & either(yielding, each.undefined)
-        if widen := flag and name not in ("andi", "ori", "xori"):
-            a, b = bits.resize(a, 8, rule.signed), bits.resize(b, 8, rule.signed)
-        if rule.undefined:
-            undefined = either(undefined, broken := rule.undefined(bits, a, b))
-            if "div" in name or "rem" in name:
-                self._domain.require(
-                    op, broken if y.undefined is None else broken & ~y.undefined, Breach.DIVISION, fatal=False
-                )
-        if self._domain.strict and name in integers.MAY_OVERFLOW and op.results[0] in self._flow.indices:
-            undefined = either(undefined, integers.overflows(bits, name, a, b))
-        if self._domain.watches_wraps and name in integers.MAY_OVERFLOW and op.results[0] in self._flow.indices:
-            self._domain.wrapped(op, integers.overflows(bits, name, a, b), x, y)
-        data = rule.value(bits, a, b)
-        return Value(x.type, bits.resize(data, 1, False) if widen else data, undefined)
-
-    def _wide(self, x: Value) -> Value:
-        return x._replace(type=x.type.of("i64"), data=self._bits.resize(x.data, 64, True))
-
-    def _offset(self, pointer: Value, elements: Value) -> Value:
-        data = pointer.data + self._wide(elements).data * pointer.type.pointee.bytes
-        return pointer._replace(data=data, undefined=either(pointer.undefined, elements.undefined))
-
-    def _spread(self, x: Value, shape: tuple[int, ...], axis: int = 0) -> Value:
-        """A scalar or a vector, along every other axis."""
-        lying = tuple(x.type.lanes if each == axis else 1 for each in range(len(shape)))
-        return self._domain.broadcast(self._domain.reshape(x, lying), shape)
-
-    def _moved(self, op: Op, xs: list[Value], type_: Type) -> list[Value]:
-        domain, x, shape = self._domain, xs[0], type_.shape
-        match short(op.name):
-            case "splat":
-                return [self._spread(x, shape)]
-            case "broadcast":
-                return [domain.broadcast(x, shape)]
-            case "trans":
-                return [domain.transpose(x, [int(each) for each in op.attrs["order"]])]
-            case "join":
-                a, b = (domain.broadcast(domain.reshape(each, (*shape[:-1], 1)), shape) for each in xs)
-                first = Value(Type("i1", (2,)), domain.arange(0, 2) == 0)
-                return [domain.select(op, self._spread(first, shape, len(shape) - 1), a, b)]
-            case "split":
-                halves = (self._number(op, Type("i32", (*shape, 1)), half) for half in (0, 1))
-                return [domain.reshape(domain.gather(x, each, len(shape)), shape) for each in halves]
-            case "gather":
-                at, axis = self._wide(xs[1]), op.attrs["axis"]
-                outside = either(at.undefined, (at.data < 0) | (at.data >= x.type.shape[axis]))
-                found = domain.gather(x, at, axis)
-                return [domain.select(op, Value(type_.of("i1"), outside, outside), found, found)]
-        if "allow_reorder" in op.words or op.attrs.get("allow_reorder"):
-            return [domain.reordered(op, domain.reshape(x, shape))]
-        return [domain.reshape(x, shape)]
-
-    def _advanced(self, xs: list[Value], rank: int) -> list[Value]:
-        """A window, then one step for each axis."""
-        moved = [
-            a._replace(data=a.data + self._wide(b).data, undefined=either(a.undefined, b.undefined))
-            for a, b in zip(xs[-2 * rank : -rank], xs[-rank:], strict=True)
-        ]
-        return [*xs[: -2 * rank], *moved]
-
-    def _windowed(self, op: Op, xs: list[Value]) -> list[Value]:
-        """An access through a block pointer or a descriptor, as one through a tensor of pointers."""
-        window, stores = self._module.types[op.operands[0]], op.name in rules.WRITES
-        shape, rank, stored = window.shape, len(window.shape), [xs.pop()] if stores else []
-        checked, padded = op.attrs.get("boundaryCheck", ()), op.attrs.get("padding") == 1
-        if "descriptor" in op.name:
-            xs, checked, padded = self._advanced(xs, rank), range(rank), True
-        pointer, mask = self._spread(xs[0], shape), self._number(op, Type("i1", shape), 1)
-        for axis, length in enumerate(shape):
-            extent, stride, start = (self._spread(each, shape) for each in xs[1 + axis :: rank])
-            lanes = self._wide(Value(Type("i32", (length,)), self._domain.arange(0, length)))
-            at, unknown = start.data + self._spread(lanes, shape, axis).data, either(start.undefined, extent.undefined)
-            pointer = self._offset(pointer, Value(start.type, at * stride.data, either(unknown, stride.undefined)))
-            if axis in checked:
-                mask = Value(mask.type, mask.data & (at >= 0) & (at < extent.data), either(mask.undefined, unknown))
-        (pointer,) = _crossed([pointer], *xs)
-        filler = [self._number(op, pointer.type.pointee, 0)] if padded and not stores else []
-        return self._access(op, [pointer, *stored, mask, *filler])
-
-    def _access(self, op: Op, xs: list[Value]) -> list[Value]:
-        rest: list[Any] = [*xs[1:], None, None]
-        access = Access(op, self._domain.accesses, self._path, xs[0], None)
-        if op.name in rules.LOADS:
-            access = access._replace(mask=rest[0])
-        elif op.name == "tt.atomic_cas":
-            access = access._replace(compare=rest[0], value=rest[1], atomic=Atomic("cas", *op.words[:2]))
+    def _lane_by_lane(self, op: Op, xs: list[Value], types: list[Type]) -> list[Value]:
+        domain = self._domain
+        deps = union(x.deps for x in xs)
+        mixed = union(x.mixed for x in xs)
+        if types[0].window:  # a select
+            count = len(types[0].parts)
+            pairs = zip(xs[1 : 1 + count], xs[1 + count :], strict=True)
+            return crossed([domain.select(op, xs[0], a, b) for a, b in pairs], *xs)
+        if op.name == "arith.select":  # It depends lane for lane only on what reaches it whichever way it goes.
+            certain = xs[0].deps | xs[1].deps & xs[2].deps
+            mixed |= deps & ~certain
+            deps = certain
+        if op.name in rules.OPAQUE:
+            results = domain.floating(op, rules.short(op.name), xs, types)
         else:
-            atomic = Atomic(*op.words[:3]) if op.name == "tt.atomic_rmw" else None
-            access = access._replace(value=rest[0], mask=rest[1], atomic=atomic)
-        self._domain.accesses += 1
-        mask, unknown = access.mask, access.pointer.undefined
-        if mask and mask.undefined is not None:
-            # A float's atomic maximum is masked by its sign, which rounding may leave open.
-            self._domain.require(op, mask.undefined, Breach.MASK, fatal=access.atomic is None)
-        if unknown is not None:
-            self._domain.require(op, unknown & mask.data if mask else unknown, Breach.ADDRESS)
-        found = self._domain.access(access)
-        if found is None:
-            return []
-        if mask:
-            other = rest[1] if access.kind == "load" and rest[1] else self._domain.masked_off(access, found.type)
-            found = self._domain.select(op, mask, found, other)
-        return [_crossed([found], *xs)[0]._replace(deps=1 << access.number)]
+            is_index = op.results[0] in self._flow.indices
+            results = [elementwise.computed(domain, op, xs, types[0], is_index=is_index, reached=self._reached)]
+        return [x._replace(deps=deps, mixed=mixed) for x in results] if deps or mixed else results
+
+    def _access(self, op: Op, xs: list[Value], types: list[Type]) -> list[Value]:
+        window = self._type(op.operands[0])
+        if window.descriptor:
+            tile = types[0] if types else self._type(op.operands[-1])
+            return accesses.through_descriptor(self._domain, op, self._path, window, xs, tile)
+        if window.window:
+            return accesses.through_block_pointer(self._domain, op, self._path, window, xs)
+        return accesses.through_pointers(self._domain, op, self._path, xs)
+
+    def _map(self, op: Op, xs: list[Value], frame: Frame) -> list[Value]:
+        """All lanes go through the region at once, and through both arms of each branch."""
+        domain = self._domain
+        pack = op.attrs["pack"]
+        if pack > 1:
+            domain.note(op, "which lanes are packed together is the compiler's choice")
+        self._mapped = (xs[0].type.lanes // pack,)
+        slots = [slot for x in xs for slot in unstacked(domain, op, domain.reshape(x, (*self._mapped, pack)))]
+        found = self._on_scalars(op, frame, slots)
+        self._mapped = ()
+        packs = [stacked(domain, op, found[at : at + pack]) for at in range(0, len(found), pack)]
+        return crossed([domain.reshape(x, xs[0].type.shape) for x in packs], *xs, *found)
+
+    def _nested(self, op: Op, frame: Frame) -> list[Value]:
+        """The results, then their shadows."""
+        if op.name == "tt.call":
+            return self._call(self._module.functions[op.attrs["callee"]], self._passed(op, frame, op.operands))
+        if op.name == "scf.if":
+            then, otherwise = (functools.partial(self._region, arm, frame, []) for arm in op.regions)
+            return self._branch(op, self._decided(op, frame, op.operands[0]), then, otherwise)
+        return crossed(self._domain.loop(self._for(op, frame) if op.name == "scf.for" else self._while(op, frame)))
+
+    def _for(self, op: Op, frame: Frame) -> Loop:
+        domain = self._domain
+        bits = domain.bits
+        bounds = [self._decided(op, frame, name) for name in op.operands[:3]]
+        counter_type = bounds[0].type
+        if "unsigned" in op.attrs:  # A domain counts in signed numbers.
+            bounds = [x._replace(type=rules.INT64, data=bits.resize(x.data, 64, False)) for x in bounds]
+        start, end, step = (x.data for x in bounds)
+        domain.require(op, step <= 0, Breach.STEP)
+        last = end - 1 - bits.remainder(end - 1 - start, step, False)
+        wraps = last + step >= 1 << counter_type.bits if "unsigned" in op.attrs else last + step < last
+        domain.require(op, (start < end) & wraps, Breach.COUNTER)
+
+        def trip(counter: Value | None, carried: list[Value]) -> Trip:
+            assert counter is not None
+            if "unsigned" in op.attrs:
+                counter = counter._replace(type=counter_type, data=bits.resize(counter.data, counter_type.bits, False))
+            return Trip(self._region(op.regions[0], frame, [counter, *crossed(carried)]))
+
+        return Loop(op, self._path, bounds, self._passed(op, frame, op.operands[3:]), trip)
+
+    def _while(self, op: Op, frame: Frame) -> Loop:
+        def trip(_: Value | None, carried: list[Value]) -> Trip:
+            end = self._block(op.regions[0], frame, crossed(carried))
+            goes_on = self._decided(op, frame, end.operands[0])
+            passed = self._passed(end, frame, end.operands[1:])
+            body = functools.partial(self._region, op.regions[1], frame, crossed(passed))
+            return Trip(self._domain.branch(op, goes_on, body, lambda: carried), goes_on, passed)
+
+        return Loop(op, self._path, [], self._passed(op, frame, op.operands), trip)

@@ -3,31 +3,69 @@
 from collections.abc import Sequence
 from typing import Any
 
-from . import intervals
-from .integers import BINARY, PREDICATES
+from .integers import BINARY
 from .syntax import Op, Type, Unmodelled, Unreadable
 
+# The order of each of these is that of its numbers in the generic form.
 ATOMIC_OPERATIONS = ("and", "or", "xor", "add", "fadd", "max", "min", "umax", "umin", "exch")
 SEMANTICS = ("relaxed", "acquire", "release", "acq_rel")
+INTEGER_PREDICATES = ("eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge")
+FLOAT_PREDICATES = ("oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge", "ult", "ule", "une", "uno")
+
 SCOPES = ("cta", "gpu", "sys")  # narrowest first
 SPACES = {"none": 0, "local": 1, "global_read": 2, "global_write": 4, "tensor_read": 8, "tensor_write": 16, "all": 31}
+BOOL = Type("i1")
+INT32 = Type("i32")
+INT64 = Type("i64")
+
+
+def _names(dialect: str, names: str) -> frozenset[str]:
+    return frozenset(f"{dialect}.{name}" for name in names.split())
+
 
 FENCES = frozenset({"gpu.barrier", "ttg.barrier"})
-LOADS = frozenset({"tt.load", "tt.descriptor_load"})
-WRITES = frozenset({"tt.store", "tt.descriptor_store", "tt.atomic_rmw", "tt.atomic_cas"})
-ENDINGS = frozenset(
-    {"tt.return", "scf.yield", "scf.condition", "tt.reduce.return", "tt.scan.return", "cf.br", "cf.cond_br"}
+LOADS = _names("tt", "load atomic_load descriptor_load descriptor_gather")
+WRITES = _names("tt", "store atomic_store atomic_rmw atomic_cas descriptor_store descriptor_scatter descriptor_reduce")
+ACCESSES = LOADS | WRITES
+MOVES = _names("tt", "splat unsplat reshape expand_dims broadcast trans join split gather")
+OPAQUE = _names("tt", "extern_elementwise elementwise_inline_asm")
+COLLECTIVES = _names("tt", "dot histogram reduce scan")
+STRUCTURED = _names("scf", "for if while")
+ENDINGS = (
+    _names("tt", "return reduce.return scan.return map_elementwise.return")
+    | _names("scf", "yield condition")
+    | _names("cf", "br cond_br")
 )
+DEFINED = _names("tt", "cat atomic_poll dot_scaled")
+"""The reader replaces these with their definitions, in `definitions.py`."""
+
+INTEGER_ARITIES = {f"arith.{name}": 2 for name in BINARY if name != "mulhiui"} | {"tt.mulhiui": 2, "math.absi": 1}
+DIVISIONS = _names("arith", "divsi divui remsi remui ceildivsi ceildivui floordivsi")
+SHIFTS = _names("arith", "shli shrsi shrui")
+FLOAT_ARITIES = {
+    **dict.fromkeys(_names("math", "absf exp exp2 expm1 log log2 log1p sqrt rsqrt tanh erf sin cos"), 1),
+    **dict.fromkeys(_names("math", "floor ceil trunc") | {"arith.negf", "tt.precise_sqrt"}, 1),
+    **dict.fromkeys(_names("arith", "addf subf mulf divf remf maxnumf maximumf minnumf minimumf"), 2),
+    **dict.fromkeys(_names("tt", "precise_divf approx_divf"), 2),
+    **dict.fromkeys(("math.fma", "tt.clampf"), 3),
+}
 # The kinds of element that each takes and gives.
 CASTS = {
-    **dict.fromkeys(("extsi", "extui", "trunci"), ("integer", "integer")),
-    **dict.fromkeys(("extf", "truncf", "fp_to_fp"), ("float", "float")),
-    **dict.fromkeys(("sitofp", "uitofp"), ("integer", "float")),
-    **dict.fromkeys(("fptosi", "fptoui"), ("float", "integer")),
-    "ptr_to_int": ("pointer", "integer"),
-    "int_to_ptr": ("integer", "pointer"),
+    **dict.fromkeys(_names("arith", "extsi extui trunci"), ("integer", "integer")),
+    **dict.fromkeys(("arith.extf", "arith.truncf", "tt.fp_to_fp"), ("float", "float")),
+    **dict.fromkeys(_names("arith", "sitofp uitofp"), ("integer", "float")),
+    **dict.fromkeys(_names("arith", "fptosi fptoui"), ("float", "integer")),
+    "tt.ptr_to_int": ("pointer", "integer"),
+    "tt.int_to_ptr": ("integer", "pointer"),
 }
-BOOL, INT32 = Type("i1"), Type("i32")
+_BITCASTS = ("arith.bitcast", "tt.bitcast")
+_ELEMENTWISE = {*INTEGER_ARITIES, *FLOAT_ARITIES, *CASTS, *_BITCASTS, *_names("arith", "cmpi cmpf select"), "tt.addptr"}
+_OTHERS = {
+    *("arith.constant", "ub.poison", "llvm.intr.assume"),
+    *_names("tt", "make_range get_program_id get_num_programs make_tensor_ptr advance make_tensor_descriptor"),
+    *_names("tt", "call assert print map_elementwise"),
+    *FENCES | ACCESSES | MOVES | OPAQUE | COLLECTIVES | STRUCTURED | ENDINGS | DEFINED,
+}
 
 
 def short(name: str) -> str:
@@ -35,198 +73,260 @@ def short(name: str) -> str:
     return name.partition(".")[2]
 
 
+def is_elementwise(name: str) -> bool:
+    return name in _ELEMENTWISE
+
+
+def is_known(name: str) -> bool:
+    return name in _OTHERS or name in _ELEMENTWISE
+
+
+Types = Sequence[Type]
+
+
 def _axis(op: Op, rank: int) -> int:
     axis = op.attrs.get("axis")
-    if type(axis) is not int or not 0 <= axis < rank:
+    if axis is None or not 0 <= axis < rank:
         raise Unreadable(op.line, f"{op.name} needs an axis below {rank}")
     return axis
 
 
-def _among(op: Op, *vocabularies: Sequence[str]) -> bool:
-    for position, vocabulary in enumerate(vocabularies):
-        if position >= len(op.words) or op.words[position] not in vocabulary:
-            raise Unreadable(op.line, f"{op.name} needs one of {', '.join(vocabulary)}")
-    return True
-
-
 def _fits(value: Any, type_: Type) -> bool:
     if isinstance(value, str):
-        return (
-            value.startswith("0x")
-            and 2 < len(value) <= 2 + 2 * type_.bytes
-            and not value[2:].strip("0123456789abcdefABCDEF")
-        )
-    return isinstance(value, int) or (type_.kind == "float" and isinstance(value, float))
+        return int(value, 16) < 1 << type_.bits
+    if isinstance(value, bool):
+        return type_.bits == 1
+    if type_.kind == "float":
+        return True
+    return isinstance(value, int) and -(1 << type_.bits - 1) <= value < 1 << type_.bits
 
 
-def _indices(types: Sequence[Type], count: int) -> bool:
-    return len(types) == count and all(each in (INT32, Type("i64")) for each in types)
+def _are_indices(types: Types, count: int) -> bool:
+    return len(types) == count and all(type_ in (INT32, INT64) for type_ in types)
 
 
-def _elementwise(op: Op, given: Sequence[Type], stated: Sequence[Type]) -> list[Type] | None:
-    name, first, last = short(op.name), given[0], stated[-1]
-    alike = all(each == first for each in given) and stated[0] == first
-    if name in BINARY or name == "absi":
-        return [first] if alike and first.kind == "integer" and len(given) == 1 + (name in BINARY) else None
-    if name in intervals.ARITIES:
-        return [first] if alike and first.kind == "float" and len(given) == intervals.ARITIES[name] else None
-    if name in ("cmpi", "cmpf"):
-        kind, predicates = ("integer", PREDICATES) if name == "cmpi" else ("float", intervals.PREDICATES)
-        return (
-            [first.of("i1")] if alike and len(given) == 2 and first.kind == kind and _among(op, [*predicates]) else None
-        )
-    if name in CASTS or name == "bitcast":
-        same_bits = first.bits == last.bits and (first.kind == "pointer") == (last.kind == "pointer")
-        fits = (first.kind, last.kind) == CASTS[name] if name in CASTS else same_bits
-        return [last] if fits and alike and len(given) == 1 and first.shape == last.shape else None
+def _is_cast(name: str, source: Type, result: Type) -> bool:
+    if name in _BITCASTS:
+        return source.bits == result.bits and (source.kind == "pointer") == (result.kind == "pointer")
+    if (source.kind, result.kind) != CASTS[name]:
+        return False
+    if short(name).startswith("ext"):
+        return source.bits < result.bits
+    if short(name).startswith("trunc"):
+        return source.bits > result.bits
+    return "pointer" not in CASTS[name] or source.bits == result.bits
+
+
+def _elementwise(op: Op, given: Types, last: Type) -> Types | None:
     match op.name, given:
-        case "arith.select", [condition, a, b] if a == b == last and condition in (BOOL, a.of("i1")):
+        case name, [a, *_] if name in INTEGER_ARITIES and a.kind == "integer":
+            return [a] if given == [a] * INTEGER_ARITIES[name] else None
+        case name, [a, *_] if name in FLOAT_ARITIES and a.kind == "float":
+            return [a] if given == [a] * FLOAT_ARITIES[name] else None
+        case "arith.cmpi", [a, b] if a == b and a.kind == "integer":
+            return [a.of("i1")]
+        case "arith.cmpf", [a, b] if a == b and a.kind == "float":
+            if op.words[0] not in FLOAT_PREDICATES:
+                raise Unmodelled(op.line, f"the predicate `{op.words[0]}`")
+            return [a.of("i1")]
+        case name, [a] if name in CASTS or name in _BITCASTS:
+            return [last] if a.shape == last.shape and _is_cast(name, a, last) else None
+        case "arith.select", [condition, a, b] if a == b and condition in (BOOL, a.of("i1")):
             return [a]
         case "tt.addptr", [pointer, offset] if (pointer.kind, offset.kind) == ("pointer", "integer"):
             return [pointer] if pointer.shape == offset.shape else None
     return None
 
 
-def _moved(op: Op, given: Sequence[Type], result: Type) -> list[Type] | None:
+def _moved(op: Op, given: Types, result: Type) -> Types | None:
     """The operations that move lanes about."""
-    x, shape = given[0], given[0].shape
+    x = given[0]
+    shape = x.shape
     match short(op.name), given:
         case "splat", [_]:
             fits = not shape
-        case "reshape" | "unsplat", [_]:
+        case "unsplat", [_]:
+            return [Type(x.element)] if x.lanes == 1 else None
+        case "reshape", [_]:
             fits = x.lanes == result.lanes
         case "expand_dims", [_]:
             axis = _axis(op, len(shape) + 1)
             fits = result.shape == (*shape[:axis], 1, *shape[axis:])
-        case "broadcast", [_]:
-            fits = len(shape) == len(result.shape) and all(
-                a in (1, b) for a, b in zip(shape, result.shape, strict=True)
-            )
-        case "trans", [_]:
-            order = op.attrs.get("order")
-            fits = isinstance(order, tuple) and len(order) == len(shape) and set(order) == set(range(len(shape)))
-            fits = fits and result.shape == tuple(shape[int(each)] for each in op.attrs["order"])
+        case "broadcast", [_] if len(shape) == len(result.shape):
+            fits = all(a in (1, b) for a, b in zip(shape, result.shape, strict=True))
+        case "trans", [_] if "order" in op.attrs and sorted(op.attrs["order"]) == list(range(len(shape))):
+            fits = result.shape == tuple(shape[axis] for axis in op.attrs["order"])
         case "join", [_, y]:
             fits = x == y and result.shape == (*shape, 2)
+        case "cat", [_, y]:
+            fits = x == y and len(shape) == 1 and result.shape == (2 * shape[0],)
         case "split", [_]:
-            return [result] * 2 if x == Type(result.element, (*result.shape, 2)) else None
-        case "gather", [_, at]:
+            return [result, result] if x == Type(result.element, (*result.shape, 2)) else None
+        case "gather", [_, at] if at.kind == "integer" and result.shape == at.shape and len(shape) == len(at.shape):
             axis = _axis(op, len(shape))
-            fits = at.kind == "integer" and result.shape == at.shape and len(shape) == len(at.shape)
-            fits = fits and all(a == b for i, (a, b) in enumerate(zip(shape, at.shape, strict=True)) if i != axis)
+            fits = all(a == b for i, (a, b) in enumerate(zip(shape, at.shape, strict=True)) if i != axis)
         case _:
             fits = False
     return [result] if fits and x.element == result.element else None
 
 
-def _on_window(op: Op, given: Sequence[Type]) -> list[Type] | None:
-    window, rank, rest = given[0], len(given[0].shape), given[1:]
+def _on_block_pointer(op: Op, window: Type, rest: Types) -> Types | None:
+    rank = len(window.shape)
     tile = Type(window.element, window.shape)
-    checked = op.attrs.get("boundaryCheck", ())
-    if not isinstance(checked, tuple) or not set(checked) <= set(range(rank)):
+    if not set(op.attrs.get("boundaryCheck", ())) <= set(range(rank)):
         return None
-    count = rank * op.name.startswith(("tt.descriptor", "tt.advance"))
-    if not _indices(rest[:count], count) or list(rest[count:]) != [tile] * (op.name in WRITES):
+    if op.attrs.get("padding") == "nan" and tile.kind != "float":
         return None
-    return [window] if op.name == "tt.advance" else [tile] * (op.name in LOADS)
-
-
-def _access(op: Op, given: Sequence[Type]) -> list[Type] | None:
-    if given[0].kind != "pointer":
-        return None
-    value, mask, rest = given[0].pointee, given[0].of("i1"), list(given[1:])
     match op.name:
-        case "tt.load" if rest == [mask, value][: len(rest)]:
+        case "tt.advance" if _are_indices(rest, rank):
+            return [window]
+        case "tt.load" if not rest:
+            return [tile]
+        case "tt.store" if rest == [tile]:
+            return []
+    return None
+
+
+def _without_ones(shape: tuple[int, ...]) -> list[int]:
+    return [length for length in shape if length != 1]
+
+
+def reduction_of(op: Op, window: Type) -> str:
+    """The atomic operation that a `tt.descriptor_reduce` does."""
+    kind = op.words[0]
+    if window.kind == "float" and kind == "add":
+        return "fadd"
+    if window.kind == "float" or kind in ("inc", "dec"):
+        raise Unmodelled(op.line, f"{op.name} {kind} on {window.element}")
+    return f"u{kind}" if window.unsigned and kind in ("min", "max") else kind
+
+
+def _on_descriptor(op: Op, window: Type, rest: Types, result: Type) -> Types | None:
+    if op.name in WRITES and not rest:
+        return None
+    tile, indices = (rest[-1], rest[:-1]) if op.name in WRITES else (result, rest)
+    match short(op.name), indices:
+        case "descriptor_load" | "descriptor_store" | "descriptor_reduce", _:
+            fits = _are_indices(indices, len(window.shape)) and _without_ones(tile.shape) == _without_ones(window.shape)
+        case "descriptor_gather" | "descriptor_scatter", [Type("i16" | "i32", [rows], False), Type("i32", [])]:
+            fits = len(window.shape) == 2 and window.shape[0] == 1 and tile.shape == (rows, window.shape[1])
+        case _:
+            fits = False
+    if not fits or tile.window or tile.element != window.element:
+        return None
+    if op.name == "tt.descriptor_reduce":
+        reduction_of(op, window)
+    return [tile] if op.name in LOADS else []
+
+
+def _access(op: Op, pointer: Type, rest: Types) -> Types | None:
+    if pointer.kind != "pointer" or "boundaryCheck" in op.attrs or "padding" in op.attrs:
+        return None
+    value = pointer.pointee
+    mask = pointer.of("i1")
+    match op.name:
+        case "tt.load" if rest in ([], [mask], [mask, value]):
+            return [value]
+        case "tt.atomic_load" if rest in ([], [mask]) and op.words[0] in ("relaxed", "acquire"):
             return [value]
         case "tt.store" if rest in ([value], [value, mask]):
             return []
-        case "tt.atomic_rmw" if rest in ([value], [value, mask]) and _among(op, ATOMIC_OPERATIONS, SEMANTICS, SCOPES):
+        case "tt.atomic_store" if rest in ([value], [value, mask]) and op.words[0] in ("relaxed", "release"):
+            return []
+        case "tt.atomic_rmw" if rest in ([value], [value, mask]):
             return [value] if op.words[0] == "exch" or (op.words[0] == "fadd") == (value.kind == "float") else None
-        case "tt.atomic_cas" if rest == [value, value] and _among(op, SEMANTICS, SCOPES):
+        case "tt.atomic_cas" if rest == [value, value]:
             return [value]
+        case "tt.atomic_poll" if rest == [value] and value.kind == "integer":
+            return [mask]
     return None
 
 
-MOVES = frozenset(
-    f"tt.{name}"
-    for name in ("splat", "unsplat", "reshape", "expand_dims", "broadcast", "trans", "join", "split", "gather")
-)
-OPAQUE = frozenset({"tt.extern_elementwise", "tt.elementwise_inline_asm"})
-_ELEMENTWISE = {*BINARY, *intervals.ARITIES, *CASTS, "absi", "cmpi", "cmpf", "bitcast", "select", "addptr"}
-_OTHERS = {
-    *("arith.constant", "ub.poison", "tt.make_range", "tt.get_program_id", "tt.get_num_programs", "tt.advance"),
-    *("tt.make_tensor_ptr", "tt.make_tensor_descriptor", "tt.dot", "tt.histogram", "tt.reduce", "tt.scan", "tt.call"),
-    *("llvm.intr.assume", "tt.assert", "tt.print", "scf.for", "scf.if", "scf.while"),
-    *FENCES | LOADS | WRITES | ENDINGS | MOVES | OPAQUE,
-}
+def _opaque(op: Op, given: Types, results: Types) -> Types | None:
+    if "pure" not in op.attrs:
+        raise Unmodelled(op.line, f"{op.name} with side effects")
+    if any(type_.kind == "pointer" for type_ in (*given, *results)):
+        raise Unmodelled(op.line, f"{op.name} on pointers")
+    named = "symbol" in op.attrs or "text" in op.attrs
+    return results if named and results and len({type_.shape for type_ in (*given, *results)}) == 1 else None
 
 
-def is_elementwise(name: str) -> bool:
-    return name.startswith(("arith.", "math.", "tt.")) and short(name) in _ELEMENTWISE
+def _dot(a: Type, b: Type, c: Type) -> Types | None:
+    if len(a.shape) != len(b.shape) or len(a.shape) < 2 or not a.kind == b.kind == c.kind != "pointer":
+        return None
+    inner = a.shape[-1] == b.shape[-2] and a.shape[:-2] == b.shape[:-2]
+    return [c] if inner and c.shape == (*a.shape[:-1], b.shape[-1]) else None
 
 
-def is_known(name: str) -> bool:
-    return name in _OTHERS or is_elementwise(name)
-
-
-def _results(op: Op, given: Sequence[Type], stated: Sequence[Type]) -> Sequence[Type] | None:
-    result, plain = stated[-1] if stated else BOOL, not any(each.window for each in (*given, *stated))
+def _without_windows(op: Op, given: Types, last: Type, results: Types) -> Types | None:
     match op.name, given:
-        case "ub.poison", []:
-            return [result]
-        case "arith.constant", [] if plain and result.kind != "pointer":
+        case name, [_, *_] if is_elementwise(name):
+            return _elementwise(op, given, last)
+        case name, [_, *_] if name in MOVES or name == "tt.cat":
+            return _moved(op, given, last)
+        case name, [pointer, *rest] if name in ACCESSES or name == "tt.atomic_poll":
+            return _access(op, pointer, rest)
+        case name, _ if name in OPAQUE:
+            return _opaque(op, given, results)
+        case "arith.constant", [] if last.kind != "pointer":
             values = op.attrs["value"]
-            return [result] if len(values) in (1, result.lanes) and all(_fits(x, result) for x in values) else None
-        case "tt.make_range", []:
-            start, end = op.attrs.get("start"), op.attrs.get("end")
-            fits = type(start) is int and type(end) is int and -(2**31) <= start < end <= 2**31
-            return [result] if fits and result == Type("i32", (op.attrs["end"] - op.attrs["start"],)) else None
-        case "tt.get_program_id" | "tt.get_num_programs", [] if _among(op, "xyz"):
+            return [last] if len(values) in (1, last.lanes) and all(_fits(value, last) for value in values) else None
+        case "tt.make_range", [] if "start" in op.attrs and "end" in op.attrs:
+            start, end = op.attrs["start"], op.attrs["end"]
+            return [last] if -(2**31) <= start < end <= 2**31 and last == Type("i32", (end - start,)) else None
+        case "tt.get_program_id" | "tt.get_num_programs", []:
             return [INT32]
-        case name, [] if name in FENCES and set(op.words) <= set(SPACES):
+        case name, [] if name in FENCES:
             return []
-        case "tt.print", _:
+        case ("tt.print", _) | ("llvm.intr.assume" | "tt.assert", [Type("i1")]):
             return []
-        case "llvm.intr.assume" | "tt.assert", [Type("i1", _, False)]:
-            return []
-        case "tt.make_tensor_ptr" | "tt.make_tensor_descriptor", [base, *rest] if result.window and result.shape:
-            count = len(result.shape) * (3 if op.name == "tt.make_tensor_ptr" else 2)
-            return [result] if base == Type(f"*{result.element}") and _indices(rest, count) else None
-        case name, [Type(window=True), *_] if name in LOADS or name in (
-            "tt.store",
-            "tt.descriptor_store",
-            "tt.advance",
-        ):
-            return _on_window(op, given)
-        case name, [_, *_] if plain and name in LOADS | WRITES:
-            return _access(op, given)
-        case name, [_, *_] if plain and stated and name in MOVES:
-            return _moved(op, given, result)
-        case name, [_, *_] if plain and stated and is_elementwise(name):
-            return _elementwise(op, given, stated)
-        case "tt.dot", [a, b, c] if plain and len(a.shape) == len(b.shape) in (2, 3) and a.kind == b.kind == c.kind:
-            inner = a.shape[-1] == b.shape[-2] and a.shape[:-2] == b.shape[:-2]
-            return [c] if inner and c.kind != "pointer" and c.shape == (*a.shape[:-1], b.shape[-1]) else None
-        case "tt.histogram", [x, *mask] if plain and x.kind == "integer" and mask in ([], [x.of("i1")]):
-            return [result] if result == Type("i32", (result.lanes,)) else None
-        case "tt.reduce" | "tt.scan", [x, *_] if plain and all(each.shape == x.shape for each in given):
+        case "tt.dot", [a, b, c]:
+            return _dot(a, b, c)
+        case "tt.dot_scaled", [_, _, *_, c]:  # The operations of its definition check the rest.
+            return [c]
+        case "tt.histogram", [x, *mask] if x.kind == "integer" and mask in ([], [x.of("i1")]):
+            return [last] if last == Type("i32", (last.lanes,)) else None
+        case "tt.scan", [x, *_] if all(other.shape == x.shape for other in given):
+            _axis(op, len(x.shape))
+            return given
+        case "tt.reduce", [x, *_] if all(other.shape == x.shape for other in given):
             axis = _axis(op, len(x.shape))
-            shape = x.shape if op.name == "tt.scan" else x.shape[:axis] + x.shape[axis + 1 :]
-            return [Type(each.element, shape) for each in given]
+            return [Type(other.element, x.shape[:axis] + x.shape[axis + 1 :]) for other in given]
+        case "tt.map_elementwise", [x, *_] if all(other.shape == x.shape for other in (*given, *results)):
+            pack = op.attrs.get("pack", 0)
+            return results if pack > 0 and x.lanes % pack == 0 else None
     return None
 
 
-def result_types(op: Op, given: Sequence[Type], stated: Sequence[Type], results: Sequence[Type]) -> Sequence[Type]:
-    """`given` are the operands' types, `stated` all that the op spells out, and `results` those after its arrow."""
-    if op.name in OPAQUE:
-        if op.attrs.get("pure") is not True:
-            raise Unmodelled(op.line, f"{op.name} with side effects")
-        alike = results and len({each.shape for each in (*given, *results)}) == 1
-        found = (
-            results if alike and not any(each.window or each.kind == "pointer" for each in (*given, *results)) else None
-        )
+def _with_windows(op: Op, given: Types, last: Type) -> Types | None:
+    rank = len(last.shape)
+    match op.name, given:
+        case "tt.make_tensor_ptr", [base, *rest] if last.window and not last.descriptor:
+            return [last] if base == last.parts[0] and _are_indices(rest, 3 * rank) else None
+        case "tt.make_tensor_descriptor", [base, *rest] if last.descriptor:
+            return [last] if base == last.parts[0] and _are_indices(rest, 2 * rank) else None
+        case "arith.select", [condition, a, b] if condition == BOOL and a == b:
+            return [a]
+        case _, [Type(descriptor=True) as window, *rest]:
+            return _on_descriptor(op, window, rest, last)
+        case _, [Type(window=True) as window, *rest]:
+            return _on_block_pointer(op, window, rest)
+    return None
+
+
+def result_types(op: Op, given: list[Type], before: Types, after: Types) -> Types:
+    """`given` are the operands' types. The others are those that the text states, before and after its arrow."""
+    last = [BOOL, *before, *after][-1]
+    if op.name == "ub.poison" and not given:
+        found = [last]
+    elif op.name == "tt.call":
+        found = after
+    elif op.name in ENDINGS:
+        found = []
+    elif any(type_.window for type_ in (*given, last)):
+        found = _with_windows(op, given, last)
     else:
-        found = _results(op, given, stated)
-    if found is None:
+        found = _without_windows(op, given, last, after)
+    if found is None or not set(before) <= {*given, *found} or (after and set(after) != set(found)):
         raise Unreadable(op.line, f"{op.name} does not fit its types ({', '.join(map(str, given))[:100]})")
     return found

@@ -78,7 +78,10 @@ class Type(NamedTuple):
 
 @dataclass(eq=False)
 class Op:
-    """`words` are the bare keywords of its custom form. `source` is FILE:LINE, if the text has locations."""
+    """`words` and `attrs` hold all that bears on its meaning, as `attributes.py` spells it.
+
+    `source` is FILE:LINE, if the text has locations.
+    """
 
     name: str
     line: int
@@ -89,6 +92,10 @@ class Op:
     regions: tuple["Block", ...] = ()
     jumps: tuple[tuple[str, tuple[int, ...]], ...] = ()  # each successor's label and arguments
     source: str = ""
+
+    def derived(self, name: str, *words: str) -> "Op":
+        """One step of this operation's meaning, in the same place."""
+        return Op(name, self.line, words=words, source=self.source)
 
     @property
     def place(self) -> str:

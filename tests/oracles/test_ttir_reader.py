@@ -47,8 +47,8 @@ def test_bad_text_is_refused_with_its_line(text, line, words):
 
 
 def test_what_is_not_modelled_is_named():
-    with pytest.raises(ttir.Unmodelled, match=r"line 2: tt\.dot_scaled"):
-        ttir.read(function("%x = tt.dot_scaled %n : i32"))
+    with pytest.raises(ttir.Unmodelled, match=r"line 2: tt\.novel"):
+        ttir.read(function("%x = tt.novel %n : i32"))
 
 
 def test_locations_give_the_users_own_line():
