@@ -43,11 +43,11 @@ class Run:
     faults: dict[str, Fault] = field(default_factory=dict)  # the first of each access, by its place
     doubts: list[str] = field(default_factory=list)  # what lets a compiler do otherwise, such as a false hint
     masked_off: dict[str, str] = field(default_factory=dict)  # the first lane that each access leaves out, by its place
-    unmodelled: list[str] = field(default_factory=list)  # operations whose results were taken to be anything
     work: int = 0
     steered: bool = False  # Loaded values decided an address, a mask or a branch.
     waited: bool = False  # A program had to wait for a later one.
     false_assumption: str = ""  # the first of the doubts that is a failed assertion or assumption
+    unmodelled: list[str] = field(default_factory=list)  # operations whose results were taken to be anything
 
 
 def programs_of(grid: Sequence[int]) -> list[tuple[int, ...]]:

@@ -57,11 +57,11 @@ def inspect(launch: Launch, policy: Policy, is_excused: Callable[[Fault], bool] 
         return Inspection(Watched([], stopped=Undefined(fault.description)), [fault])
     run = watch(launch)
     faults = _faults(launch, run, policy, is_excused, distrust=False)
-    if run.sources and run.stopped and not run.faults and not isinstance(run.stopped, TooLong):
-        # An undefined value may have steered the run. Zero is the value that Triton's code gives it in practice.
-        undecided = str(run.stopped)
+    is_undecided = run.stopped and not run.faults and not isinstance(run.stopped, TooLong)
+    if run.sources and (is_undecided or (faults and run.open_writers)):
+        # In practice an undefined lane is zero. With that the run can go on, and leaves outputs that a script can use.
         run = watch(launch, {})
-        run.doubts.append(undecided)
+        run.doubts.append("an undefined value, which was taken to be zero, may decide what it does")
         faults = faults or _faults(launch, run, policy, is_excused, distrust=False)
     if not faults or not run.read_unknown:
         return Inspection(run, faults)

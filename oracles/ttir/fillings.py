@@ -5,6 +5,7 @@ value that `tl.where` discards, or that is stored only under its own mask, is no
 """
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,22 +13,26 @@ import numpy as np
 
 from . import formats
 from .intervals import Array
-from .trace import Event, Fault, Symptom
+from .trace import Event, Fault, Rule, Symptom
 from .watched import Filling, Launch, Source, Watched, watch
 
 _FILLINGS = (Filling(1, 3.0), Filling(1 << 30, 30000.0), Filling(-1 << 30, -30000.0))
+_NAN = Filling(-1, math.nan)  # Fresh memory may well hold one, which spreads even where it is multiplied by zero.
 _MOST_PROGRAMS = 4
 _SPARE_WORK = 2000
 
 
 def _differ(one: Array, other: Array, element: str) -> Array:
-    """Both have two ends for each element."""
+    """Both have two ends for each element. Only `other` may have been filled with NaN."""
     if element not in formats.FORMATS:
         return (one[0] == one[1]) & (other[0] == other[1]) & (one[0] != other[0])
     with np.errstate(invalid="ignore"):
         low, high = formats.decode(one, element)
         other_low, other_high = formats.decode(other, element)
-        return (low <= high) & (other_low <= other_high) & ((high < other_low) | (other_high < low))
+        is_number = low <= high
+        other_is_number = other_low <= other_high
+        apart = is_number & other_is_number & ((high < other_low) | (other_high < low))
+        return apart | (is_number & np.isnan(other_low) & np.isnan(other_high))
 
 
 def _other_result(zeros: Watched, filled: Watched) -> str | None:
@@ -93,7 +98,11 @@ def faults_of_undefined(launch: Launch, run: Watched, *, distrust: bool = False)
     if len(sources) > len(_FILLINGS):  # A first look at all together saves most of the runs.
         telling = [filling for filling in _FILLINGS if consequence(sources, filling)]
     for source in sources:
-        if found := next(filter(None, (consequence([source], filling) for filling in telling)), None):
+        tried = (*telling, _NAN) if source.rule is Rule.UNINITIALISED else telling
+        if found := next(filter(None, (consequence([source], filling) for filling in tried)), None):
             kind, decided = found
             description = f"{zeros.sources[source]}, and its value decides {decided}"
-            yield Fault(kind, source.op.place, description, tuple(launch.chosen), source.op.source_line, source.rule)
+            site = zeros.callers.get(source, source.op)
+            if site is not source.op:
+                description = f"in the call at {site.place}, {description}"
+            yield Fault(kind, site.place, description, tuple(launch.chosen), site.source_line, source.rule)

@@ -70,6 +70,7 @@ class Rule(StrEnum):
     ASSERTION = "failed-assertion"
     GRID = "grid-too-large"
     WRAP = "offset-wraps"
+    ONE_BIT_SUM = "sum-in-one-bit"  # This one is the front end's doing: see `front_end`.
 
 
 class Meeting(NamedTuple):

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import hints, spans
+from . import front_end, hints, spans
 from .arrays import to_bits
-from .domain import Access, Breach, Undefined, Value
+from .domain import Access, Breach, Combine, Undefined, Value
 from .execution import MAX_WORK, Concrete, Run, programs_of, run_programs
 from .flow import flow_of
 from .intervals import Array
@@ -68,6 +68,7 @@ ZERO = Filling(0, 0.0)
 @dataclass
 class Watched(Run):
     sources: dict[Source, str] = field(default_factory=dict)  # each with its first undefined lane, for people
+    callers: dict[Source, Op] = field(default_factory=dict)  # of those in Triton's library, such as `tl.cdiv`
     latent: dict[str, Fault] = field(default_factory=dict)  # hints that may be false only on lanes that are discarded
     open_writers: dict[str, Program] = field(default_factory=dict)  # by place, the first to write an undefined value
     read_unknown: bool = False
@@ -158,6 +159,12 @@ class _Watcher(Concrete):
             else:
                 self._run.latent.setdefault(op.place, fault)
 
+    def collective(self, op: Op, operands: list[Value], types: Sequence[Type], combine: Combine) -> list[Value]:
+        if not self._tile and front_end.loses_count(self._shared.launch.module, op, operands[0]):
+            description = f"in the front end's TTIR, the sum of flags at {op.place} has one bit, so that 1 + 1 is 0"
+            self._report(self._own_fault(Rule.ONE_BIT_SUM, "wrong-result", op, description))
+        return super().collective(op, operands, types, combine)
+
     def _filling(self, source: Source, type_: Type) -> Value | None:
         fillings = self._shared.fillings
         return None if fillings is None else self.constant(source.op, type_, [fillings.get(source, ZERO).of(type_)])
@@ -170,6 +177,10 @@ class _Watcher(Concrete):
         return self._filling(source, type_) or super().masked_off(access, type_)
 
     def computed(self, op: Op, operands: Sequence[Value], results: list[Value]) -> list[Value]:
+        if op.name == "tt.call" and op.source:
+            for source in self._run.sources:
+                if not source.op.source:
+                    self._run.callers.setdefault(source, op)
         if self._tile or len(results) != 1:
             return results
         if self._wraps and op.results[0] in self._indices:

@@ -21,7 +21,7 @@ from .. import failures
 from . import compiled, sampling
 from .case import WORK, LaunchCase, Spans
 from .compiled import Change
-from .rules import expectation_of
+from .rules import wording_of
 from .simpler import Reductions, trimmed
 
 _RETURNED = Outcome("returned")  # No worker takes part in a launch.
@@ -79,18 +79,19 @@ def _meaning(run: ttir.Run) -> list[Change]:
 
 
 def _own_finding(case: LaunchCase, run: ttir.Run, fault: ttir.Fault) -> Verdict:
+    wording = wording_of(fault.rule)
     verdict = failures.finding(
         fault.kind,
         _RETURNED,
         stage=Stage.RUN,
-        expected=expectation_of(fault.rule),
+        expected=wording.expected,
         observed=fault.description,
         detail=fault.place,
         place=Place(line=fault.line),
         witness=Reductions(run.events, fault.programs),
     )
     features = frozenset([fault.rule.value] if fault.rule else [])
-    return failures.with_failure(verdict, subject=(case.name,), blame="input", features=features)
+    return failures.with_failure(verdict, subject=(case.name,), blame=wording.blame, features=features)
 
 
 def _unfinished(case: LaunchCase, verdicts: Sequence[Verdict], reason: object) -> Examined:

@@ -12,6 +12,7 @@ from ....verdicts import Stage
 from ....worker.triton_types import Build
 from .. import scripts
 from .case import LaunchCase
+from .rules import rule_of
 
 _READ = """\
 folder = pathlib.Path(__file__).absolute().parent
@@ -78,8 +79,9 @@ def _inputs(case: LaunchCase) -> bytes:
 def reproducer(case: LaunchCase, build: Build, what: Reproduction) -> dict[str, bytes]:
     failure = what.failure
     attempt = scripts.Attempt(steps=[_READ], imports={"pathlib"})
-    if failure.blame == "input":
-        wanted = failure.kind, min(failure.features, default=None), failure.place.line if failure.place else None
+    rule = rule_of(failure)
+    if failure.blame == "input" or rule:
+        wanted = failure.kind, rule.value if rule else None, failure.place.line if failure.place else None
         attempt.add(_meaning(case, "False"), _OWN_FAULT.format(wanted=wanted, releases_wait=failure.kind != "race"))
     else:
         call = f"pipeline(TtirSource(text), {scripts.target_of(build)}, {build['options']!a})"

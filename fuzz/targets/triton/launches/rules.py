@@ -1,17 +1,19 @@
-"""What a finding says of each of the kernel's own faults."""
+"""What a finding says of each fault that the TTIR alone shows."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from .....oracles.ttir import Rule
+from ....verdicts import Failure
 
 
 class Wording(NamedTuple):
     expected: str
     summary: str  # for a title
+    blame: Literal["input", "system"] = "input"
 
 
-_IN_BOUNDS_AND_ORDERED = "every access of the kernel is in bounds, and ordered with those that it conflicts with"
-WORDINGS = {
+_PLAIN = Wording("every access of the kernel is in bounds, and ordered with those that it conflicts with", "")
+_WORDINGS = {
     Rule.MASKED_OFF: Wording(
         "a lane that is masked off, and has no `other`, decides nothing", "the value of a masked-off lane is used"
     ),
@@ -24,8 +26,13 @@ WORDINGS = {
     Rule.ASSERTION: Wording("every tl.device_assert that is compiled in holds", "an assertion fails"),
     Rule.GRID: Wording("the grid is within the device's limits", "the grid is too large"),
     Rule.WRAP: Wording("an offset that can pass 2^31 is computed in 64 bits", "an offset wraps"),
+    Rule.ONE_BIT_SUM: Wording("a sum of flags counts them", "the front end adds flags in one bit", "system"),
 }
 
 
-def expectation_of(rule: Rule | None) -> str:
-    return WORDINGS[rule].expected if rule else _IN_BOUNDS_AND_ORDERED
+def wording_of(rule: Rule | None) -> Wording:
+    return _WORDINGS[rule] if rule else _PLAIN
+
+
+def rule_of(failure: Failure) -> Rule | None:
+    return next((rule for rule in Rule if rule in failure.features), None)

@@ -24,7 +24,7 @@ from ..system import TRITON
 from .case import LARGE, LaunchCase, Spans
 from .examine import examine
 from .reproducer import reproducer
-from .rules import WORDINGS
+from .rules import rule_of, wording_of
 from .simpler import Reductions
 
 MAX_BYTES = 2 << 30
@@ -116,12 +116,12 @@ def _clues(case: LaunchCase, failure: Failure) -> Clues:
     kernel = (case.name,)
     if failure.stage is Stage.COMPILE:
         return Clues(kernel, template=failures.crash_cause(failure))
+    rule = rule_of(failure)
     if failure.blame == "system":
-        return Clues(kernel, symptom="miscompile")
+        return Clues(kernel, symptom=rule.value if rule else "miscompile", summary=wording_of(rule).summary)
     line = f" line {failure.place.line}" if failure.place and failure.place.line is not None else ""
-    rule = next((rule for rule in ttir.Rule if rule in failure.features), None)
     if rule:
-        return Clues(kernel, symptom=f"{rule}{line}", summary=WORDINGS[rule].summary)
+        return Clues(kernel, symptom=f"{rule}{line}", summary=wording_of(rule).summary)
     return Clues(kernel, symptom=f"{failure.kind}{line}" if line else "")
 
 
