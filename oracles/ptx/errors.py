@@ -16,9 +16,21 @@ class Fault(Exception):
 
     def __init__(self, kind: str, detail: str, buffer: str | None = None, byte: int | None = None) -> None:
         super().__init__(kind, detail)
-        self.kind, self.detail, self.where = kind, detail, ""
+        self.kind = kind
+        self.detail = detail
+        self.where = ""
         self.buffer = buffer
         self.byte = byte
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.detail}{self.where}"
+
+
+class AssertionFailed(Fault):
+    """A thread called `__assertfail`, as `tl.device_assert` does when its condition is false."""
+
+    def __init__(self, message: str, file: str, line: int) -> None:
+        super().__init__("trap", f"the assertion `{message}` at {file}:{line} fails")
+        self.message = message
+        self.file = file
+        self.line = line

@@ -1,56 +1,71 @@
-"""Each instruction as an action on a block. A modifier that no entry honours makes the instruction unknown."""
+"""Each instruction that leaves control flow alone, as an action on a block."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
-from . import arithmetic, warps
+from . import accesses, arithmetic, inert, matrices, warps
 from .arithmetic import take
-from .errors import Fault, Unknown
-from .parser import Instruction, Operand
-from .state import Action, Block, Mask, Operands, active, spread, vector
-from .values import BITS, TYPES, Array, from_bfloat16, pack, to_bfloat16, unpack, width
+from .entries import Args, Table, types_and_modifiers, unknown
+from .errors import Fault
+from .state import Action, Block, Mask, Operands, filled, gather, scatter, with_predicate
+from .syntax import Instruction
+from .values import TYPES, unpack, width
 
-Args = tuple[Operand, ...]
-Entry = Callable[[Operands, list[str], set[str], Args], Action]
-_TABLE: dict[str, Entry] = {}
-
-COLLECTIVE = frozenset({"shfl", "redux", "vote", "mma", "ldmatrix", "stmatrix"})
-"""These wait for the rest of their warp."""
-
-# Memory here is sequentially consistent and has no caches, which satisfies every ordering, scope and hint.
-_ORDERINGS = {"weak", "volatile", "relaxed", "acquire", "release", "acq_rel", "sc", "cta", "gpu", "gl", "sys"}
-_CACHING = {"ca", "cg", "cs", "cv", "lu", "wb", "wt", "nc"}
-
-
-def _entry(*opcodes: str) -> Callable[[Entry], Entry]:
-    def register(entry: Entry) -> Entry:
-        _TABLE.update(dict.fromkeys(opcodes, entry))
-        return entry
-
-    return register
+_TABLE = Table({**accesses.TABLE, **matrices.TABLE, **warps.TABLE})
+_CARRY = "carry flag"  # a predicate of each thread, which no operand can name
 
 
 def decode(instruction: Instruction, operands: Operands) -> Action:
-    types = [each for each in instruction.modifiers if each in TYPES]
-    modifiers = {each.removesuffix("::cta") for each in instruction.modifiers if each not in TYPES}
-    name = ".".join((instruction.opcode, *instruction.modifiers))
+    """Raises `Unknown` unless its opcode, its modifiers and its operands are all modelled."""
+    opcode = instruction.opcode
+    types, modifiers = types_and_modifiers(instruction)
     try:
-        if instruction.opcode in arithmetic.TABLE:
-            action = _computed(operands, arithmetic.TABLE[instruction.opcode](types, modifiers), instruction.operands)
+        if opcode in _TABLE:
+            action = _TABLE[opcode](operands, types, modifiers, instruction.operands)
+        elif opcode in inert.OPCODES:
+            action = _nothing
         else:
-            action = _TABLE[instruction.opcode](operands, types, modifiers, instruction.operands)
+            action = _arithmetic(instruction, operands, types, modifiers)
     except (LookupError, ValueError):
-        raise Unknown(f"instruction {name}") from None
+        raise unknown(instruction) from None
     if modifiers:
-        raise Unknown(f"instruction {name}")
+        raise unknown(instruction)
     return action
 
 
-def _computed(operands: Operands, form: arithmetic.Form, args: Args) -> Action:
-    _, types, function = form
-    write = operands.writer(args[0])
+def _nothing(block: Block, mask: Mask) -> None:
+    pass
+
+
+def _arithmetic(instruction: Instruction, operands: Operands, types: list[str], modifiers: set[str]) -> Action:
+    form = arithmetic.TABLE[instruction.opcode](types, modifiers)
+    carry = arithmetic.carry(instruction.opcode, instruction.modifiers)
+    if not carry.reads and not carry.writes:
+        return _computed(operands, form, instruction.operands)
+    if carry.writes:
+        take(modifiers, "cc")
+    result_type, operand_types, function = form
+    target, *sources = instruction.operands
+    write = operands.writer(target, result_type)
+    named_types = operand_types[:-1] if carry.reads else operand_types
+    readers = [operands.reader(source, type_) for source, type_ in zip(sources, named_types, strict=True)]
+
+    def chained(block: Block, mask: Mask) -> None:
+        flag = block.registers.get(_CARRY, np.zeros(len(block.lanes), bool))
+        values = [read(block) for read in readers]
+        result = function(*values, flag) if carry.reads else function(*values)
+        if carry.writes:
+            result, new_flag = result
+            block.registers[_CARRY] = new_flag if mask is None else np.where(mask, new_flag, flag)
+        write(block, result, mask)
+
+    return chained
+
+
+def _computed(operands: Operands, form: arithmetic.Form, args: Sequence[str | tuple[str, ...]]) -> Action:
+    result_type, types, function = form
+    write = operands.writer(args[0], result_type)
     readers = [operands.reader(each, type_) for each, type_ in zip(args[1:], types, strict=True)]
     if len(readers) == 2:  # The commonest case, without the cost of a list.
         left, right = readers
@@ -58,292 +73,73 @@ def _computed(operands: Operands, form: arithmetic.Form, args: Args) -> Action:
     return lambda block, mask: write(block, function(*[read(block) for read in readers]), mask)
 
 
-@_entry("mov")
+@_TABLE.entry("mov")
 def _move(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    targets, sources = vector(args[0]), vector(args[1])
-    if len(targets) == len(sources):
-        return _computed(operands, (types[0], types, lambda a: a), args)
-    part = f"b{width(types[0]) // max(len(targets), len(sources))}"
-    if len(sources) > 1:
-        return _computed(
-            operands, (types[0], [part] * len(sources), lambda *xs: pack(np.stack(xs, -1))), (args[0], *sources)
-        )
-    read, writers = operands.reader(args[1], types[0]), operands.writers(args[0])
-    return lambda block, mask: _write_each(block, writers, unpack(read(block), TYPES[part]).T, mask)
+    """A vector on one side packs or unpacks, with its first element in the lowest bits."""
+    (type_,) = types
+    target, source = args
+    target_count = 1 if isinstance(target, str) else len(target)
+    source_count = 1 if isinstance(source, str) else len(source)
+    if target_count == source_count:
+        write = operands.writer(target, type_)
+        read = operands.reader(source, type_)
+        return lambda block, mask: write(block, read(block), mask)
+    count = max(target_count, source_count)
+    if count not in (2, 4):
+        raise ValueError(count)
+    part = f"b{width(type_) // count}"
+    if source_count > 1:
+        write = operands.writer(target, type_)
+        readers = operands.readers(source, part, count)
+        return lambda block, mask: write(block, gather(readers, block).view(TYPES[type_]).ravel(), mask)
+    writers = operands.writers(target, part, count)
+    read = operands.reader(source, type_)
+    return lambda block, mask: scatter(writers, block, unpack(read(block), TYPES[part]), mask)
 
 
-def _write_each(block: Block, writers: list[Any], values: Any, mask: Mask) -> None:
-    for write, value in zip(writers, values, strict=False):
-        write(block, np.ascontiguousarray(value).reshape(-1), mask)
-
-
-@_entry("setp")
+@_TABLE.entry("setp")
 def _compare(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
     """A second destination gets the opposite, or for a packed type the upper half's result."""
-    relation, logic = arithmetic.comparison(types[0], modifiers), take(modifiers, "and", "or", "xor")
-    if "|" not in args[0] and not logic:
-        return _computed(operands, ("pred", types * 2, relation), args)
-    writers, (a, b) = operands.writers(args[0]), (operands.reader(each, types[0]) for each in args[1:3])
+    (type_,) = types
+    relation = arithmetic.comparison(type_, modifiers)
+    logic = take(modifiers, "and", "or", "xor")
+    first, second = with_predicate(args[0])
+    is_packed = type_.endswith("x2")
+    if second == "_" and not logic and not is_packed:
+        return _computed(operands, ("pred", [type_, type_], relation), (first, *args[1:]))
+    if len(args) != (4 if logic else 3):
+        raise ValueError(args)
+    writers = operands.writers((first, second), "pred", 2)
+    left = operands.reader(args[1], type_)
+    right = operands.reader(args[2], type_)
     third = operands.reader(args[3], "pred") if logic else None
 
     def compare(block: Block, mask: Mask) -> None:
-        result = relation(a(block), b(block))
-        both = result.T if result.ndim == 2 else np.stack([result, ~result])
-        _write_each(block, writers, warps.REDUCTIONS[logic](both, third(block)) if logic and third else both, mask)
+        result = relation(left(block), right(block))
+        both = result if is_packed else np.stack([result, ~result], -1)
+        if logic and third:
+            both = warps.REDUCTIONS[logic](both, third(block)[:, None])
+        scatter(writers, block, both, mask)
 
     return compare
 
 
-def _space(modifiers: set[str]) -> str:
-    """A generic address can only be a global one, since shared memory has no generic window here."""
-    modifiers -= _ORDERINGS | _CACHING | {each for each in modifiers if each.startswith(("L1::", "L2::"))}
-    take(modifiers, "v2", "v4", "v8")
-    return take(modifiers, "global", "shared", "param") or "global"
-
-
-def _memory(block: Block, space: str) -> Any:
-    return block.shared if space == "shared" else block.global_memory
-
-
-@_entry("ld")
-def _load(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    space, dtype, writers = _space(modifiers), TYPES[types[0]], operands.writers(args[0])
-    if space == "param":
-        name, _, offset = str(args[1]).strip("[]").partition("+")
-        start, (write,) = int(offset or 0), writers
-        if name not in dict(operands.kernel.parameters):
-            raise Unknown(f"parameter {name}")
-
-        def parameter(block: Block, mask: Mask) -> None:
-            write(
-                block, block.parameters[name][start : start + dtype.itemsize].view(dtype).repeat(operands.threads), mask
-            )
-
-        return parameter
-    address = operands.address(args[1], space)
-
-    def load(block: Block, mask: Mask) -> None:
-        values = _memory(block, space).load(
-            active(address(block), mask), dtype, len(writers), active(operands.warp_bits, mask)
-        )
-        _write_each(block, writers, spread(values, mask).T, mask)
-
-    return load
-
-
-@_entry("st")
-def _store(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    space = _space(modifiers)
-    if space == "param":
-        raise Unknown("a call")
-    address, readers = operands.address(args[0], space), operands.readers(args[1], types[0])
-
-    def store(block: Block, mask: Mask) -> None:
-        values = active(np.array([read(block) for read in readers]).T, mask)
-        _memory(block, space).store(active(address(block), mask), values, active(operands.warp_bits, mask))
-
-    return store
-
-
-_ATOMICS: dict[str, Callable[..., Array]] = {
-    **warps.REDUCTIONS,
-    "exch": lambda old, new: new,
-    "cas": lambda old, expected, new: np.where(old == expected, new, old),
-    "inc": lambda old, limit: np.where(old >= limit, 0, old + 1),
-    "dec": lambda old, limit: np.where((old == 0) | (old > limit), limit, old - 1),
-}
-
-
-@_entry("red")
-def _reduce(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    return _atomic(operands, types, modifiers, ("_", *args))
-
-
-@_entry("atom")
-def _atomic(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    """Threads that meet at one address go in the order of their numbers."""
-    name, type_ = take(modifiers, *_ATOMICS) or "", types[0]
-    take(modifiers, "noftz")
-    if _space(modifiers) != "global":
-        raise Unknown("an atomic on shared memory")
-    function, element = _ATOMICS[name], TYPES[type_.removesuffix("x2")]
-    if type_.startswith("bf16"):
-        function = (lambda f: lambda *xs: to_bfloat16(f(*map(from_bfloat16, xs))))(function)
-    address, writers = operands.address(args[1], "global"), operands.writers(args[0])
-    inputs = [operands.readers(each, type_) for each in args[2 : 4 if name == "cas" else 3]]
-
-    def atomic(block: Block, mask: Mask) -> None:
-        given = [
-            np.ascontiguousarray(active(np.array([read(block) for read in each]).T, mask)).view(element)
-            for each in inputs
-        ]
-        old, size = np.empty_like(given[0]), given[0][0].nbytes
-        for chosen, storage, offsets in block.global_memory.locate(active(address(block), mask), size, "an atomic of"):
-            cells, rows, waiting = (
-                storage.view(element).reshape(-1, old.shape[1]),
-                offsets // size,
-                np.arange(len(old))[chosen],
-            )
-            while len(waiting):
-                _, first = np.unique(rows, return_index=True)
-                old[waiting[first]] = cells[rows[first]]
-                cells[rows[first]] = function(cells[rows[first]], *(each[waiting[first]] for each in given))
-                rows, waiting = np.delete(rows, first), np.delete(waiting, first)
-        _write_each(block, writers, spread(old.view(TYPES[type_]), mask).T, mask)
-
-    return atomic
-
-
-@_entry("cp")
-def _copy(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    """A copy may land at any time until it is waited for. It lands last here, and is checked for races at both ends."""
-    take(modifiers, "async")
-    if take(modifiers, "commit_group"):
-        return lambda block, mask: _whole_block(mask, block.copies.append, [])
-    if waits := take(modifiers, "wait_group", "wait_all"):
-        keep = int(str(args[0]), 0) + 1 if waits == "wait_group" else 0
-        return lambda block, mask: _whole_block(mask, _land, block, keep)
-    modifiers -= {"shared"}
-    _space(modifiers)
-    target, source, size = (
-        operands.address(args[0], "shared"),
-        operands.address(args[1], "global"),
-        int(str(args[2]), 0),
+@_TABLE.entry("activemask")
+def _active_mask(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
+    """Threads come together again as early as they can here, which is one of the behaviours that the ISA allows."""
+    if types != ["b32"]:
+        raise ValueError(types)
+    (target,) = args
+    write = operands.writer(target, "b32")
+    whole = np.array(warps.WHOLE_WARP, np.uint32)
+    return lambda block, mask: write(
+        block, filled(whole, len(block.lanes)) if mask is None else warps.ballot(mask), mask
     )
-    length = operands.reader(args[2:4][-1], "u32")
-
-    def copy(block: Block, mask: Mask) -> None:
-        used, bits = active(length(block), mask), active(operands.warp_bits, mask)
-        data, real = np.zeros((len(used), size), np.uint8), used > 0  # What is not read is filled with zeros.
-        if real.any():
-            data[real] = block.global_memory.load(active(source(block), mask)[real], BITS[8], size, bits, used[real])
-            data[np.arange(size) >= used[:, None]] = 0
-        block.copies[-1].append((active(target(block), mask), data, bits))
-        block.shared.check_store(*block.copies[-1][-1])
-
-    return copy
 
 
-def _whole_block(mask: Mask, function: Callable[..., None], *arguments: object) -> None:
-    if mask is not None:
-        raise Unknown("cp.async groups that differ between threads")
-    function(*arguments)
-
-
-def _land(block: Block, keep: int) -> None:
-    while len(block.copies) > keep:
-        for copy in block.copies.pop(0):
-            block.shared.store(*copy)
-    block.copies = block.copies or [[]]
-
-
-@_entry("fence", "membar", "nanosleep", "createpolicy")
-def _no_effect(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    modifiers -= _ORDERINGS | {"proxy", "async", "shared", "fractional", "L2::evict_first", "L2::evict_last"}
-    return lambda block, mask: None
-
-
-@_entry("trap")
+@_TABLE.entry("trap")
 def _trap(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
     def trap(block: Block, mask: Mask) -> None:
         raise Fault("trap", "the kernel aborts")
 
     return trap
-
-
-def _by_warp(values: Array) -> Array:
-    return values.reshape(-1, 32)
-
-
-@_entry("shfl")
-def _shuffle(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    take(modifiers, "sync")
-    mode, writers = take(modifiers, "up", "down", "bfly", "idx") or "", operands.writers(args[0])
-    a, b, c = (operands.reader(each, "b32") for each in args[1:4])
-    first_lanes = np.arange(0, operands.threads, 32)[:, None]
-    constant, known = not any("%" in each or "$" in each for each in args[2:4]), []
-
-    def shuffle(block: Block, mask: Mask) -> None:
-        if not (constant and known):
-            lanes, valid = warps.shuffle_sources(mode, _by_warp(b(block)), _by_warp(c(block)))
-            known[:] = (first_lanes + lanes).ravel(), valid
-        _write_each(block, writers, (a(block)[known[0]], known[1]), mask)
-
-    return shuffle
-
-
-@_entry("redux")
-def _redux(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    take(modifiers, "sync")
-    name = take(modifiers, *warps.REDUCTIONS) if types[0] != "f32" else None
-
-    def reduce(values: Array, masks: Array) -> Array:
-        return warps.redux(name or "", _by_warp(values), _by_warp(masks)).ravel()
-
-    return _computed(operands, (types[0], [types[0], "b32"], reduce), args)
-
-
-@_entry("vote")
-def _vote(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    take(modifiers, "sync")
-    mode = take(modifiers, "all", "any", "uni", "ballot") or ""
-    return _computed(
-        operands, (types[0], ["pred", "b32"], lambda p, m: warps.vote(mode, _by_warp(p), _by_warp(m)).ravel()), args
-    )
-
-
-def _matrix_rows(operands: Operands, types: list[str], modifiers: set[str], count: int) -> Callable[[Mask], Array]:
-    """Which threads give the address of a row: the first eight of a warp for each matrix."""
-    modifiers -= {"sync", "aligned", "m8n8", "shared", f"x{count}"}
-    if types != ["b16"]:
-        raise Unknown("a matrix of other than 16-bit elements")
-    givers = np.arange(operands.threads) % 32 < 8 * count
-    return lambda mask: givers if mask is None else givers & mask
-
-
-@_entry("ldmatrix")
-def _load_matrix(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    writers, address, transposed = (
-        operands.writers(args[0]),
-        operands.address(args[1], "shared"),
-        take(modifiers, "trans"),
-    )
-    givers = _matrix_rows(operands, types, modifiers, len(writers))
-
-    def load(block: Block, mask: Mask) -> None:
-        chosen = givers(mask)
-        rows = block.shared.load(address(block)[chosen], BITS[16], 8, operands.warp_bits[chosen])
-        fragments = warps.rows_to_fragments(rows.reshape(-1, len(writers), 8, 8), bool(transposed))
-        _write_each(block, writers, [spread(each.ravel(), mask) for each in fragments], mask)
-
-    return load
-
-
-@_entry("stmatrix")
-def _store_matrix(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    readers, address, transposed = (
-        operands.readers(args[1], "b32"),
-        operands.address(args[0], "shared"),
-        take(modifiers, "trans"),
-    )
-    givers = _matrix_rows(operands, types, modifiers, len(readers))
-
-    def store(block: Block, mask: Mask) -> None:
-        chosen, fragments = givers(mask), np.array([_by_warp(active(read(block), mask)) for read in readers])
-        rows = warps.fragments_to_rows(fragments, bool(transposed)).reshape(-1, 8)
-        block.shared.store(address(block)[chosen], rows, operands.warp_bits[chosen])
-
-    return store
-
-
-@_entry("mma")
-def _mma(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
-    """`satfinite` changes nothing for a sum that fits, and a kernel whose sum does not is undefined to the oracles."""
-    modifiers -= {"sync", "aligned", "row", "col", "satfinite"}
-    multiply = warps.multiply_accumulate(take(modifiers, *(f"m16n8k{k}" for k in (4, 8, 16, 32))) or "", types)
-    writers, groups = operands.writers(args[0]), [operands.readers(each, "b32") for each in args[1:]]
-
-    def mma(block: Block, mask: Mask) -> None:
-        _write_each(block, writers, multiply(*([_by_warp(read(block)) for read in group] for group in groups)), mask)
-
-    return mma

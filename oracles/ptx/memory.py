@@ -1,36 +1,94 @@
-"""Global and shared memory. Every access is checked for bounds and alignment, and shared ones for races."""
+"""Global memory. Every access is checked for bounds and alignment.
 
-from collections.abc import Iterator
-from typing import Any
+All spaces take the same arguments: an address for each access, the lane that makes it, and its bytes as a row of uint8.
+"""
+
+import functools
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from .buffers import Buffer, Span
-from .errors import Fault
+from .buffers import VECTOR, Buffer, Span
+from .errors import Fault, Unknown
+from .syntax import Variable
 from .values import Array
 
-_REGION_BITS = 48  # Buffers lie this far apart, so that every stray address can be traced to one.
-_VECTOR = 16
+Kind = Literal["a load", "a store", "an atomic"]
+
+REGION_BITS = 48  # Buffers lie this far apart, so that every stray address can be traced to one.
+_FIRST_TABLE = 1 << 15  # the region of the module's first `.global` variable
+_LONGEST_TEXT = 1 << 12
 
 
-def _check_alignment(space: str, offsets: Array, size: int) -> None:
+class Cells(NamedTuple):
+    """Where some of an instruction's accesses go. `table` has a row of bytes for each aligned address."""
+
+    chosen: Any  # an index into the accesses
+    table: Array
+    rows: Array
+
+
+class Access(NamedTuple):
+    """What one instruction did to one buffer. Unless it only read, `before` has the bytes that were there."""
+
+    buffer: Buffer
+    size: int
+    offsets: Array
+    rows: Array
+    lanes: Array
+    before: Array | None
+
+    def table(self) -> Array:
+        return self.buffer.storage.reshape(-1, self.size)
+
+
+def table_address(number: int) -> int:
+    return (_FIRST_TABLE + number) << REGION_BITS
+
+
+def rows_of(positions: Array, size: int) -> Array:
+    return positions >> size.bit_length() - 1 if size > 1 else positions
+
+
+@functools.cache
+def _opaque(size: int) -> np.dtype[Any]:
+    return np.dtype(f"u{size}" if size <= 8 else f"V{size}")
+
+
+def put(table: Array, rows: Array, data: Array) -> None:
+    """`table[rows] = data`, several times faster. Of several values for one row, the last stays."""
+    whole = _opaque(table.shape[1])
+    table.view(whole).ravel()[rows] = data.view(whole).ravel()
+
+
+def check_alignment(space: str, offsets: Array, size: int) -> None:
     if size > 1 and int(np.bitwise_or.reduce(offsets)) & (size - 1):
         raise Fault("misaligned", f"a {size}-byte access to {space} at byte {int(offsets[(offsets % size).argmax()])}")
 
 
+def _outside(buffer: Buffer, kind: Kind, size: int, offset: int) -> Fault:
+    detail = f"{kind} of {size} bytes at byte {offset} of {buffer.name}, which has {buffer.size}"
+    return Fault("out-of-bounds", detail, buffer.name, offset)
+
+
 class GlobalMemory:
-    def __init__(self) -> None:
-        self._buffers: list[Buffer] = []
-        self.log: list[tuple[Buffer, Any, Array, Array]] | None = None  # what `locate` finds, with the bytes there
+    def __init__(self, tables: Sequence[Variable] = ()) -> None:
+        self.log: list[Access] | None = None
+        self._tables = tables
+        self._regions: dict[int, Buffer] = {}
 
     def allocate(self, name: str, array: Array, skew: int) -> int:
-        """The address of a copy of `array`, `skew` bytes past a 16-byte boundary."""
-        self._buffers.append(Buffer(name, array, ((len(self._buffers) + 1) << _REGION_BITS) + skew))
-        return self._buffers[-1].address
+        """The address of a copy of `array`, `skew` bytes past an aligned boundary."""
+        region = len(self._regions) + 1
+        if region >= _FIRST_TABLE:
+            raise Unknown(f"a launch with {region} buffers")
+        self._regions[region] = Buffer(name, array, (region << REGION_BITS) + skew)
+        return self._regions[region].address
 
     def finish(self, in_place: bool) -> dict[str, list[Span]]:
         changes = {}
-        for buffer in self._buffers:
+        for buffer in self._regions.values():
             if spans := buffer.changes():
                 changes[buffer.name] = spans
                 if in_place:
@@ -38,121 +96,83 @@ class GlobalMemory:
         return changes
 
     def _buffer(self, address: int) -> Buffer:
-        region = (address + (1 << _REGION_BITS - 1) >> _REGION_BITS) - 1
-        if not 0 <= region < len(self._buffers):
-            raise Fault("out-of-bounds", f"address {address:#x} is near no buffer")
-        return self._buffers[region]
+        region = address + (1 << REGION_BITS - 1) >> REGION_BITS
+        if region not in self._regions:
+            number = region - _FIRST_TABLE
+            if not 0 <= number < len(self._tables):
+                raise Fault("out-of-bounds", f"address {address:#x} is near no buffer")
+            table = self._tables[number]
+            self._regions[region] = Buffer(table.name, table.contents(), table_address(number), constant=True)
+        return self._regions[region]
 
-    def locate(
-        self, addresses: Array, size: int, verb: str, used: Array | None = None
-    ) -> Iterator[tuple[Any, Array, Array]]:
-        """For each buffer touched: which of the accesses go to it, its bytes, and their offsets there.
-
-        `used` is how many of the `size` bytes each access really touches.
-        """
+    def _by_buffer(
+        self, addresses: Array, size: int, kind: Kind, used: Array | int | None
+    ) -> list[tuple[Any, Buffer, Array]]:
+        """Which accesses go to each buffer, and their offsets in it."""
         first = self._buffer(int(addresses[0]))
-        groups: list[tuple[Any, Buffer]] = [(slice(None), first)]
-        if int((addresses - np.uint64(first.address)).max()) + size > first.size:
-            regions = (addresses + np.uint64(1 << _REGION_BITS - 1)) >> _REGION_BITS
-            groups = [
-                (regions == each, self._buffer(int(addresses[regions == each][0]))) for each in np.unique(regions)
-            ]
-            for chosen, buffer in groups:
-                offsets = (addresses[chosen] - np.uint64(buffer.address)).view(np.int64)
-                outside = (offsets < 0) | (offsets + (size if used is None else used[chosen]) > buffer.size)
-                if outside.any():
-                    place, length = int(offsets[outside][0]), buffer.size
-                    detail = f"{verb} {size} bytes at byte {place} of {buffer.name}, which has {length}"
-                    raise Fault("out-of-bounds", detail, buffer.name, place)
-        for chosen, buffer in groups:
+        offsets = addresses - np.uint64(first.address)
+        if int(np.maximum.reduce(offsets)) + size <= first.size:
+            return [(slice(None), first, offsets.view(np.int64))]
+        regions = (addresses + np.uint64(1 << REGION_BITS - 1)) >> REGION_BITS
+        lengths = np.broadcast_to(size if used is None else used, addresses.shape)
+        groups = []
+        for region in np.unique(regions):
+            chosen = regions == region
+            buffer = self._buffer(int(addresses[chosen][0]))
             offsets = (addresses[chosen] - np.uint64(buffer.address)).view(np.int64)
-            _check_alignment(buffer.name, offsets + buffer.address % _VECTOR, size)
-            positions = buffer.positions(offsets)
-            buffer.written |= verb != "a load of"
+            outside = (offsets < 0) | (offsets + lengths[chosen] > buffer.size)
+            if outside.any():
+                raise _outside(buffer, kind, size, int(offsets[outside][0]))
+            groups.append((chosen, buffer, offsets))
+        return groups
+
+    def _locate(self, addresses: Array, size: int, lanes: Array, kind: Kind, used: Array | int | None) -> list[Cells]:
+        """`used` is how many of the `size` bytes of each access must be in bounds, if not all."""
+        found = []
+        for chosen, buffer, offsets in self._by_buffer(addresses, size, kind, used):
+            skew = buffer.address % VECTOR
+            check_alignment(buffer.name, offsets + skew if skew else offsets, size)
+            rows = rows_of(buffer.positions(offsets), size)
+            table = buffer.storage.reshape(-1, size)
+            if kind != "a load":
+                if buffer.constant:
+                    raise Unknown(f"{kind} to the module's variable {buffer.name}, which outlives a launch")
+                buffer.written = True
             if self.log is not None:
-                self.log.append((buffer, chosen, offsets, buffer.storage.reshape(-1, size)[positions // size]))
-            yield chosen, buffer.storage, positions
+                before = None if kind == "a load" else table.take(rows, 0)
+                self.log.append(Access(buffer, size, offsets, rows, lanes[chosen], before))
+            found.append(Cells(chosen, table, rows))
+        return found
 
-    def load(
-        self, addresses: Array, dtype: np.dtype[Any], count: int, warps: Array, used: Array | None = None
-    ) -> Array:
-        result = np.empty((len(addresses), count), dtype)
-        for chosen, storage, offsets in self.locate(addresses, dtype.itemsize * count, "a load of", used):
-            result[chosen] = storage.view(dtype).reshape(-1, count)[offsets // (dtype.itemsize * count)]
-        return result
+    def load(self, addresses: Array, size: int, lanes: Array, used: Array | int | None = None) -> Array:
+        found = self._locate(addresses, size, lanes, "a load", used)
+        if len(found) == 1:
+            return found[0].table.take(found[0].rows, 0)
+        data = np.empty((len(addresses), size), np.uint8)
+        for chosen, table, rows in found:
+            data[chosen] = table[rows]
+        return data
 
-    def store(self, addresses: Array, values: Array, warps: Array) -> None:
-        size = values.itemsize * values.shape[1]
-        for chosen, storage, offsets in self.locate(addresses, size, "a store of"):
-            storage.view(values.dtype).reshape(-1, values.shape[1])[offsets // size] = values[chosen]
+    def store(self, addresses: Array, data: Array, lanes: Array) -> None:
+        for chosen, table, rows in self._locate(addresses, data.shape[1], lanes, "a store", None):
+            put(table, rows, data[chosen])
 
+    def update(self, addresses: Array, size: int, lanes: Array, used: int | None = None) -> Iterator[Cells]:
+        """For an atomic, which changes the cells in place. It must leave alone the bytes past a buffer's end."""
+        yield from self._locate(addresses, size, lanes, "an atomic", used)
+        if used is not None:
+            for _, buffer, offsets in self._by_buffer(addresses, size, "an atomic", used):
+                last = int(offsets.max())
+                if last + size > buffer.size:
+                    position = int(buffer.positions(np.array([last]))[0])
+                    if buffer.storage[position + buffer.size - last : position + size].any():
+                        raise _outside(buffer, "an atomic", size, last)
 
-class SharedMemory:
-    """One block's. For each byte it keeps which warps have read it, and which have changed it, since the last barrier.
-
-    Races are looked for between warps only. Writing a value that is there already is no race: compilers let several
-    warps write the same copy.
-    """
-
-    def __init__(self, size: int, warps: int) -> None:
-        self.size, self._watch = size, warps > 1
-        self._bytes = np.full(size // _VECTOR * _VECTOR + _VECTOR, 0xCD, np.uint8)
-        self._readers, self._writers = np.zeros((2, len(self._bytes)), np.uint32)
-
-    def barrier(self) -> None:
-        if self._watch:
-            self._readers[:] = self._writers[:] = 0
-
-    def _rows(self, addresses: Array, size: int, verb: str) -> Array:
-        if int(addresses.max()) + size > self.size:
-            raise Fault(
-                "out-of-bounds", f"{verb} at byte {int(addresses.max())} of shared memory, which has {self.size}"
-            )
-        _check_alignment("shared memory", addresses, size)
-        return (addresses // size).astype(np.intp)
-
-    def _mark(self, table: Array, rows: Array, warps: Array, where: Array | bool = True) -> None:
-        marks = np.broadcast_to(warps[:, None] * where, (len(rows), table.shape[1]))
-        np.bitwise_or.at(
-            table.reshape(-1), (rows[:, None] * table.shape[1] + np.arange(table.shape[1])).ravel(), marks.ravel()
-        )
-
-    def load(self, addresses: Array, dtype: np.dtype[Any], count: int, warps: Array) -> Array:
-        """`warps` has, for each access, the bit of its warp."""
-        size = dtype.itemsize * count
-        rows = self._rows(addresses, size, "a load")
-        if self._watch:
-            writers = self._writers.reshape(-1, size)[rows]
-            if writers.any():
-                _race(addresses, (writers != 0) & (writers & warps[:, None] == 0), "reads what another wrote")
-            self._mark(self._readers.reshape(-1, size), rows, warps)
-        return self._bytes.view(dtype).reshape(-1, count)[rows]
-
-    def check_store(self, addresses: Array, values: Array, warps: Array) -> tuple[Array, Array, Array]:
-        new = np.ascontiguousarray(values).view(np.uint8)
-        size = new.shape[1]
-        rows = self._rows(addresses, size, "a store")
-        changed = self._bytes.reshape(-1, size)[rows] != new
-        if self._watch:
-            users = self._readers.reshape(-1, size)[rows] | self._writers.reshape(-1, size)[rows]
-            _race(addresses, changed & (users & ~warps[:, None] != 0), "overwrites what another uses")
-        return rows, new, changed
-
-    def store(self, addresses: Array, values: Array, warps: Array) -> None:
-        rows, new, changed = self.check_store(addresses, values, warps)
-        table = self._bytes.reshape(-1, new.shape[1])
-        table[rows] = new
-        if self._watch:
-            writers = self._writers.reshape(table.shape)
-            self._mark(writers, rows, warps, changed | (writers[rows] != 0))
-            lost = table[rows] != new
-            if lost.any():
-                _race(
-                    addresses, lost & (writers[rows] & ~warps[:, None] != 0), "writes another value than another does"
-                )
-
-
-def _race(addresses: Array, where: Array, what: str) -> None:
-    if where.any():
-        place = int(addresses[where.any(-1)][0])
-        raise Fault("race", f"with no barrier between, a warp {what} at byte {place} of shared memory")
+    def text(self, address: int) -> str:
+        """The C string at an address."""
+        buffer = self._buffer(address)
+        start = address - buffer.address
+        if not 0 <= start < buffer.size:
+            raise _outside(buffer, "a load", 1, start)
+        positions = buffer.positions(np.arange(start, min(buffer.size, start + _LONGEST_TEXT)))
+        return buffer.storage[positions].tobytes().partition(b"\0")[0].decode(errors="replace")

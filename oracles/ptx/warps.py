@@ -1,31 +1,24 @@
-"""The instructions in which the 32 threads of a warp exchange values. Arrays here are (warps, 32, ...)."""
+"""The instructions in which the threads that a member mask names exchange values.
+
+Those of them that have not exited are all here: `threads.py` makes them wait for each other.
+"""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
+from .entries import Args, Table, one_of, require
 from .errors import Unknown
-from .values import TYPES, Array, from_bfloat16, pack, unpack
+from .shared import UNSET
+from .state import Action, Block, Mask, Operands, with_predicate
+from .syntax import Operand
+from .values import Array, pack
 
+TABLE = Table()
 LANES = np.arange(32)
-_GROUP, _MEMBER = LANES >> 2, LANES & 3
-
-
-def shuffle_sources(mode: str, b: Array, c: Array) -> tuple[Array, Array]:
-    """The lane that each lane reads, and whether that was in range."""
-    b, clamp, segment = b.astype(np.int64) & 31, c.astype(np.int64) & 31, c.astype(np.int64) >> 8 & 31
-    first = LANES & segment
-    last = first | clamp & ~segment
-    source = {"up": LANES - b, "down": LANES + b, "bfly": LANES ^ b, "idx": first | b & ~segment}[mode]
-    valid = source >= last if mode == "up" else source <= last
-    return np.where(valid, source, LANES), valid
-
-
-def members(masks: Array) -> Array:
-    """For each lane, which lanes its member mask names: (warps, 32, 32)."""
-    return (masks[..., None] >> LANES.astype(np.uint32) & 1).astype(bool)
-
+WHOLE_WARP = 0xFFFFFFFF
+_UNDEFINED = np.uint32(UNSET * 0x01010101)
 
 REDUCTIONS: dict[str, np.ufunc] = {
     "add": np.add,
@@ -37,67 +30,165 @@ REDUCTIONS: dict[str, np.ufunc] = {
 }
 
 
-def redux(operation: str, values: Array, masks: Array) -> Array:
-    if (masks == 0xFFFFFFFF).all():
-        return REDUCTIONS[operation].reduce(values, -1, values.dtype, keepdims=True).repeat(32, -1)
-    info = np.iinfo(values.dtype)
-    neutral = {"min": info.max, "max": info.min, "and": ~values.dtype.type(0)}.get(operation, 0)
-    return REDUCTIONS[operation].reduce(np.where(members(masks), values[:, None], neutral), -1, values.dtype)
+def _packed(flags: Array) -> Array:
+    """A last axis of 32 flags, as the bits of a word."""
+    return pack(np.packbits(flags, -1, "little"))
 
 
-def vote(mode: str, predicates: Array, masks: Array) -> Array:
-    among = members(masks)
-    ayes = among & predicates[:, None]
-    if mode == "ballot":
-        return pack(np.packbits(ayes, -1, "little"))
-    every, some = (ayes == among).all(-1), ayes.any(-1)
-    return {"all": every, "any": some, "uni": every | ~some}[mode]
+def ballot(flags: Array) -> Array:
+    """For each lane, the flags of its warp as a word."""
+    return _packed(flags.reshape(-1, 32)).repeat(32)
 
 
-def rows_to_fragments(rows: Array, transposed: bool) -> Array:
-    """ldmatrix: 8x8 matrices of 16 bits, (warps, count, 8, 8), as one register for each matrix, (count, warps, 32)."""
-    matrices = rows.swapaxes(-1, -2) if transposed else rows
-    return pack(matrices.reshape(*rows.shape[:2], 32, 2)).swapaxes(0, 1)
+def members(operands: Operands, operand: Operand) -> Callable[[Block, Mask], Array | None]:
+    """For each lane, which lanes it meets, as (warps, 32, 32). None if each meets its whole warp."""
+    read = operands.reader(operand, "b32")
+    is_whole = operands.constant(operand, "b32") == WHOLE_WARP
+
+    def among(block: Block, mask: Mask) -> Array | None:
+        if mask is None and is_whole:
+            return None
+        present = (np.ones(len(block.lanes), bool) if mask is None else mask).reshape(-1, 32)
+        words = read(block).reshape(-1, 32)
+        if (words == WHOLE_WARP).all() and (present == present[:, :1]).all():
+            return None
+        named = (words[..., None] >> LANES.astype(np.uint32) & 1).astype(bool) & present[:, None] & present[..., None]
+        if (present & ~named.diagonal(0, 1, 2)).any():
+            raise Unknown("a thread that is not in its own member mask, which is undefined")
+        if (named & (words[..., None] != words[:, None])).any():
+            raise Unknown("threads that meet with different member masks")
+        return named
+
+    return among
 
 
-def fragments_to_rows(fragments: Array, transposed: bool) -> Array:
-    matrices = unpack(fragments.swapaxes(0, 1), TYPES["b16"]).reshape(fragments.shape[1], -1, 8, 8)
-    return matrices.swapaxes(-1, -2) if transposed else matrices
+def _sources(mode: str, b: Array, c: Array) -> tuple[Array, Array]:
+    """The lane that each lane reads, and whether that was in range. The operands are (warps, 32)."""
+    b = b.astype(np.int64) & 31
+    clamp = c.astype(np.int64) & 31
+    segment = c.astype(np.int64) >> 8 & 31
+    first = LANES & segment
+    last = first | clamp & ~segment
+    source = {"up": LANES - b, "down": LANES + b, "bfly": LANES ^ b, "idx": first | b & ~segment}[mode]
+    valid = source >= last if mode == "up" else source <= last
+    return (np.where(valid, source, LANES) + 32 * np.arange(len(b))[:, None]).ravel(), valid.ravel()
 
 
-def _numbers(registers: Sequence[Array], type_: str) -> Array:
-    """What each thread holds, as (warps, 32, registers, values in a register)."""
-    bits = np.stack(registers, -1)
-    if type_ == "tf32":  # The low 13 bits are not read.
-        return (bits & 0xFFFFE000).view(np.float32)[..., None].astype(np.float64)
-    values = unpack(bits, TYPES[type_])
-    return (from_bfloat16(values) if type_ == "bf16" else values).astype(np.float64 if "f" in type_ else np.int64)
+@functools.lru_cache(maxsize=256)
+def _fixed_sources(mode: str, b: int, c: int, lanes: int) -> tuple[Array, Array]:
+    return _sources(mode, np.full((lanes // 32, 32), b), np.full((lanes // 32, 32), c))
 
 
-def multiply_accumulate(shape: str, types: Sequence[str]) -> Callable[..., list[Array]]:
-    """mma.m16n8kK.row.col, from the registers of A, B and C to those of D."""
-    d_type, a_type, b_type, c_type = types
-    if not shape.startswith("m16n8k") or a_type not in ("f16", "bf16", "tf32", "s8", "u8"):
-        raise Unknown(f"mma.{shape} of {a_type}")
-    depth, packed = int(shape[6:]), 4 // TYPES[a_type].itemsize
+@TABLE.entry("shfl")
+def _shuffle(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
+    """What is read from a lane that takes no part is undefined, and is given as a register that was never written."""
+    require(modifiers, "sync")
+    mode = one_of(modifiers, "up", "down", "bfly", "idx")
+    if types != ["b32"]:
+        raise ValueError(types)
+    target, a, b, c, member_mask = args
+    value, in_range = with_predicate(target)
+    write_value = operands.writer(value, "b32")
+    write_in_range = operands.writer(in_range, "pred")
+    read_a, read_b, read_c = (operands.reader(each, "b32") for each in (a, b, c))
+    fixed = [int(each) for each in (operands.constant(b, "b32"), operands.constant(c, "b32")) if each is not None]
+    among = members(operands, member_mask)
 
-    @functools.cache
-    def places(registers: int) -> tuple[Array, Array]:
-        """A register holds `packed` neighbours along K. Odd ones of A are 8 rows down; later ones further along K."""
-        index = np.arange(registers)[:, None]
-        return _GROUP[:, None, None] + 0 * index, _MEMBER[:, None, None] * packed + np.arange(packed) + 0 * index
+    def shuffle(block: Block, mask: Mask) -> None:
+        if len(fixed) == 2:
+            sources, valid = _fixed_sources(mode, *fixed, len(block.lanes))
+        else:
+            sources, valid = _sources(mode, read_b(block).reshape(-1, 32), read_c(block).reshape(-1, 32))
+        values = read_a(block).take(sources)
+        named = among(block, mask)
+        if named is not None:
+            values = np.where(named.reshape(-1, 32)[block.lanes, sources & 31], values, _UNDEFINED)
+        write_value(block, values, mask)
+        write_in_range(block, valid, mask)
 
-    def multiply(a: Sequence[Array], b: Sequence[Array], c: Sequence[Array]) -> list[Array]:
-        left, right = _numbers(a, a_type), _numbers(b, b_type)
-        warps = len(left)
-        matrix_a, matrix_b = np.zeros((warps, 16, depth), left.dtype), np.zeros((warps, depth, 8), right.dtype)
-        (rows, along), index = places(len(a)), np.arange(len(a))[:, None]
-        matrix_a[:, rows + 8 * (index & 1), along + 4 * packed * (index >> 1)] = left
-        (columns, along), index = places(len(b)), np.arange(len(b))[:, None]
-        matrix_b[:, along + 4 * packed * index, columns] = right
-        index = np.arange(4)
-        product = (matrix_a @ matrix_b)[:, _GROUP[:, None] + 8 * (index >> 1), 2 * _MEMBER[:, None] + (index & 1)]
-        result = (product + _numbers(c, c_type).reshape(warps, 32, 4)).astype(TYPES[d_type])
-        return list(np.moveaxis(pack(result.reshape(warps, 32, -1, 4 // result.itemsize)), -1, 0))
+    return shuffle
 
-    return multiply
+
+@TABLE.entry("redux")
+def _reduce(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
+    require(modifiers, "sync")
+    (type_,) = types
+    names = {"b32": ("and", "or", "xor"), "u32": ("add", "min", "max"), "s32": ("add", "min", "max")}[type_]
+    operation = one_of(modifiers, *names)
+    target, source, member_mask = args
+    write = operands.writer(target, type_)
+    read = operands.reader(source, type_)
+    among = members(operands, member_mask)
+
+    def reduce(block: Block, mask: Mask) -> None:
+        values = read(block).reshape(-1, 32)
+        named = among(block, mask)
+        if named is None:
+            write(block, REDUCTIONS[operation].reduce(values, -1, values.dtype).repeat(32), mask)
+            return
+        limits = np.iinfo(values.dtype)
+        neutral = {"min": limits.max, "max": limits.min, "and": limits.max}.get(operation, 0)
+        terms = np.where(named, values[:, None], values.dtype.type(neutral))
+        write(block, REDUCTIONS[operation].reduce(terms, -1, values.dtype).ravel(), mask)
+
+    return reduce
+
+
+def _words(named: Array | None, block: Block) -> Array:
+    return np.full(len(block.lanes), WHOLE_WARP, np.uint32) if named is None else _packed(named).ravel()
+
+
+@TABLE.entry("vote")
+def _vote(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
+    require(modifiers, "sync")
+    (type_,) = types
+    mode = one_of(modifiers, *{"b32": ("ballot",), "pred": ("all", "any", "uni")}[type_])
+    target, source, member_mask = args
+    write = operands.writer(target, type_)
+    read = operands.reader(source, "pred")
+    among = members(operands, member_mask)
+
+    def vote(block: Block, mask: Mask) -> None:
+        voters = _words(among(block, mask), block)
+        ayes = ballot(read(block)) & voters
+        every = ayes == voters
+        some = ayes != 0
+        write(block, {"ballot": ayes, "all": every, "any": some, "uni": every | ~some}[mode], mask)
+
+    return vote
+
+
+@TABLE.entry("match")
+def _match(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
+    require(modifiers, "sync")
+    mode = one_of(modifiers, "any", "all")
+    target, source, member_mask = args
+    value, agreed = with_predicate(target)
+    if types not in (["b32"], ["b64"]) or (mode == "any" and agreed != "_"):
+        raise ValueError(types)
+    write_value = operands.writer(value, "b32")
+    write_agreed = operands.writer(agreed, "pred")
+    read = operands.reader(source, types[0])
+    among = members(operands, member_mask)
+
+    def match(block: Block, mask: Mask) -> None:
+        values = read(block).reshape(-1, 32)
+        everyone = _words(among(block, mask), block)
+        alike = _packed(values[..., None] == values[:, None]).ravel() & everyone
+        write_value(block, alike if mode == "any" else np.where(alike == everyone, alike, 0), mask)
+        write_agreed(block, alike == everyone, mask)
+
+    return match
+
+
+@TABLE.entry("bar")
+def _meet(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
+    """`bar.warp.sync`. The other barriers are in `barriers.py`."""
+    require(modifiers, "warp", "sync")
+    (member_mask,) = args
+    among = members(operands, member_mask)
+
+    def meet(block: Block, mask: Mask) -> None:
+        among(block, mask)
+
+    return meet

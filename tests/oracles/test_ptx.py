@@ -130,7 +130,8 @@ def test_an_asynchronous_copy_lands_when_waited_for_and_fills_with_zeros():
     copy = "setp.lt.u32 %p0, %r0, 9; selp.b32 %r2, 4, 0, %p0; cp.async.ca.shared.global [%r19], [%rd2], 4, %r2; cp.async.commit_group;"
     read, x = " ld.shared.b32 %r1, [%r19];", np.arange(1, 10, dtype=np.int32)
     assert result(copy + "cp.async.wait_group 0;" + read, x=x).tolist() == [*x, *[0] * 23]
-    assert result(copy + "cp.async.wait_group 1;" + read, x=x)[0] != 1
+    with pytest.raises(ptx.Fault, match="race: a thread reads what an asynchronous copy may still write"):
+        result(copy + "cp.async.wait_group 1;" + read, x=x)
 
 
 @pytest.mark.parametrize("transposed", [False, True])
@@ -177,7 +178,7 @@ def test_barriers_and_equal_copies_are_no_race():
         (EXCHANGE.replace("BARRIER", ""), "race"),
         ("ld.shared.b32 %r1, [smem]; st.shared.b32 [%r19], 1;", "race"),
         ("st.shared.b32 [smem], %r0;", "race"),
-        ("setp.lt.u32 %p0, %r0, 7; @%p0 bra E; bar.sync 0; E:", "divergent-barrier"),
+        ("setp.lt.u32 %p0, %r0, 7; @%p0 bra E; bar.sync 0; ret; E: bar.sync 0;", "divergent-barrier"),
         ("L: bra L;", "runaway"),
         ("trap;", "trap"),
     ],

@@ -1,0 +1,53 @@
+"""How an instruction is taken apart for the entry that gives it a meaning."""
+
+from collections.abc import Callable
+
+from . import inert
+from .errors import Unknown
+from .state import Action, Operands
+from .syntax import Instruction, Operand
+from .values import TYPES
+
+Args = tuple[Operand, ...]
+Entry = Callable[[Operands, list[str], set[str], Args], Action]
+"""It removes each modifier that it honours. One that is left, a ValueError or a LookupError refuses the instruction."""
+
+_SYNONYMS = {"shared::cta": "shared", "param::entry": "param", "param::func": "param"}
+
+
+class Table(dict[str, Entry]):
+    def entry(self, *opcodes: str) -> Callable[[Entry], Entry]:
+        def register(entry: Entry) -> Entry:
+            self.update(dict.fromkeys(opcodes, entry))
+            return entry
+
+        return register
+
+
+def types_and_modifiers(instruction: Instruction) -> tuple[list[str], set[str]]:
+    """Without the modifiers that have no effect."""
+    ignored = inert.MODIFIERS.get(instruction.opcode, ())
+    types = []
+    modifiers = set()
+    for each in instruction.modifiers:
+        if each in TYPES:
+            types.append(each)
+        elif (name := _SYNONYMS.get(each, each)) not in ignored:
+            modifiers.add(name)
+    return types, modifiers
+
+
+def unknown(instruction: Instruction) -> Unknown:
+    return Unknown(f"instruction {instruction.name}")
+
+
+def require(modifiers: set[str], *names: str) -> None:
+    """These modifiers must all be there, and count as honoured from now on."""
+    for name in names:
+        modifiers.remove(name)
+
+
+def one_of(modifiers: set[str], *names: str) -> str:
+    (name,) = modifiers.intersection(names)
+    modifiers.remove(name)
+    return name
