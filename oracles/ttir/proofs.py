@@ -27,7 +27,7 @@ __all__ = ["Proof", "prove", "prove_masks"]
 
 SECONDS = 30.0
 TRIPS = 3
-_LOOPS = ("scf.for", "scf.while", "tt.atomic_poll")
+_LOOPS = ("scf.for", "scf.while")
 _FIRST_TRIALS = 6  # before the solver is asked
 _LATER_TRIALS = 100  # if it finds no proof for all sizes
 _WORK_FOR_EACH_OP = 30  # of a sampled trial, so that a long one does not take the time of many

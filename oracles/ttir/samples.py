@@ -102,5 +102,5 @@ def samples(before: Module, after: Module, names: tuple[str | None, str | None])
         grid = tuple(rng.choice((1, 2, 2, 3, 3, 4, 5)) if axis in axes else 1 for axis in range(3))
         program = tuple(rng.choice((length - 1, rng.randrange(length))) for length in grid)
         fill = Fill(*_RANGES[number % len(_RANGES)], seed=number)
-        skews = _skews(function, rng) if skewed else {}
+        skews = _skews(function, rng) if skewed and number % 3 else {}
         yield Inputs(_arguments(function, sizes, styles, rng), program, grid, fill=fill, skews=skews)

@@ -94,7 +94,9 @@ class Symbolic(Terms):
             self._hazards.append(z3.And(self.at.path, broken))
 
     def note(self, op: Op, what: str) -> None:
-        """What allows the choice is part of the operation's identity, and both runs of a proof make the same one."""
+        """An address is a symbol here, and a fastmath flag is part of its operation's identity."""
+        if op.name == "tt.map_elementwise":
+            raise Unmodelled(op.line, "tt.map_elementwise of several lanes at once")
 
     def hinted(self, op: Op, x: Value) -> None:
         if x.type.kind == "float":
