@@ -3,22 +3,19 @@
 The errors are those of the appendix "Mathematical Functions" of the CUDA C++ Programming Guide, 13.0.
 """
 
-import functools
 import math
 import re
 from collections.abc import Callable, Sequence
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import casts, ends, intervals
+from . import casts, ends, intervals, ranges
 from .ends import ANYTHING, Interval, corners, magnitude, overridden
-from .formats import FORMATS, Array, Direction, Format
+from .formats import FORMATS, Array, Direction
 from .intervals import Operation, approximate, correctly_rounded, falling, reciprocal, rising, square_root, wave
 from .lanes import unsigned
-
-Bounds = Callable[..., Interval]
 
 
 class Integers(NamedTuple):
@@ -34,98 +31,32 @@ class Function(NamedTuple):
     apply: Callable[..., Interval | Integers]
 
 
-def _scalar(function: Callable[..., float]) -> Callable[..., Array]:
-    """One of Python's, over arrays. It gives an infinity where Python raises."""
+def _in_any_direction(operation: Operation) -> Operation:
+    """From one that rounds to the nearest: another rounding gives that number or its neighbour."""
 
-    def guarded(*arguments: float) -> float:
-        try:
-            return function(*arguments)
-        except (ValueError, OverflowError):
-            return math.inf
+    def apply(*given: Any) -> Interval:
+        to = given[-1]
+        low, high = (np.asarray(end, f"f{to.bits // 8}") for end in operation(*given))
+        neighbours = np.nextafter(low, -np.inf).astype(np.float64), np.nextafter(high, np.inf).astype(np.float64)
+        return ends.with_either_zero(ends.flushed(neighbours, to))
 
-    return np.vectorize(guarded, otypes=[float])
-
-
-def _at_points(function: Callable[..., Array], domain: Callable[..., Array] | None = None) -> Bounds:
-    """A function of which only finite results of exact operands, inside `domain`, are known."""
-
-    def bounds(*operands: Interval) -> Interval:
-        values = [x[0] for x in operands]
-        result = function(*values)
-        unknown = ends.any_of([x[0] != x[1] for x in operands]) | ~np.isfinite(result)
-        return overridden(unknown | ~domain(*values) if domain else unknown, ANYTHING, ends.point(result))
-
-    return bounds
+    return apply
 
 
-def _power(base: Interval, exponent: Interval) -> Interval:
-    low, high = corners(np.power, base, exponent)
-    crosses_zero = ends.has_either_sign(base) & (base[0] <= 0)
-    low = np.where(crosses_zero & (exponent[1] > 0), np.minimum(low, 0), low)
-    exact = (base[0] == base[1]) & (exponent[0] == exponent[1])
-    may_be_nan = (base[0] < 0) & ~ends.is_whole(exponent) & ~exact
-    return overridden(may_be_nan | (crosses_zero & (exponent[0] < 0)), ANYTHING, (low, high))
+def _without_subnormals(function: Function) -> Function:
+    """Triton links libdevice with flushing on. Only some of a function's steps then flush, and `cbrtf` gives a NaN."""
 
+    def apply(*operands: Any) -> Interval:
+        floats = [x for x, element in zip(operands, function.operands, strict=True) if element == "f32"]
+        subnormal = [(end != 0) & (abs(end) < FORMATS["f32"].tiny) for x in floats for end in x]
+        result: Any = function.apply(*operands)
+        return overridden(ends.any_of(subnormal), ANYTHING, result)
 
-def _angle(y: Interval, x: Interval) -> Interval:
-    """It jumps along the negative x axis."""
-    return overridden(ends.has_either_sign(y) & (x[0] <= 0), ANYTHING, corners(np.arctan2, y, x))
-
-
-def _tangent(x: Interval) -> Interval:
-    """Across a pole that is nearer than 1, the ends come out of order, which says nothing."""
-    return overridden(x[1] - x[0] > 1, ANYTHING, ends.mapped(np.tan, x))
-
-
-def _norm(*operands: Interval) -> Interval:
-    lows, highs = zip(*map(magnitude, operands), strict=True)
-    return functools.reduce(np.hypot, lows), functools.reduce(np.hypot, highs)
-
-
-def _rounded_away(x: Array) -> Array:
-    whole = np.trunc(x)
-    return whole + np.copysign(abs(x - whole) >= 0.5, x)
-
-
-def _copysign(x: Interval, sign: Interval, to: Format) -> Interval:
-    size = magnitude(x)
-    signed = ends.chosen(np.signbit(sign[0]), ends.negated(size), size)
-    return ends.with_nans(overridden(ends.has_either_sign(sign), (-size[1], size[1]), signed), [x])
-
-
-def _next_after(x: Interval, goal: Interval, to: Format) -> Interval:
-    dtype = f"f{to.bits // 8}"
-    step = _at_points(lambda a, b: np.nextafter(a.astype(dtype), b.astype(dtype)).astype(np.float64))
-    return ends.computed(step, (x, goal), to)
-
-
-def _inverse_erf(x: float) -> float:
-    """The inverse of the distribution loses a small operand's low bits. Newton's steps bring them back."""
-    y = -NormalDist().inv_cdf((1 - abs(x)) / 2) / math.sqrt(2)
-    if abs(x) < 0.5:
-        for _ in range(2):
-            y -= (math.erf(y) - abs(x)) * math.exp(y * y) * math.sqrt(math.pi) / 2
-    return math.copysign(y, x)
-
-
-def _inside(least: float, most: float, bounds: Bounds) -> Bounds:
-    return lambda x: overridden(~((x[0] > least) & (x[1] < most)), ANYTHING, bounds(x))
-
-
-def _difference(a: Interval, b: Interval) -> Interval:
-    return intervals.plus(a, ends.negated(b))
-
-
-def _product(a: Interval, b: Interval) -> Interval:
-    return corners(np.multiply, a, b)
-
-
-_erfc = _scalar(math.erfc)
-_exp10 = rising(lambda x: np.power(10.0, x))
+    return function._replace(apply=apply)
 
 
 class _Approximate(NamedTuple):
-    bounds: Bounds
+    bounds: ranges.Bounds
     single: float  # ulps in float32
     double: float | None  # None if Python's own float64 result is not close enough to judge by
     arity: int = 1
@@ -134,7 +65,7 @@ class _Approximate(NamedTuple):
 _APPROXIMATE = {
     "exp": _Approximate(rising(np.exp), 2, 1),
     "exp2": _Approximate(rising(np.exp2), 2, 1),
-    "exp10": _Approximate(_exp10, 2, 1),
+    "exp10": _Approximate(ranges.exp10, 2, 1),
     "expm1": _Approximate(rising(np.expm1), 1, 1),
     "log": _Approximate(rising(np.log), 1, 1),
     "log2": _Approximate(rising(np.log2), 1, 1),
@@ -146,72 +77,78 @@ _APPROXIMATE = {
     "rcbrt": _Approximate(lambda x: reciprocal(ends.mapped(np.cbrt, x)), 1, 1),
     "sin": _Approximate(wave(np.sin), 2, 2),
     "cos": _Approximate(wave(np.cos), 2, 2),
-    "tan": _Approximate(_tangent, 4, 2),
+    "tan": _Approximate(ranges.tangent, 4, 2),
     "asin": _Approximate(rising(np.arcsin), 2, 2),
     "acos": _Approximate(falling(np.arccos), 2, 2),
     "atan": _Approximate(rising(np.arctan), 2, 2),
-    "atan2": _Approximate(_angle, 3, 2, arity=2),
+    "atan2": _Approximate(ranges.angle, 3, 2, arity=2),
     "sinh": _Approximate(rising(np.sinh), 3, 2),
     "cosh": _Approximate(lambda x: ends.mapped(np.cosh, magnitude(x)), 2, 1),
     "tanh": _Approximate(rising(np.tanh), 2, 1),
     "asinh": _Approximate(rising(np.arcsinh), 3, 3),
     "acosh": _Approximate(rising(np.arccosh), 4, 3),
     "atanh": _Approximate(rising(np.arctanh), 3, 2),
-    "pow": _Approximate(_power, 4, 2, arity=2),
-    "hypot": _Approximate(_norm, 3, 2, arity=2),
-    "norm3d": _Approximate(_norm, 3, 2, arity=3),
-    "norm4d": _Approximate(_norm, 3, 2, arity=4),
-    "rhypot": _Approximate(lambda *xs: reciprocal(_norm(*xs)), 2, 1, arity=2),
-    "rnorm3d": _Approximate(lambda *xs: reciprocal(_norm(*xs)), 2, 1, arity=3),
-    "rnorm4d": _Approximate(lambda *xs: reciprocal(_norm(*xs)), 2, 1, arity=4),
+    "pow": _Approximate(ranges.power, 4, 2, arity=2),
+    "hypot": _Approximate(ranges.norm, 3, 2, arity=2),
+    "norm3d": _Approximate(ranges.norm, 3, 2, arity=3),
+    "norm4d": _Approximate(ranges.norm, 3, 2, arity=4),
+    "rhypot": _Approximate(ranges.reciprocal_norm, 2, 1, arity=2),
+    "rnorm3d": _Approximate(ranges.reciprocal_norm, 2, 1, arity=3),
+    "rnorm4d": _Approximate(ranges.reciprocal_norm, 2, 1, arity=4),
     "erf": _Approximate(rising(intervals.erf), 2, 2),
-    "erfc": _Approximate(falling(_erfc), 4, 5),
-    "erfinv": _Approximate(_inside(-1, 1, rising(_scalar(_inverse_erf))), 2, 5),
-    "normcdf": _Approximate(rising(lambda x: _erfc(-x / math.sqrt(2)) / 2), 5, None),
-    "normcdfinv": _Approximate(_inside(0, 1, rising(_scalar(NormalDist().inv_cdf))), 5, 8),
-    "tgamma": _Approximate(_at_points(_scalar(math.gamma)), 5, 10),
-    "lgamma": _Approximate(_at_points(_scalar(math.lgamma), lambda x: (x < -10.001) | (x > -2.264)), 6, None),
-    "cyl_bessel_i0": _Approximate(_inside(-700, 700, lambda x: ends.mapped(np.i0, magnitude(x))), 6, None),
+    "erfc": _Approximate(falling(ranges.erfc), 4, 5),
+    "erfinv": _Approximate(ranges.inside(-1, 1, rising(ranges.scalar(ranges.inverse_erf))), 2, 5),
+    "normcdf": _Approximate(rising(lambda x: ranges.erfc(-x / math.sqrt(2)) / 2), 5, None),
+    "normcdfinv": _Approximate(ranges.inside(0, 1, rising(ranges.scalar(NormalDist().inv_cdf))), 5, 8),
+    "tgamma": _Approximate(ranges.at_points(ranges.scalar(math.gamma)), 5, 10),
+    "lgamma": _Approximate(
+        ranges.at_points(ranges.scalar(math.lgamma), lambda x: (x < -10.001) | (x > -2.264)), 6, None
+    ),
+    "cyl_bessel_i0": _Approximate(ranges.inside(-700, 700, lambda x: ends.mapped(np.i0, magnitude(x))), 6, None),
 }
 _OF_BOTH_TYPES: dict[str, tuple[int, Operation]] = {
     **{name: (1, intervals.UNARY[name]) for name in ("floor", "ceil", "trunc", "rint")},
     "nearbyint": (1, intervals.UNARY["rint"]),
-    "round": (1, correctly_rounded(rising(_rounded_away))),
+    "round": (1, correctly_rounded(rising(ranges.rounded_away))),
     "fabs": (1, intervals.UNARY["absf"]),
     "fmax": (2, intervals.BINARY["maxnumf"]),
     "fmin": (2, intervals.BINARY["minnumf"]),
     "fma": (3, intervals.TERNARY["fma"]),
-    "fmod": (2, correctly_rounded(_at_points(np.fmod))),
-    "remainder": (2, correctly_rounded(_at_points(_scalar(math.remainder)))),
-    "fdim": (2, correctly_rounded(_at_points(lambda a, b: np.maximum(a - b, 0)))),
-    "logb": (1, correctly_rounded(_at_points(lambda x: np.frexp(x)[1] - 1.0, lambda x: np.isfinite(x) & (x != 0)))),
-    "copysign": (2, _copysign),
-    "nextafter": (2, _next_after),
+    "fmod": (2, correctly_rounded(ranges.at_points(np.fmod))),
+    "remainder": (2, correctly_rounded(ranges.at_points(ranges.scalar(math.remainder)))),
+    "fdim": (2, correctly_rounded(ranges.at_points(lambda a, b: np.maximum(a - b, 0)))),
+    "logb": (
+        1,
+        correctly_rounded(ranges.at_points(lambda x: np.frexp(x)[1] - 1.0, lambda x: np.isfinite(x) & (x != 0))),
+    ),
+    "copysign": (2, ranges.copysign),
+    "nextafter": (2, ranges.next_after),
     "sinpi": (1, approximate(wave(lambda x: np.sin(np.pi * np.fmod(x, 2)), np.pi), 2, absolute=2)),
     "cospi": (1, approximate(wave(lambda x: np.cos(np.pi * np.fmod(x, 2)), np.pi), 2, absolute=2)),
 }
 _OF_FLOAT32: dict[str, tuple[int, Operation]] = {
     "fast_expf": (1, intervals.UNARY["exp"]),
-    "fast_exp10f": (1, approximate(_exp10, 2, per_unit=2.97)),
+    "fast_exp10f": (1, approximate(ranges.exp10, 2, per_unit=2.97)),
     "fast_logf": (1, intervals.UNARY["log"]),
     "fast_log2f": (1, intervals.UNARY["log2"]),
     "fast_log10f": (1, approximate(rising(np.log10), 3, absolute=1)),
     # The bound for operands up to 100 pi is the PTX ISA's. Beyond, there is none.
-    "fast_sinf": (1, approximate(_inside(-314, 314, wave(np.sin)), 0, absolute=2**8.3)),
-    "fast_cosf": (1, approximate(_inside(-314, 314, wave(np.cos)), 0, absolute=2**8.3)),
+    "fast_sinf": (1, approximate(ranges.inside(-314, 314, wave(np.sin)), 0, absolute=2**8.3)),
+    "fast_cosf": (1, approximate(ranges.inside(-314, 314, wave(np.cos)), 0, absolute=2**8.3)),
     "fast_tanhf": (1, approximate(rising(np.tanh), 2**12)),
     "fast_fdividef": (2, intervals.BINARY["approx_divf"]),
     "frsqrt_rn": (1, intervals.UNARY["rsqrt"]),
     "saturatef": (1, correctly_rounded(lambda x: overridden(np.isnan(x[0]), ANYTHING, rising(_saturated)(x)))),
 }
-_WITH_A_ROUNDING: dict[str, tuple[int, Bounds]] = {
-    "add": (2, intervals.plus),
-    "sub": (2, _difference),
-    "mul": (2, _product),
-    "div": (2, intervals.quotient),
-    "rcp": (1, reciprocal),
-    "sqrt": (1, square_root),
+_WITH_A_ROUNDING: dict[str, tuple[int, Operation]] = {
+    "add": (2, intervals.add),
+    "sub": (2, intervals.subtract),
+    "mul": (2, correctly_rounded(lambda a, b: corners(np.multiply, a, b))),
+    "div": (2, intervals.BINARY["precise_divf"]),
+    "rcp": (1, correctly_rounded(reciprocal)),
+    "sqrt": (1, intervals.UNARY["precise_sqrt"]),
 }
+_FLUSHING_CLEANLY = {"exp", "exp2", "expm1", "log", "log2", "log1p", "sqrt", "rsqrt", "tanh", "erf", "sin", "cos"}
 _DIRECTIONS: dict[str, Direction] = {"rn": np.rint, "rz": np.trunc, "rd": np.floor, "ru": np.ceil}
 _C_TYPES = {"float": "f32", "double": "f64", "int": "i32", "uint": "i32", "ll": "i64", "ull": "i64"}
 BITCASTS = frozenset(
@@ -338,7 +275,9 @@ def _with_an_exponent(element: str) -> dict[str, Function]:
     def power(x: Interval, exponent: Array) -> Interval:
         """It is computed by repeated squaring, and then a division if the exponent is negative."""
         count = abs(exponent.astype(np.float64))
-        result = ends.computed(lambda x: ends.widened(_power(x, ends.point(count)), (count + 2) * to.ulp, to), [x], to)
+        result = ends.computed(
+            lambda x: ends.widened(ranges.power(x, ends.point(count)), (count + 2) * to.ulp, to), [x], to
+        )
         inverse = intervals.BINARY["divf"](ends.point(np.ones(count.shape)), result, to)
         return overridden(count * to.ulp > 0.01, ANYTHING, ends.chosen(exponent < 0, inverse, result))
 
@@ -358,12 +297,14 @@ def _table() -> dict[str, Function]:
         table |= {name + suffix: _of_floats(element, *entry) for name, entry in _OF_BOTH_TYPES.items()}
         table |= {name + suffix: function for name, function in _with_an_exponent(element).items()}
         table[f"llrint{suffix}"] = _to_integer(element, "i64", True, np.rint)
-        table[f"llround{suffix}"] = _to_integer(element, "i64", True, _rounded_away)
-        table[f"fma{suffix}_rn"] = table[f"fma{suffix}"]
-        for name, (arity, bounds) in _WITH_A_ROUNDING.items():
-            for mode in _DIRECTIONS:
-                operation = correctly_rounded(bounds) if mode == "rn" else approximate(bounds, 1)
-                table[f"{prefix}{name}_{mode}"] = _of_floats(element, arity, operation)
+        table[f"llround{suffix}"] = _to_integer(element, "i64", True, ranges.rounded_away)
+        nearest = {prefix + name: entry for name, entry in _WITH_A_ROUNDING.items()}
+        for name, (arity, operation) in (nearest | {f"fma{suffix}": _OF_BOTH_TYPES["fma"]}).items():
+            table[f"{name}_rn"] = _of_floats(element, arity, operation)
+            for mode in ("rz", "rd", "ru"):
+                table[f"{name}_{mode}"] = _of_floats(element, arity, _in_any_direction(operation))
+    for name in {*_APPROXIMATE, *_with_an_exponent("f32"), "fmod", "remainder", "logb"} - _FLUSHING_CLEANLY:
+        table[f"{name}f"] = _without_subnormals(table[f"{name}f"])
     for (single, double), rule in _CLASSES.items():
         table[single] = Function(("f32",), "i32", rule)
         table[double] = Function(("f64",), "i32", rule)

@@ -362,6 +362,21 @@ def test_a_function_of_libdevice_holds_its_result_and_little_else(name, rng):
     assert np.all(width_in_ulps(function.apply(*ordinary), F32) <= 20)
 
 
+@pytest.mark.parametrize(
+    ("name", "operands", "result"),
+    [
+        ("cbrtf", [1e-45], np.nan),
+        ("powf", [1e-45, -0.5], 1.3043818e19),
+        ("nextafterf", [0, 1], F32.tiny),
+        ("fmul_rz", [3e38, 2], F32.largest),
+        ("dmul_ru", [1e-300, 1e-300], 5e-324),
+        ("rhypot", [1.7e308, 1.7e308], 4.16e-309),
+    ],
+)
+def test_what_libdevice_gives_at_the_edges_of_a_type_is_allowed(name, operands, result):
+    assert holds(libdevice.TABLE[name].apply(*map(exactly, operands)), result)
+
+
 def test_the_inverse_of_erf_undoes_it():
     x = np.array([1e-30, -1e-5, 0.3, -0.9, 1.2])
     assert_holds(libdevice.TABLE["erfinv"].apply(exactly(intervals.erf(x))), x)

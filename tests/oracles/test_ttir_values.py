@@ -80,7 +80,9 @@ def test_a_nan_that_is_computed_may_be_any_nan_and_no_number():
 @pytest.mark.parametrize(("rounding", "expected"), [("rtz", 1), ("rtne", 1 + 2**-10)])
 def test_a_conversion_has_the_rounding_that_it_names(rounding, expected):
     body = f"%y = tt.fp_to_fp %x, rounding = {rounding} : tensor<1xf32> -> tensor<1xf16>"
-    assert compared(run_of(body, np.float32([1 + 0.75 * 2**-10]), "f16"), np.float16(expected)) == ttir.Compared(exact=1)
+    assert compared(run_of(body, np.float32([1 + 0.75 * 2**-10]), "f16"), np.float16(expected)) == ttir.Compared(
+        exact=1
+    )
 
 
 def test_a_truncated_product_may_be_fused_in_the_shorter_type(x):
