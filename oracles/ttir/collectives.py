@@ -57,7 +57,7 @@ def _float_dot(op: Op, a: Value, b: Value, c: Value) -> Value:
 
 
 class Collectives:
-    """A plain float sum or extreme has a bound for every order.
+    """A plain float sum, product or extreme has a bound for every order.
 
     Any other combining region is run along one tree. Triton requires it to be associative, so other trees differ only
     by rounding. Each addition or multiplication in it has the error of one that moves among the lanes that remain.
@@ -98,7 +98,7 @@ class Collectives:
         return [moved(x, lambda lanes: np.broadcast_to(lanes, shape)) for x in results]
 
     def _plain_operation(self, rows: list[Value], combine: Combine) -> str | None:
-        """The one float operation on its two arguments that is all that a region does, if it is a sum or an extreme.
+        """The name of the sum, product or extreme of its two float arguments, if that is all that a region does.
 
         The region is run on one pair to find out, since the front end's is a call of a function.
         """
@@ -114,12 +114,14 @@ class Collectives:
             return None
         name, operands, _ = steps[0]
         on_both = {id(x.data) for x in operands} == {id(left.data), id(right.data)}
-        return name if on_both and (name == "addf" or name in intervals.EXTREMES) else None
+        return name if on_both and (name in ("addf", "mulf") or name in intervals.EXTREMES) else None
 
     def _folded(self, op: Op, name: str, x: Value, fold: sums.Fold) -> Value:
         to = format_of(op, x.type)
         if name == "addf":
             result = sums.total(interval_of(x), fold, to, truncated=self.tf32_sums)
+        elif name == "mulf":
+            result = sums.product(interval_of(x), fold, to)
         else:
             result = sums.extreme(name, interval_of(x), fold, to)
         terms = x.type.shape[0] if name == "addf" and op.name == "tt.reduce" else 1

@@ -1,4 +1,4 @@
-"""Float sums whose order is the compiler's: reductions, scans and matrix products.
+"""Float sums and products whose order is the compiler's: reductions, scans and matrix products.
 
 In any order, a sum of n terms is off by at most n - 1 roundings of the sum of their magnitudes.
 """
@@ -63,6 +63,26 @@ def total(x: Interval, fold: Fold, to: Format, *, truncated: bool = False) -> In
     return ends.classified(result, certainly_nan & ~fold(np.logical_or, ends.is_anything(x)))
 
 
+def product(x: Interval, fold: Fold, to: Format) -> Interval:
+    """In some order, all the factors above 1 or all those below it come first, and may overflow or underflow."""
+    x = ends.flushed(x, to)
+    least, most = ends.magnitude(x)
+    roundings = fold(np.add, np.ones(most.shape)) - 1
+    growth = (1 + to.ulp) ** roundings
+    peak = fold(np.multiply, np.maximum(most, 1))
+    exact = fold(np.logical_and, ends.is_whole(x)) & (peak * to.ulp <= 1)
+    underflows = (fold(np.multiply, np.minimum(least, 1)) < to.tiny * growth) & ~fold(np.logical_or, most == 0)
+    lost = np.where(underflows, roundings * growth * to.tiny * peak, 0)
+    growth = np.where(exact, 1, growth)
+    low = np.maximum(fold(np.multiply, least) / growth - lost, 0)
+    high = fold(np.multiply, most) * growth + lost
+    signed = ends.chosen(fold(np.logical_xor, x[0] < 0), (-high, -low), (low, high))
+    signed = overridden(fold(np.logical_or, (x[0] < 0) & (x[1] > 0)), (-high, high), signed)
+    result = ends.with_either_zero(ends.flushed(ends.outwards(signed, to), to))
+    certainly_nan = fold(np.logical_or, ends.is_nan(x)) & ~fold(np.logical_or, ends.is_anything(x))
+    return ends.classified(overridden(~(peak * growth <= to.largest), ANYTHING, result), certainly_nan)
+
+
 def extreme(name: str, x: Interval, fold: Fold, to: Format) -> Interval:
     picked = mapped(lambda end: fold(intervals.EXTREMES[name], end), x)
     return intervals.extreme_of(picked, fold(np.logical_or, ends.is_anything(x)), to)
@@ -101,14 +121,14 @@ def _products(a: Interval, b: Interval) -> tuple[Interval, Array]:
 
 
 def _finite_dot(a: Interval, b: Interval, c: Interval, factors: Format, to: Format, precision: Precision) -> Interval:
-    product, size = _products(a, b)
+    true_product, size = _products(a, b)
     size += ends.size_of(c)
     ulp = max(to.ulp, _FP8_ACCUMULATOR_ULP) if factors.bits == 8 else to.ulp
     exact = _all_whole(a) and _all_whole(b) and _all_whole(c) and size.max() * ulp <= 1
     if exact and precision.parts > 1:
         exact = max(ends.size_of(a).max(), ends.size_of(b).max()) <= _UNSPLIT
     roundings = 0 if exact else precision.parts * a[0].shape[-1] + 1 + int(precision.error / ulp)
-    result = _settled(intervals.plus(product, c), size, roundings, ulp, to)
+    result = _settled(intervals.plus(true_product, c), size, roundings, ulp, to)
     return result if ends.all_finite(result) else ends.classified(result, ends.is_nan(c))
 
 

@@ -274,6 +274,19 @@ def test_a_sum_holds_every_order(length, element, rng):
             assert_holds(interval, result)
 
 
+@pytest.mark.parametrize("element", ARITHMETIC)
+@pytest.mark.parametrize("length", [2, 3, 8])
+def test_a_product_holds_every_order_though_some_overflow_or_underflow(length, element, rng):
+    x = drawn(rng, element, length * LANES)
+    rows = x.reshape(length, -1)
+    for operand in (exactly(x), around(rng, x, element)):
+        interval = sums.product(ends.mapped(lambda end: end.reshape(length, -1), operand), reduction, FORMATS[element])
+        ascending = np.take_along_axis(rows, np.argsort(abs(wide(rows)), 0), 0)
+        for order in (rows, ascending, ascending[::-1]):
+            assert_holds(interval, functools.reduce(np.multiply, order))
+            assert_holds(interval, functools.reduce(lambda a, b: flush(a * b, element), flush(order, element)))
+
+
 def test_a_sum_sees_a_lane_that_is_dropped(rng):
     x = rng.uniform(0.5, 1, (1024, 100)).astype(np.float32)
     assert not holds(sums.total(exactly(x), reduction, F32), x[1:].sum(0)).any()

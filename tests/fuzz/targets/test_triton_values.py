@@ -3,14 +3,14 @@
 import pytest
 
 from fencepost.fuzz.check import check_script
-from helpers import ROOT
+from helpers import ROOT, python_with
 
 SCRIPTS = ROOT / "tests" / "scripts"
 pytestmark = pytest.mark.slow
 
 
 def blamed(script, release, *arguments):
-    report = check_script(SCRIPTS / script, arguments, requirements=[f"triton=={release}"])
+    report = check_script(SCRIPTS / script, arguments, python=python_with(f"triton=={release}"))
     return [(failure.kind, failure.blame) for failure in report.failures]
 
 
@@ -21,7 +21,7 @@ def test_a_flushed_subnormal_nan_padding_and_a_power_pass():
 
 
 def test_a_sum_that_the_compiler_does_in_tf32_is_judged_with_that_precision():
-    (launch,) = check_script(SCRIPTS / "sum3d_wrong_axis.py", ["1"], requirements=["triton==3.6.0"]).launches
+    (launch,) = check_script(SCRIPTS / "sum3d_wrong_axis.py", ["1"], python=python_with("triton==3.6.0")).launches
     assert launch.verdict.result == "pass"
     assert blamed("sum3d_wrong_axis.py", "3.6.0", "2") == [("wrong-result", "system")]
 
