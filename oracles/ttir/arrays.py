@@ -2,7 +2,7 @@
 
 import functools
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -29,6 +29,7 @@ __all__ = ["BITS", "Arrays", "atomic_sum", "format_of", "from_bits", "moved", "t
 _ROUNDINGS: dict[str, Direction] = {"rtne": np.rint, "rtz": np.trunc}
 _LIBDEVICE = "__nv_"
 _ATOMIC_TERMS = 4
+_IDENTITIES = {"addf": 0, "subf": 0, "mulf": 1, "divf": 1}
 
 
 def atomic_sum(op: Op, a: Value, b: Value, terms: int) -> Value:
@@ -39,6 +40,11 @@ def atomic_sum(op: Op, a: Value, b: Value, terms: int) -> Value:
     """
     total = intervals.add(interval_of(a), interval_of(b), format_of(op, a.type), max(terms, _ATOMIC_TERMS))
     return float_value(a.type, total)
+
+
+def _terms_left(name: str, a: Value, b: Value) -> int:
+    """An operation that changes nothing may be dropped, and a later addition then folded into the sum before it."""
+    return max(x.terms if np.all(other.data == _IDENTITIES[name]) else 1 for x, other in ((a, b), (b, a)))
 
 
 def _pattern(value: int | float | str, bits: int) -> Array:
@@ -99,7 +105,7 @@ class Arrays(Collectives):
         """Where the condition is undefined and both arms are the same object, the result is anything."""
         open_ = if_any(condition.undefined)
         if open_ is None and not self._tile and condition.data.all():
-            return Value(a.type, a.data, a.undefined)
+            return Value(a.type, a.data, a.undefined, terms=a.terms)
         if a.type.kind == "float":
             arms = interval_of(a), interval_of(b)
             result = ends.chosen(condition.data, *arms)
@@ -118,6 +124,8 @@ class Arrays(Collectives):
         if intervals.ARITIES.get(name) != len(operands):
             return [self._converted(op, name, operands, types[0])]
         result = self._arithmetic(op, name, operands, types[0])
+        if name in _IDENTITIES and max(x.terms for x in operands) > 1:
+            result = result._replace(terms=_terms_left(name, *operands))
         if self._steps is not None:
             self._steps.append(Step(name, operands, result))
         return [result]
@@ -188,14 +196,20 @@ class Arrays(Collectives):
             return float_value(type_, ends.with_nans(ends.outwards(interval, to), [interval]))
         return float_value(type_, casts.between_floats(interval, format_of(op, x.type), to, _ROUNDINGS[rounding]))
 
+    def _moved(self, x: Value, move: Callable[[Array], Array]) -> Value:
+        result = moved(x, move)
+        if id(x.data) in self._mergeable:  # To LLVM, a move may be only another name for a register.
+            self._mergeable[id(result.data)] = result.data
+        return result
+
     def reshape(self, x: Value, shape: tuple[int, ...]) -> Value:
-        return moved(x, lambda lanes: lanes.reshape(shape))
+        return self._moved(x, lambda lanes: lanes.reshape(shape))
 
     def broadcast(self, x: Value, shape: tuple[int, ...]) -> Value:
-        return moved(x, lambda lanes: np.broadcast_to(lanes, shape))
+        return self._moved(x, lambda lanes: np.broadcast_to(lanes, shape))
 
     def transpose(self, x: Value, order: Sequence[int]) -> Value:
-        return moved(x, lambda lanes: lanes.transpose(order))
+        return self._moved(x, lambda lanes: lanes.transpose(order))
 
     def gather(self, x: Value, at: Value, axis: int) -> Value:
-        return moved(x, lambda lanes: np.take_along_axis(lanes, at.data % lanes.shape[axis], axis))
+        return self._moved(x, lambda lanes: np.take_along_axis(lanes, at.data % lanes.shape[axis], axis))

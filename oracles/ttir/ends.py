@@ -22,7 +22,7 @@ Interval = tuple[Array, Array]
 Rounding = Callable[[Interval, Format], Interval]
 
 ANYTHING = (np.array(np.nan), np.array(0.0))
-SOME_NAN = (np.array(np.nan), np.copysign(np.array(np.nan), -1))
+SOME_NAN = (np.array(np.nan), np.array(-1).view(np.float64))  # They share no byte, so no part of it passes for known.
 _HUGE = 2.0**1023
 
 

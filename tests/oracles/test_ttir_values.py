@@ -97,6 +97,20 @@ def test_a_truncated_product_may_be_fused_in_the_shorter_type(x):
     assert not compared(run, (x.astype(float) ** 2 - x).astype(np.float16)).mismatch
 
 
+@pytest.mark.parametrize("between", ["arith.mulf %d, %one", "arith.addf %zero, %d"])
+def test_an_addition_may_be_folded_into_a_dot_across_an_operation_that_changes_nothing(between):
+    square = "tensor<8x8xf32>"
+    constants = {"zero": 0.0, "one": 1.0, "large": 2.0**24}
+    body = "".join(f"%{name} = arith.constant dense<{value}> : {square}\n" for name, value in constants.items())
+    body += f"""%a = tt.reshape %x : {F32} -> {square}
+%d = tt.dot %a, %a, %zero : {square} * {square} -> {square}
+%same = {between} : {square}
+%sum = arith.addf %same, %large : {square}
+%y = tt.reshape %sum : {square} -> {F32}"""
+    run = run_of(body, np.full(LANES, 0.9, np.float32), "f32")
+    assert not compared(run, np.full(LANES, 2**24, np.float32)).mismatch  # Each product is lost in the accumulator.
+
+
 def combined(op, names, types, region, lanes=LANES, attributes=""):
     """`region` has the arguments `%a0`, `%a1`, ... and `%b0`, ..., and makes `%r0`, ... ."""
     arguments = ", ".join(f"%{side}{at}: {type_}" for side in "ab" for at, type_ in enumerate(types))
