@@ -144,13 +144,12 @@ def wave(function: Callable[[Array], Array], slope: float = 1) -> Callable[[Inte
 
 
 def _remainder(a: Interval, b: Interval, to: Format) -> Interval:
-    """It may be computed as `a - trunc(a / b) * b`, which is right only for small whole numbers."""
-
-    def bounds(a: Interval, b: Interval) -> Interval:
-        exact = ends.is_whole(a) & ends.is_whole(b) & (abs(a[0]) * to.ulp < 0.25) & np.isfinite(b[0])
-        return ends.chosen(exact, ends.point(np.fmod(a[0], b[0])), ANYTHING)
-
-    return computed(bounds, (a, b), to)
+    """LLVM computes `a - trunc(a / b) * b`, whose bounds also hold the true remainder. On small integers they agree."""
+    times = UNARY["trunc"](BINARY["divf"](a, b, to), to)
+    result = subtract(a, multiply(times, b, to), to)
+    result = overridden(~(np.isfinite(result[0]) & np.isfinite(result[1])), ANYTHING, result)
+    exact = ends.is_whole(a) & ends.is_whole(b) & (abs(a[0]) * to.ulp < 0.25) & np.isfinite(b[0]) & (b[0] != 0)
+    return overridden(exact, ends.with_either_zero(ends.point(np.fmod(a[0], b[0]))), result)
 
 
 def negate(x: Interval, to: Format) -> Interval:

@@ -142,6 +142,13 @@ def test_an_operation_on_ordinary_numbers_is_a_few_ulps_wide(name, ulps, rng):
     assert np.all(width_in_ulps(intervals.OPERATIONS[name](*xs, F32), F32) <= ulps)
 
 
+def test_a_remainder_holds_the_one_that_llvm_computes_and_is_narrow(rng):
+    a, b = rng.standard_normal((2, LANES), np.float32)
+    interval = intervals.BINARY["remf"](exactly(a), exactly(b), F32)
+    assert_holds(interval, a - np.trunc(a / b) * b, a, b)
+    assert np.mean(width_in_ulps(interval, F32, abs(a)) <= 2) > 0.99
+
+
 def test_an_exponential_holds_the_power_of_two_that_triton_computes(rng):
     x = rng.uniform(-110, 90, LANES).astype(np.float32)
     assert_holds(intervals.UNARY["exp"](exactly(x), F32), np.exp2(x * np.float32(math.log2(math.e))), x)
