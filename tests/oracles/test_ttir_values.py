@@ -215,6 +215,23 @@ def test_welfords_variance_holds_other_orders_and_sees_a_wrong_count(lanes, offs
     assert compared(run, np.float32(x.var() * lanes * 0.98)).mismatch
 
 
+def test_float_atomics_of_many_programs_may_come_in_another_order():
+    module = ttir.read("""tt.func public @k(%x: !tt.ptr<f32>, %y: !tt.ptr<f32>) {
+%program = tt.get_program_id x : i32
+%at = tt.addptr %x, %program : !tt.ptr<f32>, i32
+%term = tt.load %at : !tt.ptr<f32>
+%old = tt.atomic_rmw fadd, relaxed, gpu, %y, %term : (!tt.ptr<f32>, f32) -> f32
+tt.return
+}""")
+    rng = np.random.default_rng(0)
+    buffers = {"x": rng.standard_normal(200, np.float32), "y": np.zeros(1, np.float32)}
+    run = ttir.execute(module, module.kernel(), (200,), [*map(ttir.Pointer, buffers)], buffers)
+    x = buffers["x"]
+    for order in (np.sort(x), *(rng.permutation(x) for _ in range(20))):
+        assert compared(run, functools.reduce(np.add, order)) == ttir.Compared(bounded=1)
+    assert compared(run, x[1:].sum()).mismatch
+
+
 def test_a_histogram_leaves_out_what_has_no_bin():
     run = run_of("%y = tt.histogram %x : tensor<4xi32> -> tensor<4xi32>", np.int32([-1, 2, 2, 4]), "i32")
     assert compared(run, np.int32([0, 0, 2, 0])) == ttir.Compared(exact=4)
