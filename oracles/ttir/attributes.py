@@ -77,8 +77,8 @@ Reader = Callable[[Tokens], Any]
 
 
 def _integer(tokens: Tokens) -> int:
-    digits, _ = cut(tokens, ":")
-    value = number(digits[0]) if len(digits) == 1 else None
+    is_number = tokens and texts(tokens[1:]) in ([], [":", "i32"], [":", "i64"])
+    value = number(tokens[0]) if is_number else None
     if type(value) is not int:
         raise _UnknownValue
     return value
@@ -263,7 +263,7 @@ def entries(tokens: Tokens) -> list[tuple[str, Tokens]]:
     """Each name of a dictionary, with what follows its `=`."""
     found = []
     for entry in split(tokens):
-        if len(entry) > 1 and (entry[1].text != "=" or len(entry) == 2):
+        if len(entry) > 1 and (entry[1].text != "=" or len(entry) == 2 or "=" in texts(entry[2:])):
             raise Unreadable(entry[0].line, f"expected `name = value`, not `{spelled(entry)[:40]}`")
         found.append((entry[0].text.strip('"'), entry[2:]))
     return found

@@ -79,7 +79,7 @@ class _Structure(NamedTuple):
     regions: list[Tokens]
     results: Sequence[Type]
     arguments: Sequence[Token] = ()  # of the first region
-    counter: Type | None = None
+    stated: Sequence[Type] = ()  # the types of the first operands, as far as the text gives them
 
 
 def _assignments(op: Op, tokens: Tokens) -> tuple[list[Token], list[Token]]:
@@ -104,8 +104,7 @@ def _custom_for(op: Op, tokens: Tokens) -> _Structure:
     names, initial = _assignments(op, carrying[1].inside if carrying else ())
     op.attrs = attributes.read_attributes(op.name, op.line, written + _closing_entries(op, tokens[at + 1 :]))
     operands = [*tokens[2:7:2], *initial]
-    counter_type = read_type(counter) if counter else None
-    return _Structure(operands, [tokens[at].inside], read_types(carrying[3:]), [tokens[0], *names], counter_type)
+    return _Structure(operands, [tokens[at].inside], read_types(carrying[3:]), [tokens[0], *names], read_types(counter))
 
 
 def _custom_if(op: Op, tokens: Tokens) -> _Structure:
@@ -129,8 +128,8 @@ def _custom_while(op: Op, tokens: Tokens) -> _Structure:
     names, initial = _assignments(op, carrying[0].inside if carrying else ())
     closing = rest[at + 4 :] if texts(rest[at + 3 : at + 4]) == ["attributes"] else rest[at + 3 :]
     op.attrs = attributes.read_attributes(op.name, op.line, _closing_entries(op, closing))
-    results = read_types(cut(rest[:at], "->")[1])
-    return _Structure(initial, [rest[at].inside, rest[at + 2].inside], results, names)
+    stated, results = map(read_types, cut(rest[:at], "->"))
+    return _Structure(initial, [rest[at].inside, rest[at + 2].inside], results, names, stated)
 
 
 def _closing_entries(op: Op, tokens: Tokens) -> list[tuple[str, Tokens]]:
@@ -304,11 +303,12 @@ class BodyReader:
     def _structured(self, op: Op, block: Block, scope: Scope, tokens: Tokens, *, generic: bool) -> Sequence[Type]:
         if generic:
             form = forms.read_form(op, tokens, generic=True)
-            written = _Structure(form.operands, form.regions, form.after)
+            written = _Structure(form.operands, form.regions, form.after, stated=form.before)
         else:
             written = _CUSTOM_FORMS[op.name](op, tokens)
         op.operands = self._uses(scope, written.operands)
         given = self.types_of(op.operands)
+        expect(op, given[: len(written.stated)], written.stated)
         results = written.results
         # For each region: the types that it takes, what ends it, and the types that it gives.
         if op.name == "scf.if":
@@ -317,7 +317,7 @@ class BodyReader:
         elif op.name == "scf.while":
             regions = [(given, "scf.condition", [rules.BOOL, *results]), (results, "scf.yield", given)]
         else:
-            counter = written.counter or [*given, rules.INT32][0]
+            counter = given[0] if given else rules.INT32
             require(counter.kind == "integer" and counter.bits > 1 and not counter.shape, op.line, "expected a counter")
             if "unsigned" in op.attrs and counter.bits == 64:
                 raise Unmodelled(op.line, "an unsigned scf.for of 64 bits")

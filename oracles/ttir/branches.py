@@ -65,6 +65,12 @@ def _edges(function: Function) -> Edges:
     return edges | {_EXIT: []}
 
 
+def drop_unreachable(function: Function) -> None:
+    """The front end ends most functions with a block that nothing jumps to, and that returns poison."""
+    reachable = set(_ordered(_edges(function), ""))
+    function.blocks = {label: block for label, block in function.blocks.items() if label in reachable}
+
+
 def check_dominance(function: Function) -> None:
     """Raises `Unreadable` if a value is used on a path that does not define it."""
     nearest = _dominators(_edges(function), "")

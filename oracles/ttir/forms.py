@@ -98,7 +98,9 @@ def _take_value(op: Op, head: Tokens, form: Form, *, generic: bool) -> Tokens:
     _sort(op, head, form)
     given = [tokens for name, tokens in form.attributes if name == "value"]
     form.attributes = [entry for entry in form.attributes if entry[0] != "value"]
-    return cut(given[0], ":")[0] if len(given) == 1 else ()
+    value, type_ = cut(given[0] if len(given) == 1 else (), ":")
+    require(not type_ or read_types(type_) == form.after, op.line, "a constant has two types")
+    return value
 
 
 def _packed(op: Op, digits: str, type_: Type) -> tuple[str, ...]:
@@ -137,6 +139,8 @@ def read_form(op: Op, tokens: Tokens, *, generic: bool) -> Form:
     before, after = cut(tail, "->", "to")
     if not tail:  # Inline assembly with no operands has an arrow and no colon.
         head, after = cut(head, "->")
+    form.before = read_types(before, descriptor=op.name == "tt.make_tensor_descriptor")
+    form.after = read_types(after)
     value: Tokens = ()
     if op.name == "arith.constant":
         value = _take_value(op, head, form, generic=generic)
@@ -144,8 +148,6 @@ def read_form(op: Op, tokens: Tokens, *, generic: bool) -> Form:
         _sort(op, head, form)
     op.words = _words(op, form)
     attrs = attributes.read_attributes(op.name, op.line, form.attributes)
-    form.before = read_types(before, descriptor=op.name == "tt.make_tensor_descriptor")
-    form.after = read_types(after)
     if op.name == "arith.constant":
         attrs["value"] = _constant(op, value, form)
     if op.name == "tt.dot_scaled":

@@ -33,6 +33,7 @@ class Interpreter:
         self._depth = 0
         self._path: tuple[int, ...] = ()
         self._calls: tuple[int, ...] = ()  # the block path of the call that is running
+        self._scalar_owner: Op | None = None  # the reduction, scan or map whose region is running
         self._mapped: tuple[int, ...] = ()  # Inside tt.map_elementwise, each scalar stands for a tile of this shape,
         self._reached: Any = None  # and these are the lanes that have come this way, if not all.
 
@@ -191,7 +192,9 @@ class Interpreter:
     def _on_scalars(self, op: Op, frame: Frame, arguments: Sequence[Value]) -> list[Value]:
         """The region of a reduction, a scan or a map."""
         body = op.regions[0]
+        self._scalar_owner = op
         end = self._block(body, frame, [*arguments, *self._clean_shadows(op, body.arguments)])
+        self._scalar_owner = None
         return self._get(end, frame, end.operands)
 
     # Operations
@@ -199,8 +202,8 @@ class Interpreter:
     def _step(self, op: Op, frame: Frame) -> None:
         domain = self._domain
         types = [self._type(name) for name in op.results]
-        if self._mapped:
-            self._check_mapped(op)
+        if self._scalar_owner:
+            self._check_inside(self._scalar_owner, op)
         domain.spend(op, types[0].lanes if types else 1)
         xs = self._get(op, frame, op.operands)
         if op.name in _NESTING:
@@ -221,10 +224,11 @@ class Interpreter:
             raise Unmodelled(op.line, "a hint inside tt.map_elementwise")
         self._domain.hinted(op, frame[op.results[0]][0])
 
-    def _check_mapped(self, op: Op) -> None:
-        on_scalars = not any(self._module.types[name].shape for name in (*op.operands, *op.results))
-        if not on_scalars or not (rules.is_elementwise(op.name) or op.name in _MAY_BE_MAPPED):
-            raise Unmodelled(op.line, f"{op.name} inside tt.map_elementwise")
+    def _check_inside(self, owner: Op, op: Op) -> None:
+        if any(self._module.types[name].shape for name in (*op.operands, *op.results)):
+            raise Unmodelled(op.line, f"{op.name} on tensors inside {owner.name}")
+        if self._mapped and not (rules.is_elementwise(op.name) or op.name in _MAY_BE_MAPPED):
+            raise Unmodelled(op.line, f"{op.name} inside {owner.name}")
 
     def _follow_poison(self, op: Op, frame: Frame, xs: list[Value], results: list[Value]) -> list[Value]:
         """Give the results their shadows, and keep an `and` or an `or` from absorbing poison."""

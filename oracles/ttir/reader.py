@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from . import attributes
 from .bodies import BodyReader, Declared, declared, expect, label_arguments
-from .branches import check_dominance
+from .branches import check_dominance, drop_unreachable
 from .locations import Locations
 from .syntax import Function, Module, Parameter, Type, Unmodelled, Unreadable, walk
 from .tokens import SPLIT, Tokens, cut, located, read_types, require, spelled, split, statements, texts, tree
@@ -70,7 +70,9 @@ def _generic_parts(tokens: Tokens) -> tuple[dict[str, Tokens], Tokens]:
     """The attributes and the region of `"name"() <{...}> ({...}) {...} : () -> ()`."""
     found: dict[str, Tokens] = {}
     regions = []
-    for token in cut(tokens[1:], ":")[0]:
+    head, signature = cut(tokens[1:], ":")
+    require(spelled(signature) == "()->()", tokens[0].line, f"{tokens[0].text} must end with `: () -> ()`")
+    for token in head:
         groups = [token] if token.text == "{" else [inner for inner in token.inside if inner.text != "\n"]
         is_known = token.text in ("(", "<", "{") and set(texts(groups)) <= {"{"}
         require(is_known, token.line, f"{tokens[0].text} does not expect `{token.spelled()[:40]}`")
@@ -87,7 +89,8 @@ def _symbol(tokens: Tokens) -> tuple[str, bool]:
     """A function's name, and whether it is public."""
     if tokens[0].text.strip('"') in _FUNCTIONS and tokens[0].text[0] == '"':
         found, _ = _generic_parts(tokens)
-        name = spelled(found.get("sym_name", ())).strip('"')
+        quoted = found.get("sym_name", ())
+        name = quoted[0].text.strip('"') if len(quoted) == 1 else ""
         public = spelled(found.get("sym_visibility", ())) != '"private"'
     else:
         name = next((token.text[1:].strip('"') for token in tokens if token.text[0] == "@"), "")
@@ -124,13 +127,15 @@ def _generic_header(tokens: Tokens) -> _Header:
         raise Unmodelled(line, "a function with no body")
     parameters = label_arguments(body.pop(0)) if body[0][0].text[0] == "^" else []
     if "arg_attrs" in found:
-        dictionaries = [item for token in found.pop("arg_attrs") for item in split(token.inside)]
+        listed = found.pop("arg_attrs")
+        dictionaries = split(listed[0].inside) if texts(listed) == ["["] else []
         shaped = [texts(item) for item in dictionaries] == [["{"]] * len(parameters)
         require(shaped, line, "`arg_attrs` needs one dictionary for each parameter")
         for at, (dictionary,) in enumerate(dictionaries):
             hints = attributes.read_attributes(attributes.PARAMETER, line, attributes.entries(dictionary.inside))
             parameters[at] = parameters[at]._replace(hints=hints)
-    results = read_types(cut(found.pop("function_type", ()), "->")[1])
+    taken, results = map(read_types, cut(found.pop("function_type", ()), "->"))
+    require(taken == [parameter.type for parameter in parameters], line, "the parameters are not of `function_type`")
     others = [entry for entry in found.items() if entry[0] not in ("sym_name", "sym_visibility")]
     attributes.read_attributes(attributes.FUNCTION, line, others)
     return _Header(parameters, results, body)
@@ -218,6 +223,7 @@ class _Reader:
         function = Function(key, kind.line, public, tuple(parameters), tuple(header.results), blocks, hints)
         if len(blocks) > 1:
             check_dominance(function)
+            drop_unreachable(function)
         return function
 
     def _link(self, keys: dict[str, str]) -> None:

@@ -292,7 +292,7 @@ def _without_windows(op: Op, given: Types, last: Type, results: Types) -> Types 
         case "tt.reduce", [x, *_] if all(other.shape == x.shape for other in given):
             axis = _axis(op, len(x.shape))
             return [Type(other.element, x.shape[:axis] + x.shape[axis + 1 :]) for other in given]
-        case "tt.map_elementwise", [x, *_] if all(other.shape == x.shape for other in (*given, *results)):
+        case "tt.map_elementwise", [x, *_] if x.shape and all(other.shape == x.shape for other in (*given, *results)):
             pack = op.attrs.get("pack", 0)
             return results if pack > 0 and x.lanes % pack == 0 else None
     return None
