@@ -216,7 +216,7 @@ class Interpreter:
             if self._flow.shadowed and results:
                 results = self._follow_poison(op, frame, xs, results)
             self._bind(frame, op.results, domain.computed(op, xs, results))
-        if op.attrs and any(hint in op.attrs for hint in HINTS) and op.results[0] in frame:
+        if op.attrs and any(hint in op.attrs for hint in HINTS) and op.results[0] in self._flow.live:
             self._hinted(op, frame)
 
     def _hinted(self, op: Op, frame: Frame) -> None:

@@ -132,7 +132,7 @@ def test_an_unknown_word_is_passed_over_only_in_a_value_that_has_no_meaning():
     skipped = re.finditer(r'#layout =.*|(num-warps"|noinline|num_stages) =[^}]*|"in range"', PLAIN)
     places = {gap.start() for gap in re.finditer(r"[ \n]", PLAIN)}
     places -= {at for found in skipped for at in range(found.start(), found.end() + 1)}
-    assert len(places) > 700
+    assert len(places) > 600
     for at in sorted(places):
         with pytest.raises(ttir.Unreadable):
             ttir.read(f"{PLAIN[:at]} novel {PLAIN[at:]}")

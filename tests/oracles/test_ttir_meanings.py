@@ -394,3 +394,9 @@ def test_a_hint_on_the_parameter_of_a_callee_is_a_claim():
     hinted = SAME.replace(f"%x: {T}", f"%x: {T} {{tt.contiguity = 4 : i32}}")
     assert not computed(f"%result = tt.call @same(%a.index) : ({T}) -> {T}", hinted, a=V, out=V)[1].doubts
     assert "hint" in computed(f"%result = tt.call @same(%a) : ({T}) -> {T}", hinted, a=V, out=V)[1].doubts[0]
+
+
+def test_a_hint_on_a_result_that_nothing_uses_is_no_doubt():
+    body = f"""%unused = tt.call @same(%a.index) {{tt.contiguity = 4 : i32}} : ({T}) -> {T}
+        %result = arith.addi %a, %a : {T}"""
+    assert not computed(body, SAME, a=V, out=V)[1].doubts
