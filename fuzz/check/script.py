@@ -14,9 +14,11 @@ from ..errors import BadInput, HarnessError
 from ..runner.client import Unavailable, Worker, Workers
 from ..targets.triton.launches.target import LAUNCH_TARGET
 from ..verdicts import Failure
-from .session import Launched, Session
+from ..worker.launch_devices import DEVICES
+from .launched import Extent, Launched
+from .session import Session
 
-ARCHITECTURES = (80, 86, 89, 90)
+ARCHITECTURES = tuple(DEVICES)
 
 
 @dataclass(frozen=True)
@@ -41,50 +43,63 @@ def check_script(
     arch: int = 80,
     blocks: int | None = None,
 ) -> ScriptReport:
-    """Run a script with no GPU and judge each launch. Nothing is saved.
+    """Run a script, or a file of tests, with no GPU and judge each launch. Nothing is saved.
 
     Raises `BadInput` if the script fails by itself, and `HarnessError` if it launches nothing or Triton is missing.
     """
     if arch not in ARCHITECTURES or (blocks is not None and blocks < 1):
         raise BadInput(f"arch must be one of {ARCHITECTURES}, and blocks positive")
     path = Path(script)
+    _require_file(path)
     with Workers(options.environment(python=python, requirements=requirements)) as workers:
-        session = Session(_worker_for(path, workers), lambda text: None, arch=arch, blocks=blocks)
+        session = Session(_worker(workers), lambda text: None, arch=arch, blocks=blocks)
         session.run(path, arguments)
     _require_good_ending(path, session)
     return ScriptReport(tuple(session.launches), tuple(session.failures.values()))
 
 
+def saving_session(arch: int, blocks: int | None, settings: Settings, workers: Workers, reporter: Reporter) -> Session:
+    """One that confirms and stores its findings, and enters them in the reporter's summary."""
+    worker = _worker(workers)
+    pipeline = pipeline_of(settings, classifier_of(settings, workers, reporter), reporter)
+    # The line on each launch already says what was found.
+    pipeline.announce = replace(reporter, listen=lambda event: None).found
+    return Session(worker, reporter.say, pipeline, arch, blocks)
+
+
 def check_and_save(
     script: Path, arguments: Sequence[str], arch: int, blocks: int | None, settings: Settings, reporter: Reporter
-) -> None:
+) -> Extent:
     """The same for the command, which stores its findings."""
+    _require_file(script)
     with Workers(settings.installed(reporter.say)) as workers:
-        worker = _worker_for(script, workers)
-        pipeline = pipeline_of(settings, classifier_of(settings, workers, reporter), reporter)
-        pipeline.store.open()
-        # The line on each launch already says what was found.
-        pipeline.announce = replace(reporter, listen=lambda event: None).found
-        session = Session(worker, reporter.say, pipeline, arch, blocks)
-        state = TargetState(LAUNCH_TARGET.name, worker.release)
+        session = saving_session(arch, blocks, settings, workers, reporter)
+        assert session.pipeline is not None
+        session.pipeline.store.open()
+        state = TargetState(LAUNCH_TARGET.name, session.worker.release)
         reporter.summary.targets[state.name] = state
         start = workers.cpu_seconds()
         try:
             session.run(script, arguments)
         finally:
             state.tally.cpu_seconds = workers.cpu_seconds() - start
+            state.tally.cases = len(session.launches)
+            state.tally.counts.update(session.extent.counts)
             for launch in session.launches:
-                state.tally.cases += 1
                 state.tally.count(launch.verdict)
-                if launch.sampled:
-                    state.tally.counts["sampled launches"] += 1
+            if session.launches:
+                reporter.summary.extent = str(session.extent)
     _require_good_ending(script, session)
     reporter.summary.conclude()
+    return session.extent
 
 
-def _worker_for(script: Path, workers: Workers) -> Worker:
+def _require_file(script: Path) -> None:
     if not script.is_file():
         raise BadInput(f"{script}: no such file")
+
+
+def _worker(workers: Workers) -> Worker:
     try:
         return workers.get(LAUNCH_TARGET.system)
     except Unavailable as error:

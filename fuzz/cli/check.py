@@ -44,7 +44,7 @@ from .flags import (
 @click.option("--dim", "dims", multiple=True, metavar="NAME=LO:HI", help="Bound a dynamic dimension. Default: 1:17.")
 @click.option("--cases", type=click.IntRange(1, 10_000), default=6, metavar="N", help="Most input sets. Default: 6.")
 @click.option("--seed", type=int, metavar="N", help="Default: a random one.")
-@click.option("--strict", is_flag=True, help="For a model: status 3 if anything was not judged.")
+@click.option("--strict", is_flag=True, help="Status 3 if anything was not judged.")
 @out_option
 @json_option
 @corpus_option
@@ -66,17 +66,21 @@ def check(
     exit_zero: bool,
     **flags: Any,
 ) -> int:
-    """Judge ONNX Runtime on your own model, or each Triton launch of your own script, with no GPU."""
+    """Judge ONNX Runtime on your own model, or each Triton launch of your own script or tests, with no GPU."""
+
+    def be_strict(summary: Summary, gaps: list[str]) -> None:
+        fails_anyway = summary.exit_status > 1 or (summary.exit_status == 1 and not exit_zero)
+        if strict and gaps and not fails_anyway:
+            summary.fail(f"--strict, and not judged: {'; '.join(gaps)}")
 
     def script(summary: Summary, terminal: Terminal) -> None:
         if inputs_path or dims or target_options(flags):
             raise BadInput("a script brings its own inputs and passes: --inputs, --dim and the like do not apply")
-        if strict:
-            raise BadInput("--strict is for a model")
         settings = settings_of(flags)
         summary.fail_on = settings.fail_on
         reporter = Reporter(summary, terminal, any_defect=True)
-        check_and_save(file, arguments, int(arch or 80), blocks, settings, reporter)
+        extent = check_and_save(file, arguments, int(arch or 80), blocks, settings, reporter)
+        be_strict(summary, extent.gaps)
 
     def model(summary: Summary, terminal: Terminal) -> None:
         if arguments or arch or blocks:
@@ -85,8 +89,6 @@ def check(
         settings = settings_of(flags)
         summary.fail_on = settings.fail_on
         extent = check_model(file, inputs_path, dims, cases, settings, Reporter(summary, terminal, any_defect=True))
-        fails_anyway = summary.exit_status > 1 or (summary.exit_status == 1 and not exit_zero)
-        if strict and extent.gaps and not fails_anyway:
-            summary.fail(f"--strict, and not judged: {'; '.join(extent.gaps)}")
+        be_strict(summary, extent.gaps)
 
     return conclude(script if file.suffix.lower() == ".py" else model, json_path, exit_zero=exit_zero)

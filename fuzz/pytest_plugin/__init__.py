@@ -1,32 +1,48 @@
-"""The pytest plugin: each corpus file is one test. Until a corpus is named, it only registers options.
+"""The pytest plugin: it makes a test of each corpus file, or judges the Triton kernels that tests launch. Until it is
+asked for either, it only registers options.
 
 pytest loads this file wherever fencepost is installed, so it must work with any pytest and pluggy that run on our
-Pythons: from pytest 6.2 on. Only `corpus_tests` may need a later one.
+Pythons: from pytest 6.2 on. Only `corpus_tests` and `kernels` may need a later one.
 """
 
 from __future__ import annotations
 
+import argparse
+import sys
 from pathlib import Path
 
 import pytest
 
 from ..config.flags import WHICH_SYSTEM
+from ..worker.launch_devices import DEVICES
 
-OLDEST_PYTEST = (8, 4)  # that can replay a corpus
+OLDEST_PYTEST = (8, 4)  # that can replay a corpus or judge kernels
 
 _THIS_PYTEST = tuple(int(part) for part in pytest.__version__.split(".")[:2] if part.isdigit())
 _IS_TOO_OLD = _THIS_PYTEST < OLDEST_PYTEST
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    pluginmanager.register(_Early())
     group = parser.getgroup("fencepost")
     group.addoption("--fencepost-corpus", action="append", metavar="DIR", help="Replay each file of this corpus.")
     group.addoption("--fencepost-shipped", action="store_true", help="Replay the corpus that comes with fencepost.")
     group.addoption("--fencepost-option", action="append", metavar="NAME=VALUE", help="Such as provider=CUDA.")
+    _add_kernel_options(group)
     ini_type = "args" if _IS_TOO_OLD else "paths"  # pytest 6 lacks the latter.
     parser.addini("fencepost_corpus", "Corpus folders to replay when pytest is given no paths.", type=ini_type)
     for flag, keyword, metavar, repeatable, text in WHICH_SYSTEM:
         _add_option(parser, f"--fencepost-{flag}", keyword, metavar, repeatable, text)
+
+
+def _add_kernel_options(group: pytest.OptionGroup) -> None:
+    add = group.addoption
+    add("--fencepost-kernels", action="store_true", help="Run with no GPU, and judge each launch of a Triton kernel.")
+    add("--fencepost-arch", type=int, choices=list(DEVICES), help="The GPU to compile for. Default: 80, for sm_80.")
+    add("--fencepost-blocks", type=int, metavar="N", help="Sample a launch of more. Default: by their cost.")
+    add("--fencepost-strict", action="store_true", help="Status 3 if any launch was not judged.")
+    add("--fencepost-out", metavar="DIR", help="Where the findings of kernels are saved. Default: crashes.")
+    add("--fencepost-json", metavar="FILE", help="Write what was judged of each test's launches.")
 
 
 def _add_option(parser: pytest.Parser, name: str, keyword: str, metavar: str, repeatable: bool, text: str) -> None:
@@ -43,6 +59,37 @@ def _is_free(parser: pytest.Parser, name: str) -> bool:
     return name in unknown
 
 
+def _require_recent_pytest(work: str, command: str) -> None:
+    if _IS_TOO_OLD:
+        major, minor = OLDEST_PYTEST
+        raise pytest.UsageError(
+            f"fencepost: {work} needs pytest {major}.{minor} or later, and this is {pytest.__version__};"
+            f" upgrade pytest, or use `fencepost {command}`"
+        )
+
+
+class _Early:
+    @pytest.hookimpl(tryfirst=True)  # A conftest.py may ask for the GPU as it is imported.
+    def pytest_load_initial_conftests(self, early_config: pytest.Config) -> None:
+        _start_kernels(early_config, early_config.known_args_namespace)
+
+
+def _start_kernels(config: pytest.Config, asked: argparse.Namespace) -> None:
+    is_under_check = "fencepost_worker.launching" in sys.modules  # That has its own stand-in for the GPU.
+    if asked.fencepost_kernels and not is_under_check and not config.pluginmanager.has_plugin("fencepost-kernels"):
+        _require_recent_pytest("judging kernels", "check")
+        from .kernels import Kernels
+
+        config.pluginmanager.register(Kernels(config, asked), "fencepost-kernels")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    _start_kernels(config, config.option)
+    for name in ("arch", "blocks", "strict", "out", "json"):
+        if config.getoption(f"fencepost_{name}") and not config.option.fencepost_kernels:
+            raise pytest.UsageError(f"fencepost: --fencepost-{name} needs --fencepost-kernels")
+
+
 @pytest.hookimpl(trylast=True)  # After pytest's own, which loads the project's conftest.py and so its options.
 def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Parser) -> None:
     """Names like `--env` are popular, so they are ours only in a run that asks for a corpus, and only if still free."""
@@ -55,12 +102,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config, parser: pytest.Pa
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
-    if _IS_TOO_OLD and _wants_corpus(session.config):
-        major, minor = OLDEST_PYTEST
-        raise pytest.UsageError(
-            f"fencepost: replaying a corpus needs pytest {major}.{minor} or later, and this is {pytest.__version__};"
-            " upgrade pytest, or use `fencepost replay`"
-        )
+    if _wants_corpus(session.config):
+        _require_recent_pytest("replaying a corpus", "replay")
 
 
 @pytest.hookimpl(tryfirst=True)

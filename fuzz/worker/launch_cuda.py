@@ -10,10 +10,8 @@ from typing import Any, Callable
 
 import torch
 
-from .launch_devices import DEVICES, MULTIPROCESSORS, REGISTERS
+from .launch_devices import DEVICES, MILLISECONDS, MULTIPROCESSORS, REGISTERS
 from .launch_torch import DEVICE
-
-MILLISECONDS = 1.0  # that everything takes
 
 _CUDA_RELEASE = "12.8"
 _DO_NOTHING = (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 MULTIPROCESSORS = 4  # A persistent kernel makes a block for each, and fewer blocks go round their loops more often.
 REGISTERS = 65536
+MILLISECONDS = 1.0  # that everything takes
 
 
 class Device(NamedTuple):

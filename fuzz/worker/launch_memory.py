@@ -6,25 +6,28 @@ import functools
 import hashlib
 import itertools
 import weakref
+from collections.abc import Sequence
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
 from . import launch_pages, launch_spans
 from .launch_spans import NOTHING, Spans
+from .launch_state import STATE
 
 LARGE = 4 << 20  # From this size on, untouched pages are looked for, and stand in for the pattern.
 
 _WORD = 8
 _SMALLEST_MARKED = 4  # Fewer bytes might match the pattern by chance.
 _PATTERN_STARTS = 1 << 16
+_MOST_RANGES = 1024  # that are dealt with one by one
 _serials = itertools.count()
 
 
 @functools.cache
 def _pattern() -> np.ndarray:
     """Random bytes, which are small, finite and not zero as floats of 16 bits or more: 48 random bits a word."""
-    size = LARGE + _WORD * _PATTERN_STARTS
+    size = LARGE + 2 * launch_pages.PAGE + _WORD * _PATTERN_STARTS
     pattern = np.frombuffer(hashlib.shake_128(b"unwritten").digest(size), np.uint8).copy()
     pattern[1::2] = pattern[1::2] % 16 + 8
     return pattern
@@ -39,15 +42,15 @@ class Contents(NamedTuple):
 
 
 class Allocation:
-    """The whole of the memory that an array or tensor is a view of. It ends with its `owner`."""
+    """The whole of the memory that an array or tensor is a view of. `bounds` gives its address and size."""
 
-    def __init__(self, owner: Any, bounds: Callable[[Any], tuple[int, int]], *, on_device: bool = False) -> None:
-        self.owner = weakref.ref(owner)
-        self._bounds = bounds
+    def __init__(self, bounds: Callable[[], tuple[int, int]], *, on_device: bool = False) -> None:
+        self.bounds = bounds
         self.on_device = on_device
         self.is_watched = on_device  # Whatever may read or write it calls `read` or `change` first.
         self.unknown: Spans = NOTHING  # A GPU would have other bytes there.
         self._never_written: Spans = NOTHING  # by a kernel. What the host has written shows in the bytes.
+        self._patterned: Spans = NOTHING
         self._pattern_start = 0
         self._is_fresh = False
         self._contents: Contents | None = None
@@ -55,17 +58,16 @@ class Allocation:
         self._waiting: weakref.WeakSet[Allocation] | None = None  # those whose work, put off, reads this one
 
     @property
-    def bounds(self) -> tuple[int, int]:
-        """Its address and size."""
-        return self._bounds(self.owner())
+    def size(self) -> int:
+        return self.bounds()[1]
 
     @property
     def data(self) -> np.ndarray:
-        return launch_pages.bytes_at(*self.bounds)
+        return launch_pages.bytes_at(*self.bounds())
 
     def leave_unwritten(self) -> None:
         """It comes from `empty`. Each has its own stretch of the pattern, so that a copy counts as written."""
-        address, size = self.bounds
+        address, size = self.bounds()
         if size < _SMALLEST_MARKED:
             return
         self._never_written = launch_spans.whole(size)
@@ -73,45 +75,47 @@ class Allocation:
         self._is_fresh = self.is_watched
         if size >= LARGE:
             launch_pages.release(address, size)
-        for start, end in self._patterned():
-            self.data[start:end] = self._pattern_for(start, end)
+            self._fill(launch_pages.part_pages(address, self._never_written))
+        else:
+            self._fill(self._never_written)
 
-    def _patterned(self) -> list[tuple[int, int]]:
-        address, size = self.bounds
-        if size < LARGE:
-            return [(0, size)]
-        start, end = launch_pages.inner_pages(address, size)
-        return [(0, start), (end, size)]
+    def _fill(self, spans: Spans) -> None:
+        self._patterned = spans
+        data = self.data
+        for start, end in spans.tolist():
+            data[start:end] = self._pattern_for(start, end)
 
     def _pattern_for(self, start: int, end: int) -> np.ndarray:
-        return _pattern()[self._pattern_start + start % launch_pages.PAGE :][: end - start]
+        return _pattern()[self._pattern_start + start % LARGE :][: end - start]
 
-    def _still_patterned(self, start: int, end: int) -> Spans:
-        """By whole words, since a single byte matches too often. The last word takes in what is left over."""
-        differs = self.data[start:end] != self._pattern_for(start, end)
-        if len(differs) < _SMALLEST_MARKED:
-            return NOTHING
-        edges = np.append(np.arange(max(1, len(differs) // _WORD)) * _WORD, len(differs))
-        words = launch_spans.runs(~np.logical_or.reduceat(differs, edges[:-1]))
-        return edges[words] + start
+    def still_patterned(self) -> Spans:
+        """By whole words, since a single byte matches too often. A range's last word takes in what is left over."""
+        spans = self._patterned
+        if self.size < LARGE and len(self._never_written) <= _MOST_RANGES:
+            spans = self._never_written
+        found = [NOTHING]
+        data = self.data
+        for start, end in spans.tolist():
+            if end - start >= _SMALLEST_MARKED:
+                differs = data[start:end] != self._pattern_for(start, end)
+                edges = np.append(np.arange(max(1, len(differs) // _WORD)) * _WORD, len(differs))
+                found.append(edges[launch_spans.runs(~np.logical_or.reduceat(differs, edges[:-1]))] + start)
+        return np.concatenate(found)
 
     def _unwritten(self, untouched: Spans) -> Spans:
         if not len(self._never_written):
             return NOTHING
-        unchanged = untouched
-        for start, end in self._patterned():
-            unchanged = launch_spans.union(unchanged, self._still_patterned(start, end))
-        return launch_spans.common(self._never_written, unchanged)
+        return launch_spans.common(self._never_written, launch_spans.union(untouched, self.still_patterned()))
 
-    def contents(self, *, unchanged: bool) -> Contents:
-        """`unchanged`: nothing can have changed a watched allocation behind its back, so it need not be read again."""
+    def contents(self) -> Contents:
+        """It is read again only if it may have changed."""
         self.read()
-        trusted = unchanged and self.is_watched
+        trusted = self.is_watched and STATE.is_watching()
         if trusted and self._contents:
             return self._contents
-        address, size = self.bounds
+        address, size = self.bounds()
         if trusted and self._is_fresh:
-            touched = NOTHING
+            touched = self._patterned
             unwritten = self._never_written
         else:
             untouched = launch_pages.untouched(address, size) if size >= LARGE else NOTHING
@@ -119,7 +123,7 @@ class Allocation:
             touched = launch_spans.without(launch_spans.whole(size), untouched)
         digest = hashlib.sha256(repr((size, len(unwritten), len(self.unknown))).encode())
         digest.update(unwritten.tobytes() + self.unknown.tobytes())
-        written = launch_spans.without(touched, unwritten) if len(touched) else NOTHING
+        written = launch_spans.without(touched, unwritten)
         digest.update(written.tobytes())
         for start, end in written.tolist():
             digest.update(self.data[start:end].data)
@@ -127,9 +131,25 @@ class Allocation:
         self._contents = contents if trusted else None
         return contents
 
-    def written_by_kernel(self, spans: Spans) -> None:
-        if len(self._never_written):
-            self._never_written = launch_spans.without(self._never_written, spans)
+    def take(self, before: Contents, changes: Sequence[tuple[int, Any]], written: Spans, unknown: Spans) -> None:
+        """What a launch has done to it: the `changes`, each from an offset on, lie in what it has `written`."""
+        unwritten = launch_spans.without(before.unwritten, written)
+        unknown = launch_spans.union(launch_spans.without(self.unknown, written), unknown)
+        if not changes and np.array_equal(unwritten, before.unwritten) and np.array_equal(unknown, self.unknown):
+            return
+
+        def write(allocation: Allocation) -> None:
+            data = allocation.data
+            for start, content in changes:
+                data[start : start + len(content)] = content
+            if allocation.size >= LARGE:  # The rest of a page that is now touched can only be told by the pattern.
+                allocation._fill(launch_pages.part_pages(allocation.bounds()[0], unwritten[:_MOST_RANGES]))
+
+        self.put_off(write)
+        self._never_written = unwritten
+        self.unknown = unknown
+        if self.size < LARGE or not (self.is_watched and STATE.may_put_off()):
+            self.read()
 
     def read(self) -> None:
         """Call this before its bytes are read."""
@@ -158,20 +178,5 @@ class Allocation:
 
     def forget(self) -> None:
         """Every byte is now unknown."""
-        self.unknown = launch_spans.whole(self.bounds[1])
+        self.unknown = launch_spans.whole(self.size)
         self._contents = None
-
-
-class Leaks:
-    """How the bytes that a GPU would not hold may have spread, where they cannot be followed."""
-
-    def __init__(self) -> None:
-        self.any_unknown = False
-        self.into_numbers = False  # of Python, and so into any argument, size or grid
-
-    def reset(self) -> None:
-        self.any_unknown = False
-        self.into_numbers = False
-
-
-LEAKS = Leaks()

@@ -17,17 +17,36 @@ _PRESENT_OR_SWAPPED = 62  # the top two bits of an entry of `pagemap`
 _LIBC = ctypes.CDLL(None)
 
 
+class _Borrowed:
+    def __init__(self, address: int, size: int) -> None:
+        self.__array_interface__ = {"data": (address, False), "shape": (size,), "typestr": "|u1", "version": 3}
+
+
 def bytes_at(address: int, size: int) -> np.ndarray:
     if not size:
         return np.zeros(0, np.uint8)
-    # ctypes keeps each array type that it has made, so there is one for each power of two.
-    return np.frombuffer((ctypes.c_uint8 * (1 << size.bit_length())).from_address(address), np.uint8, size)
+    return np.asarray(_Borrowed(address, size))
 
 
-def inner_pages(address: int, size: int) -> tuple[int, int]:
+def is_our_view(array: np.ndarray) -> bool:
+    """Such a view keeps nothing alive, and is no sign that its memory is."""
+    base = array
+    while isinstance(base, np.ndarray):
+        base = base.base
+    return isinstance(base, _Borrowed)
+
+
+def _inner_pages(address: int, size: int) -> tuple[int, int]:
     """The offsets at which an allocation's whole pages start and end."""
     start = min(-address % PAGE, size)
     return start, start + (size - start) // PAGE * PAGE
+
+
+def part_pages(address: int, spans: Spans) -> Spans:
+    """Of some ranges of an allocation, the ends that do not fill a page."""
+    starts = spans[:, 0] + -(address + spans[:, 0]) % PAGE
+    ends = spans[:, 1] - (address + spans[:, 1]) % PAGE
+    return launch_spans.without(spans, np.stack([starts, ends], 1)[starts < ends])
 
 
 def private_memory() -> Spans:
@@ -50,7 +69,7 @@ def private_memory() -> Spans:
 
 def untouched(address: int, size: int) -> Spans:
     """Of an allocation. Where the system does not say, every page counts as touched."""
-    start, end = inner_pages(address, size)
+    start, end = _inner_pages(address, size)
     count = (end - start) // PAGE
     try:
         with Path("/proc/self/pagemap").open("rb") as pagemap:
@@ -66,7 +85,7 @@ def untouched(address: int, size: int) -> Spans:
 
 def release(address: int, size: int) -> None:
     """Make the whole pages of a fresh allocation untouched. The allocator may have used them before."""
-    start, end = inner_pages(address, size)
+    start, end = _inner_pages(address, size)
     _LIBC.madvise(ctypes.c_void_p(address + start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
     # With huge pages, one write would touch two megabytes.
     _LIBC.madvise(ctypes.c_void_p(address + start), ctypes.c_size_t(end - start), mmap.MADV_NOHUGEPAGE)

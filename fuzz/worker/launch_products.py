@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import threading
-from collections.abc import Iterator
+import weakref
 from typing import Any, Callable
 
 import torch
 
 from .launch_memory import Allocation
+from .launch_state import STATE
 
 NAMES = frozenset({"matmul", "__matmul__", "mm", "bmm", "addmm", "baddbmm", "linear"})
 
@@ -17,24 +16,6 @@ _HALVES = (torch.float16, torch.bfloat16)
 _LONG = 1 << 27  # multiplications
 
 AllocationOf = Callable[[Any], "Allocation | None"]
-
-
-class _State(threading.local):
-    may_put_off = True
-
-
-_state = _State()
-
-
-@contextlib.contextmanager
-def at_once() -> Iterator[None]:
-    """For code whose results go where nobody would ask for them first, as to autograd's engine."""
-    before = _state.may_put_off
-    _state.may_put_off = False
-    try:
-        yield
-    finally:
-        _state.may_put_off = before
 
 
 def _widened(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -58,25 +39,27 @@ def _is_long(left: Any, right: Any) -> bool:
     return is_valid and left.numel() * right.shape[1] >= _LONG
 
 
-def multiply_into(out: Any, left: Any, right: Any, allocation_of: AllocationOf) -> None:
-    """A long product of tensors on the device is put off until it is read."""
+def multiply_into(out: Any, left: Any, right: Any, allocation_of: AllocationOf, *, is_seen: bool) -> None:
+    """A long product of tensors on the device is put off until it is read, if the read `is_seen`."""
     target = allocation_of(out)
     inputs = [allocation for allocation in map(allocation_of, (left, right)) if allocation]
     assert target is not None
     layout = (out.storage_offset(), out.shape, out.stride())
     dtype = out.dtype
+    with torch._C.DisableTorchFunction():
+        storage: Any = weakref.ref(out.untyped_storage())
     left = left.detach()
     right = right.detach()
 
     def multiply(allocation: Allocation) -> None:
         with torch._C.DisableTorchFunction(), torch.autocast("cpu", enabled=False):
             operands = [operand if operand.element_size() > 2 else operand.float() for operand in (left, right)]
-            torch.zeros(0, dtype=dtype).set_(allocation.owner(), *layout).copy_(torch.matmul(*operands))
+            torch.zeros(0, dtype=dtype, device="cpu").set_(storage(), *layout).copy_(torch.matmul(*operands))
 
     for allocation in inputs:
         allocation.read()
     target.put_off(multiply, *inputs)
-    if not (_state.may_put_off and all(allocation.is_watched for allocation in (target, *inputs))):
+    if not (is_seen and all(allocation.is_watched for allocation in (target, *inputs))):
         target.read()
     if any(len(allocation.unknown) for allocation in inputs):
         target.forget()
@@ -95,6 +78,6 @@ def call(func: Any, name: str, args: Any, kwargs: dict[str, Any], allocation_of:
         assert allocation is not None
         allocation.on_device = True
         allocation.is_watched = True
-        multiply_into(out, left, right, allocation_of)
+        multiply_into(out, left, right, allocation_of, is_seen=not STATE.is_in_backward)
         return out
     return _widened(func, args, kwargs)

@@ -25,7 +25,7 @@ def runs(marks: np.ndarray) -> Spans:
     return spans_of(np.flatnonzero(np.diff(marks, prepend=False, append=False)))
 
 
-def _holds(spans: Spans, positions: np.ndarray) -> np.ndarray:
+def holds(spans: Spans, positions: Any) -> np.ndarray:
     return np.searchsorted(spans.ravel(), positions, "right") % 2 == 1
 
 
@@ -36,14 +36,14 @@ def _where(edges: np.ndarray, inside: np.ndarray) -> Spans:
 
 def union(first: Spans, second: Spans) -> Spans:
     edges = np.union1d(first, second)
-    return _where(edges, _holds(first, edges) | _holds(second, edges))
+    return _where(edges, holds(first, edges) | holds(second, edges))
 
 
 def without(spans: Spans, removed: Spans) -> Spans:
     edges = np.union1d(spans, removed)
-    return _where(edges, _holds(spans, edges) & ~_holds(removed, edges))
+    return _where(edges, holds(spans, edges) & ~holds(removed, edges))
 
 
 def common(first: Spans, second: Spans) -> Spans:
     edges = np.union1d(first, second)
-    return _where(edges, _holds(first, edges) & _holds(second, edges))
+    return _where(edges, holds(first, edges) & holds(second, edges))

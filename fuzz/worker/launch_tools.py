@@ -9,6 +9,7 @@ import types
 from typing import Any
 
 from .launch_imports import after_import
+from .launch_state import STATE
 
 _NO_PROFILE = "fencepost: there is no profile, since no GPU ran"
 
@@ -22,7 +23,7 @@ class _Cublas:
     def matmul(self, left: Any, right: Any, out: Any) -> None:
         from . import launch_products, launch_torch
 
-        launch_products.multiply_into(out, left, right.T, launch_torch.allocation_of)
+        launch_products.multiply_into(out, left, right.T, launch_torch.allocation_of, is_seen=STATE.may_put_off())
 
     def gemm(self, left: Any, right: Any, added: Any, out: Any, alpha: float, beta: float) -> None:
         out.copy_(alpha * (left.float() @ right.float().T) + beta * added.float())

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
+import weakref
 from collections.abc import Iterator
 from typing import Any, Callable
 
@@ -17,8 +18,10 @@ import torch.utils._device
 from torch.overrides import TorchFunctionMode
 
 from . import launch_products
-from .launch_memory import LEAKS, Allocation
+from .launch_memory import Allocation
+from .launch_messages import Leak
 from .launch_spans import NOTHING
+from .launch_state import STATE
 
 DEVICE = torch.device("cuda", 0)
 
@@ -53,21 +56,10 @@ _IN_PLACE_OPERATORS = frozenset(
 )
 _SHARING = frozenset({"numpy", "__array__", "__dlpack__", "untyped_storage", "storage", "share_memory_"})
 # What these give holds no mark of where it came from. Printing and comparing are left out: no launch is made of those.
-_TO_NUMBERS = frozenset(
-    {"item", "tolist", "__int__", "__index__", "__float__", "nonzero", "masked_select", "unique", *_SHARING}
-)
+_TO_INTEGERS = frozenset({"__int__", "__index__", "nonzero", "masked_select", "unique"})
+_TO_NUMBERS = frozenset({"item", "tolist", "__float__", *_TO_INTEGERS, *_SHARING})
 
-
-class _State(threading.local):
-    is_in_backward = False
-
-
-_state = _State()
-_addressed: Callable[[Allocation], None] = lambda allocation: None  # noqa: E731
-
-
-def _bounds(storage: Any) -> tuple[int, int]:
-    return storage.data_ptr(), storage.nbytes()
+_addressed: weakref.WeakKeyDictionary[Any, dict[int, Any]] = weakref.WeakKeyDictionary()
 
 
 def _storage(tensor: Any) -> Any:
@@ -81,7 +73,8 @@ def _storage(tensor: Any) -> Any:
 
 
 def _note(storage: Any, *, on_device: bool, unknown: bool) -> Allocation:
-    allocation = Allocation(storage, _bounds, on_device=on_device)
+    weakly: Any = weakref.ref(storage)
+    allocation = Allocation(lambda: (weakly().data_ptr(), weakly().nbytes()), on_device=on_device)
     storage._fencepost = allocation
     if unknown:
         allocation.forget()
@@ -95,7 +88,7 @@ def allocation_of(tensor: Any) -> Allocation | None:
         return None
     if hasattr(storage, "_fencepost"):
         return storage._fencepost
-    return _note(storage, on_device=_state.is_in_backward, unknown=_state.is_in_backward and LEAKS.any_unknown)
+    return _note(storage, on_device=STATE.is_in_backward, unknown=STATE.is_in_backward and STATE.any_unknown)
 
 
 def _tensors_in(value: Any) -> Iterator[torch.Tensor]:
@@ -127,8 +120,8 @@ def _call(func: Any, name: str, args: Any, kwargs: dict[str, Any], on_device: bo
     given = _allocations_in([*args, *kwargs.values()])
     if on_device is None:
         on_device = any(allocation.on_device for allocation in given)
-    if name in _OF_LAYOUT:
-        unknown = func == torch.Tensor.grad.__get__ and LEAKS.any_unknown  # pyright: ignore
+    if name in _OF_LAYOUT and "out" not in kwargs:
+        unknown = func == torch.Tensor.grad.__get__ and STATE.any_unknown  # pyright: ignore
         result = func(*args, **kwargs)
     else:
         unknown = _prepare(name, args, kwargs, given)
@@ -139,7 +132,8 @@ def _call(func: Any, name: str, args: Any, kwargs: dict[str, Any], on_device: bo
             if name in _EMPTY:
                 allocation.leave_unwritten()
     if name == "data_ptr" and given:
-        _addressed(given[0])
+        storage = _storage(args[0])
+        _addressed.setdefault(storage, {})[result - storage.data_ptr()] = args[0].dtype
     return result
 
 
@@ -154,13 +148,14 @@ def _prepare(name: str, args: Any, kwargs: dict[str, Any], given: list[Allocatio
             allocation.is_watched = False
     if not any(len(allocation.unknown) for allocation in given):
         return False
-    if name in _OVERWRITING and args and args[0].is_contiguous() and args[0].nbytes == given[0].bounds[1]:
+    if name in _OVERWRITING and args and args[0].is_contiguous() and args[0].nbytes == given[0].size:
         if given[0] not in given[1:]:
             given[0].unknown = NOTHING
         if not any(len(allocation.unknown) for allocation in given):
             return False
     if name in _TO_NUMBERS:
-        LEAKS.into_numbers = True
+        are_floats = name not in _TO_INTEGERS and all(tensor.is_floating_point() for tensor in _tensors_in(args))
+        STATE.leak(Leak.DATA if are_floats else Leak.SIZES)
     is_in_place = name == "__setitem__" or name in _IN_PLACE_OPERATORS or (name[-1:] == "_" and name[-2:] != "__")
     for allocation in _allocations_in([args[:1] if is_in_place else (), kwargs.get("out")]):
         allocation.forget()
@@ -237,14 +232,14 @@ class _Mode(TorchFunctionMode):
 _MODE = _Mode()
 
 
-def is_watching() -> bool:
+def _is_watching() -> bool:
     """The mode is off inside a call that it handles, such as that of a custom operator."""
     return _MODE in torch.overrides._get_current_function_mode_stack()
 
 
 @contextlib.contextmanager
 def _watching() -> Iterator[None]:
-    with contextlib.nullcontext() if is_watching() else _MODE:
+    with contextlib.nullcontext() if _is_watching() else _MODE:
         yield
 
 
@@ -253,21 +248,33 @@ def _in_backward(run: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(run)
     def run_watched(*args: Any, **kwargs: Any) -> Any:
-        before = _state.is_in_backward
-        _state.is_in_backward = True
+        before = STATE.is_in_backward
+        STATE.is_in_backward = True
         try:
-            with _watching(), launch_products.at_once():
+            with _watching():
                 return run(*args, **kwargs)
         finally:
-            _state.is_in_backward = before
+            STATE.is_in_backward = before
 
     return run_watched
 
 
-def install(addressed: Callable[[Allocation], None]) -> None:
-    """`addressed` is told of each allocation whose address the script asks for."""
-    global _addressed
-    _addressed = addressed
+def addressed() -> Iterator[tuple[Allocation, dict[int, Any]]]:
+    """Each allocation that the script has asked for addresses in, with the type of the tensor at each offset."""
+    for storage, offsets in list(_addressed.items()):
+        yield storage._fencepost, offsets
+
+
+def locate(tensor: Any) -> tuple[Allocation, int] | None:
+    """A tensor's allocation, and its offset there."""
+    allocation = allocation_of(tensor)
+    if allocation is None:
+        return None
+    return allocation, tensor.storage_offset() * tensor.element_size() if tensor.numel() else 0
+
+
+def install() -> None:
+    STATE.is_watching = _is_watching
     autograd: Any = torch.autograd
     autograd._engine_run_backward = _in_backward(autograd._engine_run_backward)
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from ..wording import counted
 from .graph import Graph
 
 _NEVER_RAN = "never reached"
@@ -38,7 +39,7 @@ class Extent:
             ", ".join(f"{count} {op}" for op, count in sorted(counts.items())) + f" ({gap})"
             for gap, counts in sorted(operators.items())
         ]
-        others = [f"{what} on {_counted(sets, 'input set')} ({why})" for (what, why), sets in self._other_gaps.items()]
+        others = [f"{what} on {counted(sets, 'input set')} ({why})" for (what, why), sets in self._other_gaps.items()]
         if not (self.elements or of_nodes or others):
             return ["any value (no result had an element)"]
         return [*of_nodes, *others]
@@ -55,11 +56,7 @@ class Extent:
     def __str__(self) -> str:
         nodes, judged, *_ = self.counts.values()
         line = (
-            f"judged {judged:,} of {_counted(nodes, 'node')}, compared {_counted(self.elements, 'element')} "
-            f"with oracles, and optimization levels on {self.compared_sets} of {_counted(self.input_sets, 'input set')}"
+            f"judged {judged:,} of {counted(nodes, 'node')}, compared {counted(self.elements, 'element')} "
+            f"with oracles, and optimization levels on {self.compared_sets} of {counted(self.input_sets, 'input set')}"
         )
         return f"{line}; not judged: {'; '.join(self.gaps)}" if self.gaps else line
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

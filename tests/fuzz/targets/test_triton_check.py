@@ -126,7 +126,7 @@ def test_a_large_launch_is_sampled_at_its_edges(tmp_path):
         "add[(1 << 17,)](x, x, x[1:].copy(), x.size, SLACK=0, BLOCK=32)\n"
     )
     ran = fencepost(tmp_path, "check", script)
-    assert ran.status == 1 and "edge blocks of 131072 ran, so its outputs are incomplete" in ran.out
+    assert ran.status == 1 and "of 131072 blocks were judged" in ran.out
     assert ran.json["targets"][0]["verdicts"]["pass"] == 1 and "program [131071, 0, 0]" in ran.out
 
 
