@@ -9,7 +9,7 @@ from .arithmetic import take
 from .entries import one_of, types_and_modifiers, unknown
 from .errors import Fault, Unknown
 from .state import Action, Block, Mask, Operands, Reader
-from .syntax import Instruction
+from .syntax import Instruction, Operand
 from .values import Array
 
 _BARRIERS = 16
@@ -27,7 +27,7 @@ class Barrier(NamedTuple):
 
 
 def decode(instruction: Instruction, operands: Operands) -> Barrier:
-    types, modifiers = types_and_modifiers(instruction)
+    types, modifiers = types_and_modifiers(instruction.opcode, instruction.modifiers)
     aligned = instruction.opcode == "bar" or bool(take(modifiers, "aligned"))
     args = instruction.operands
     reduce = None
@@ -53,9 +53,7 @@ def decode(instruction: Instruction, operands: Operands) -> Barrier:
     )
 
 
-def _reduction(
-    operands: Operands, operation: str, type_: str, target: str | tuple[str, ...], source: str | tuple[str, ...]
-) -> Action:
+def _reduction(operands: Operands, operation: str, type_: str, target: Operand, source: Operand) -> Action:
     write = operands.writer(target, type_)
     read = operands.reader(source, "pred")
 

@@ -1,6 +1,6 @@
 """How an instruction is taken apart for the entry that gives it a meaning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from . import inert
 from .errors import Unknown
@@ -24,12 +24,12 @@ class Table(dict[str, Entry]):
         return register
 
 
-def types_and_modifiers(instruction: Instruction) -> tuple[list[str], set[str]]:
+def types_and_modifiers(opcode: str, written: Iterable[str]) -> tuple[list[str], set[str]]:
     """Without the modifiers that have no effect."""
-    ignored = inert.MODIFIERS.get(instruction.opcode, ())
+    ignored = inert.MODIFIERS.get(opcode, ())
     types = []
     modifiers = set()
-    for each in instruction.modifiers:
+    for each in written:
         if each in TYPES:
             types.append(each)
         elif (name := _SYNONYMS.get(each, each)) not in ignored:

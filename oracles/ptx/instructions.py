@@ -1,6 +1,6 @@
 """Each instruction that leaves control flow alone, as an action on a block."""
 
-from collections.abc import Sequence
+import functools
 
 import numpy as np
 
@@ -19,14 +19,14 @@ _CARRY = "carry flag"  # a predicate of each thread, which no operand can name
 def decode(instruction: Instruction, operands: Operands) -> Action:
     """Raises `Unknown` unless its opcode, its modifiers and its operands are all modelled."""
     opcode = instruction.opcode
-    types, modifiers = types_and_modifiers(instruction)
     try:
-        if opcode in _TABLE:
-            action = _TABLE[opcode](operands, types, modifiers, instruction.operands)
-        elif opcode in inert.OPCODES:
-            action = _nothing
-        else:
-            action = _arithmetic(instruction, operands, types, modifiers)
+        if opcode not in _TABLE and opcode not in inert.OPCODES:
+            form, carry = _form(opcode, instruction.modifiers)
+            if carry.reads or carry.writes:
+                return _chained(operands, form, carry, instruction.operands)
+            return _computed(operands, form, instruction.operands)
+        types, modifiers = types_and_modifiers(opcode, instruction.modifiers)
+        action = _TABLE[opcode](operands, types, modifiers, instruction.operands) if opcode in _TABLE else _nothing
     except (LookupError, ValueError):
         raise unknown(instruction) from None
     if modifiers:
@@ -38,15 +38,22 @@ def _nothing(block: Block, mask: Mask) -> None:
     pass
 
 
-def _arithmetic(instruction: Instruction, operands: Operands, types: list[str], modifiers: set[str]) -> Action:
-    form = arithmetic.TABLE[instruction.opcode](types, modifiers)
-    carry = arithmetic.carry(instruction.opcode, instruction.modifiers)
-    if not carry.reads and not carry.writes:
-        return _computed(operands, form, instruction.operands)
+@functools.lru_cache(maxsize=1024)
+def _form(opcode: str, written: tuple[str, ...]) -> tuple[arithmetic.Form, arithmetic.Carry]:
+    types, modifiers = types_and_modifiers(opcode, written)
+    form = arithmetic.TABLE[opcode](types, modifiers)
+    carry = arithmetic.carry(opcode, written)
     if carry.writes:
         take(modifiers, "cc")
+    if modifiers:
+        raise ValueError(modifiers)
+    return form, carry
+
+
+def _chained(operands: Operands, form: arithmetic.Form, carry: arithmetic.Carry, args: Args) -> Action:
+    """An instruction that reads or writes the carry flag."""
     result_type, operand_types, function = form
-    target, *sources = instruction.operands
+    target, *sources = args
     write = operands.writer(target, result_type)
     named_types = operand_types[:-1] if carry.reads else operand_types
     readers = [operands.reader(source, type_) for source, type_ in zip(sources, named_types, strict=True)]
@@ -63,7 +70,7 @@ def _arithmetic(instruction: Instruction, operands: Operands, types: list[str], 
     return chained
 
 
-def _computed(operands: Operands, form: arithmetic.Form, args: Sequence[str | tuple[str, ...]]) -> Action:
+def _computed(operands: Operands, form: arithmetic.Form, args: Args) -> Action:
     result_type, types, function = form
     write = operands.writer(args[0], result_type)
     readers = [operands.reader(each, type_) for each, type_ in zip(args[1:], types, strict=True)]

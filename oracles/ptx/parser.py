@@ -3,6 +3,7 @@
 A directive that is not modelled refuses its function. An instruction refuses only a launch that reaches it.
 """
 
+import functools
 import math
 import re
 from dataclasses import dataclass, field
@@ -235,6 +236,7 @@ def _renamed(instruction: Instruction, index: int, scope: _Scope) -> Instruction
     return instruction._replace(guard=guard, operands=tuple(map(renamed, instruction.operands)))
 
 
+@functools.lru_cache(maxsize=1 << 14)  # Kernels from one compiler have many lines in common.
 def _instruction(body: str) -> Instruction:
     """Text that is no instruction gets an opcode that nothing knows."""
     text = " ".join(body.split())

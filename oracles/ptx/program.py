@@ -117,7 +117,7 @@ class Program:
     def _call(self, place: _Place, guard: Reader | None) -> Step:
         caller = place.frame.operands
         call = calls.parts_of(place.instruction)
-        if any(types_and_modifiers(place.instruction)):
+        if any(types_and_modifiers("call", place.instruction.modifiers)):
             raise unknown(place.instruction)
         if call is None:
             raise Unknown("a call through a pointer")
@@ -133,7 +133,7 @@ class Program:
 
 def _jump(instruction: Instruction, frame: _Frame, guard: Reader | None) -> Step:
     function = frame.operands.function
-    types, modifiers = types_and_modifiers(instruction)
+    types, modifiers = types_and_modifiers(instruction.opcode, instruction.modifiers)
 
     def address_of(label: Operand) -> int:
         if not isinstance(label, str) or label not in function.labels or label in function.branch_targets:

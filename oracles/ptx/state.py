@@ -119,9 +119,10 @@ class Operands:
         if name in self._dtypes:
             return self._dtypes[name]
         declared = self.function.registers.get(name)
-        if declared is None and (numbered := _NUMBERED.fullmatch(name)):
-            type_, count = self.function.families.get(numbered[1], (None, 0))
-            declared = type_ if int(numbered[2]) < count else None
+        if declared is None:
+            family, number = _numbered(name)
+            type_, count = self.function.families.get(family, (None, 0))
+            declared = type_ if number < count else None
         dtype = None
         if declared is not None:
             if declared not in TYPES:
@@ -233,6 +234,13 @@ class Operands:
 @functools.lru_cache(maxsize=4096)
 def _literal(text: str, type_: str) -> Array:
     return literal(text, TYPES[type_])
+
+
+@functools.lru_cache(maxsize=4096)
+def _numbered(name: str) -> tuple[str, int]:
+    """`%r12` is number 12 of the family `%r`."""
+    parts = _NUMBERED.fullmatch(name)
+    return (parts[1], int(parts[2])) if parts else ("", 0)
 
 
 def address_parts(operand: Operand) -> tuple[str, int]:
