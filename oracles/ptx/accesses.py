@@ -73,6 +73,7 @@ _MEMORIES: dict[str, Callable[[Block], Any]] = {
     "shared": lambda block: block.shared,
     "local": lambda block: block.local,
     "const": lambda block: block.const,
+    "param": lambda block: block.arguments,
     "generic": _Generic,
 }
 
@@ -94,6 +95,8 @@ def _convert_address(operands: Operands, types: list[str], modifiers: set[str], 
 @TABLE.entry("isspacep")
 def _is_in_space(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
     space = one_of(modifiers, "global", *_WINDOWS)
+    if types:
+        raise ValueError(types)
     target, source = args
     write = operands.writer(target, "pred")
     read = operands.reader(source, "u64")
@@ -165,7 +168,7 @@ def _load(operands: Operands, types: list[str], modifiers: set[str], args: Args)
     target, source = _without_policy(operands, modifiers, args)
     writers = operands.writers(target, type_, count)
     dtype = TYPES[type_]
-    if space == "param":
+    if space == "param" and operands.register(address_parts(source)[0]) is None:
         name, part = _parameter(operands, source, size)
         key = operands.key(name)
 

@@ -12,6 +12,7 @@ Args = tuple[Operand, ...]
 Entry = Callable[[Operands, list[str], set[str], Args], Action]
 """It removes each modifier that it honours. One that is left, a ValueError or a LookupError refuses the instruction."""
 
+_LAYOUTS = ("row", "col")  # Their order matters, so they go with the types.
 _SYNONYMS = {"shared::cta": "shared", "param::entry": "param", "param::func": "param"}
 
 
@@ -30,7 +31,7 @@ def types_and_modifiers(opcode: str, written: Iterable[str]) -> tuple[list[str],
     types = []
     modifiers = set()
     for each in written:
-        if each in TYPES:
+        if each in TYPES or each in _LAYOUTS:
             types.append(each)
         elif (name := _SYNONYMS.get(each, each)) not in ignored:
             modifiers.add(name)

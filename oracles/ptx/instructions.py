@@ -8,7 +8,7 @@ from . import accesses, arithmetic, inert, matrices, warps
 from .arithmetic import take
 from .entries import Args, Table, types_and_modifiers, unknown
 from .errors import Fault
-from .state import Action, Block, Mask, Operands, filled, gather, scatter, with_predicate
+from .state import Action, Block, Mask, Operands, address_parts, filled, gather, scatter, with_predicate
 from .syntax import Instruction
 from .values import TYPES, unpack, width
 
@@ -26,7 +26,7 @@ def decode(instruction: Instruction, operands: Operands) -> Action:
                 return _chained(operands, form, carry, instruction.operands)
             return _computed(operands, form, instruction.operands)
         types, modifiers = types_and_modifiers(opcode, instruction.modifiers)
-        action = _TABLE[opcode](operands, types, modifiers, instruction.operands) if opcode in _TABLE else _nothing
+        action = _TABLE.get(opcode, _without_effect)(operands, types, modifiers, instruction.operands)
     except (LookupError, ValueError):
         raise unknown(instruction) from None
     if modifiers:
@@ -34,8 +34,14 @@ def decode(instruction: Instruction, operands: Operands) -> Action:
     return action
 
 
-def _nothing(block: Block, mask: Mask) -> None:
-    pass
+def _without_effect(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
+    """Its operands are still read, since a missing semicolon would make the next instruction one of them."""
+    for operand in args:
+        if operand[0] == "[":
+            operands.reader(address_parts(operand)[0], "u64")
+        else:
+            operands.constant(operand, "f64")
+    return lambda block, mask: None
 
 
 @functools.lru_cache(maxsize=1024)
@@ -146,6 +152,9 @@ def _active_mask(operands: Operands, types: list[str], modifiers: set[str], args
 
 @_TABLE.entry("trap")
 def _trap(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
+    if types or args:
+        raise ValueError(args)
+
     def trap(block: Block, mask: Mask) -> None:
         raise Fault("trap", "the kernel aborts")
 

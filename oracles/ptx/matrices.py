@@ -171,8 +171,10 @@ def _from_registers(words: Array, type_: str, halves: int) -> Array:
 @TABLE.entry("mma")
 def _multiply_accumulate(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
     """The ISA leaves the order and the rounding of a sum open. Here it is made in float64, and rounded once more."""
-    require(modifiers, "sync", "aligned", "row", "col")
-    d_type, a_type, b_type, c_type = types
+    require(modifiers, "sync", "aligned")
+    *layouts, d_type, a_type, b_type, c_type = types
+    if layouts != ["row", "col"]:
+        raise ValueError(layouts)
     family = _FAMILIES.get(a_type, a_type)
     if family != _FAMILIES.get(b_type, b_type) or d_type != c_type or d_type not in _SUMS[family]:
         raise ValueError(types)

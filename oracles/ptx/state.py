@@ -89,6 +89,11 @@ class Block:
     def const(self) -> VariableMemory:
         return VariableMemory("const", self.launch.layout.by_space["const"], len(self.lanes))
 
+    @functools.cached_property
+    def arguments(self) -> VariableMemory:
+        parameters = self.launch.layout.by_space["param"]
+        return VariableMemory("param", parameters, len(self.lanes), lambda each: self.launch.arguments[each.name])
+
     def lanes_in(self, mask: Mask) -> Array:
         return self.lanes if mask is None else mask.nonzero()[0]
 

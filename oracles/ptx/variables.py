@@ -1,6 +1,6 @@
-"""Where a module's variables lie, and the two spaces that hold nothing else: local and constant memory."""
+"""Where a module's variables lie, and the spaces that hold nothing else: local, constant and parameter memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class Layout:
 
     def __init__(self, kernel: Kernel) -> None:
         self.addresses: dict[tuple[str, str], int] = {}
-        self.by_space: dict[str, list[Variable]] = {"global": [], "const": [], "local": []}
+        self.by_space: dict[str, list[Variable]] = {"global": [], "const": [], "local": [], "param": []}
         self.static_shared = 0  # in bytes; dynamic shared memory follows it
         declared = [("", variable) for variable in kernel.variables.values()]
         for function in (kernel.entry, *kernel.functions.values()):
@@ -33,6 +33,8 @@ class Layout:
                 self.static_shared = start + variable.size
             elif variable.space != "param":
                 self._place(owner, variable)
+        for parameter in kernel.entry.parameters:  # Those of calls have no address.
+            self._place(kernel.name, parameter)
 
     def _place(self, owner: str, variable: Variable) -> None:
         """One that finds no room has no address, which refuses the instructions that name it."""
@@ -47,10 +49,17 @@ class Layout:
 
 
 class VariableMemory:
-    """Local memory, of which each of `lanes` threads has its own, or constant memory. Each variable has its bounds."""
+    """Each variable has its bounds. Each of `lanes` threads has its own local ones; the others hold `contents`."""
 
-    def __init__(self, space: str, variables: Sequence[Variable], lanes: int) -> None:
+    def __init__(
+        self,
+        space: str,
+        variables: Sequence[Variable],
+        lanes: int,
+        contents: Callable[[Variable], Array] = Variable.contents,
+    ) -> None:
         self._space = space
+        self._contents = contents
         self._variables = variables
         self._copies = lanes if space == "local" else 1
         self._storage: dict[int, Array] = {}
@@ -61,8 +70,8 @@ class VariableMemory:
             if self._copies * variable.size > _MOST_BYTES:
                 raise Unknown(f"{variable.size} bytes of {self._space} memory")
             storage = np.full((self._copies, variable.size + -variable.size % VECTOR), UNSET, np.uint8)
-            if self._space == "const":
-                storage[0, : variable.size] = variable.contents()
+            if self._space != "local":
+                storage[0, : variable.size] = self._contents(variable)
             self._storage[number] = storage
         return self._storage[number]
 
@@ -94,8 +103,8 @@ class VariableMemory:
         return data
 
     def store(self, addresses: Array, data: Array, lanes: Array) -> None:
-        if self._space == "const":
-            raise Unknown("a store to constant memory")
+        if self._space != "local":
+            raise Unknown(f"a store to {self._space} memory")
         for chosen, table, rows in self._locate(addresses, data.shape[1], lanes, "a store"):
             put(table, rows, data[chosen])
 

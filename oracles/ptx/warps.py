@@ -185,6 +185,8 @@ def _match(operands: Operands, types: list[str], modifiers: set[str], args: Args
 def _meet(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
     """`bar.warp.sync`. The other barriers are in `barriers.py`."""
     require(modifiers, "warp", "sync")
+    if types:
+        raise ValueError(types)
     (member_mask,) = args
     among = members(operands, member_mask)
 

@@ -2,31 +2,9 @@
 
 import numpy as np
 import pytest
+from ptx_kernels import LANES, module, result, run
 
 from fencepost.oracles import ptx
-
-HEAD = """
-.extern .shared .align 16 .b8 smem[];
-.visible .entry k(.param .u64 k_x, .param .u64 k_o) .reqntid THREADS {
- .reg .pred %p<4>; .reg .b16 %rs<4>; .reg .b32 %r<20>; .reg .b64 %rd<8>;
- ld.param.u64 %rd0, [k_x]; ld.param.u64 %rd1, [k_o]; mov.u32 %r0, %tid.x; shl.b32 %r19, %r0, 2;
- mad.wide.u32 %rd2, %r0, 4, %rd0; mad.wide.u32 %rd3, %r0, 4, %rd1; // x + tid, o + tid
-"""
-LANES = np.arange(32)
-
-
-def run(body, x=None, out=None, threads=32, grid=(1,), **options):
-    x = np.arange(threads, dtype=np.int32) if x is None else x
-    out = np.zeros(threads, np.int32) if out is None else out
-    ptx.launch(
-        HEAD.replace("THREADS", str(threads)) + body + " ret; }", grid, {"x": x, "o": out}, shared=1024, **options
-    )
-    return out
-
-
-def result(body, **options):
-    """What each thread leaves in %r1."""
-    return run(body + " st.global.b32 [%rd3], %r1;", **options)
 
 
 def bits(value):
@@ -210,10 +188,10 @@ def test_blocks_interleave():
 def test_a_huge_buffer_is_at_its_agreed_address_and_only_its_changed_pages_come_back():
     huge = np.broadcast_to(np.uint8(1), (1 << 34) + 8)  # It cannot be written, and a copy would not fit.
     body = """ld.global.b32 %r1, [%rd0+17179869188]; add.s32 %r1, %r1, 1; st.global.b32 [%rd0+17179869188], %r1;
-      st.global.b32 [%rd0+65536], 0x01010101; st.global.b64 [%rd0+4088], %rd0; st.global.b64 [%rd0+4096], %rd1; }"""
+      st.global.b32 [%rd0+65536], 0x01010101; st.global.b64 [%rd0+4088], %rd0; st.global.b64 [%rd0+4096], %rd1;"""
     buffers = {"small": np.zeros(8, np.uint8), "huge": huge}
     arguments = {"x": ("huge", 0), "o": ("small", 4)}
-    changes = ptx.launch(HEAD.replace("THREADS", "32") + body, (1,), arguments, buffers=buffers, in_place=False)
+    changes = ptx.launch(module(body), (1,), arguments, buffers=buffers, in_place=False)
     assert list(changes) == ["huge"]
     first, last = changes["huge"]
     assert (first.start, len(first.data)) == (0, 2 * ptx.PAGE)
