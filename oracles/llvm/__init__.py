@@ -2,8 +2,9 @@
 
 from .lowerings import LOWERINGS
 from .memory import Region
+from .reader import parse
 from .refinement import Bits, Outcome, Violation, check
-from .syntax import Outside, parse
+from .syntax import Outside
 from .words import Word
 
 __all__ = ["LOWERINGS", "Bits", "Outcome", "Outside", "Region", "Violation", "Word", "check", "parse"]

@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from .syntax import Function, Instruction, Module, Operand, Type
+from .reader import Module
+from .syntax import POINTER, Function, Instruction, Operand, Type
 
 LOWERINGS = ("emitted", "freeze-stores", "zero-slot", "freeze-first")
-_POINTER, _BYTE, _SIZE = Type("ptr", 64), Type("int", 8), Type("int", 64)
 
 
 def _reloads(function: Function) -> set[str]:
     """The loads that are masked, merged with new bits, and stored back."""
-    made = {each.result: each for block in function.blocks.values() for each in block}
+    made = {each.result: each for each in function.instructions() if each.operands}
     found = set()
-    for store in (each for block in function.blocks.values() for each in block if each.opcode == "store"):
+    for store in function.instructions():
+        if store.opcode != "store" or store.refusal:
+            continue
         step: Instruction | None = store
         for opcode in ("or", "and", "load"):
             source = made.get(name) if step and isinstance(name := step.operands[0].value, str) else None
@@ -23,32 +25,51 @@ def _reloads(function: Function) -> set[str]:
     return found
 
 
+def _rewritten(function: Function, rewrite: Callable[[Instruction], list[Instruction]]) -> Function:
+    blocks = {label: [new for old in block for new in rewrite(old)] for label, block in function.blocks.items()}
+    return replace(function, blocks=blocks)
+
+
+def _freezing_reloads(function: Function, opcode: str) -> Function:
+    reloads = _reloads(function)
+
+    def rewrite(each: Instruction) -> list[Instruction]:
+        if each.opcode != "load" or each.result not in reloads:
+            return [each]
+        raw = Operand(each.type, f"{each.result} before freezing")
+        freeze = Instruction(opcode, each.text, each.result, each.type, [raw, each.operands[0]])
+        return [replace(each, result=raw.value), freeze]
+
+    return _rewritten(function, rewrite)
+
+
+def _zeroing_slots(function: Function, module: Module) -> Function:
+    """Each aggregate on the stack is filled with zeros when its life begins."""
+    slots = [each for each in function.instructions() if each.opcode == "alloca" and not each.type.is_scalar]
+    sizes = {each.result: module.layout.size(each.type) for each in slots}
+    with_lifetimes = function.with_lifetimes()
+
+    def rewrite(each: Instruction) -> list[Instruction]:
+        begins_here = each.opcode == "alloca" and each.result not in with_lifetimes
+        slot = each.result if begins_here else function.allocation_started_by(each)
+        if slot is None or slot not in sizes:
+            return [each]
+        operands = [
+            Operand(POINTER, slot),
+            Operand(Type("int", 8), 0),
+            Operand(Type("int", 64), sizes[slot]),
+            Operand(Type("int", 1), 0),
+        ]
+        return [each, Instruction("call", each.text, operands=operands, labels=["@llvm.memset"])]
+
+    return _rewritten(function, rewrite)
+
+
 def lowering(name: str, module: Module) -> Callable[[Function], Function]:
-    def rewrite(function: Function) -> Function:
-        reloads, slots = _reloads(function) if name.startswith("freeze") else (), {}
-
-        def replaced(each: Instruction) -> list[Instruction]:
-            if each.opcode == "load" and each.result in reloads:
-                raw = Operand(each.type, f"{each.result} before freezing")
-                opcode = "freeze" if name == "freeze-stores" else "freeze.first"
-                return [
-                    replace(each, result=raw.value),
-                    Instruction(opcode, each.text, each.result, each.type, [raw, each.operands[0]]),
-                ]
-            if name != "zero-slot":
-                return [each]
-            if each.opcode == "alloca" and each.type.members:
-                slots[each.result] = module.size(each.type)
-            if each.opcode == "bitcast" and each.operands[0].value in slots:
-                slots[each.result] = slots[each.operands[0].value]
-            starts = each.opcode == "call" and each.labels[0].startswith("@llvm.lifetime.start")
-            if (slot := each.operands[-1].value if starts else each.result * (each.opcode == "alloca")) not in slots:
-                return [each]
-            operands = [Operand(_POINTER, slot), Operand(_BYTE, 0), Operand(_SIZE, slots[slot])]
-            return [each, Instruction("call", each.text, operands=operands, labels=["@llvm.memset"])]
-
-        return replace(
-            function, blocks={k: [x for each in block for x in replaced(each)] for k, block in function.blocks.items()}
-        )
-
-    return rewrite
+    rewrites: dict[str, Callable[[Function], Function]] = {
+        "emitted": lambda function: function,
+        "freeze-stores": lambda function: _freezing_reloads(function, "freeze"),
+        "zero-slot": lambda function: _zeroing_slots(function, module),
+        "freeze-first": lambda function: _freezing_reloads(function, "freeze.first"),
+    }
+    return rewrites[name]

@@ -1,338 +1,317 @@
 """Every path through a function that has no loops."""
 
+import functools
 import itertools
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
 
-from . import operations, words
-from .memory import Cell, Pointer, Region, Scalar, Value, cells_of, derived, frozen, poison, undef, used_again, value_of
-from .syntax import CASTS, Function, Instruction, Module, Operand, Outside, Type
-from .words import FALSE, TRUE, Word, any_of, both, choose, compare, extract, joined, negated, number
+from . import aliasing, library, operations, vocabulary, words
+from .addresses import element_pointer
+from .calls import Call, Contract, require_agreement
+from .memory import (
+    NULL,
+    Cell,
+    Life,
+    Pointer,
+    Region,
+    Scalar,
+    Semantics,
+    Storage,
+    Value,
+    cells_of,
+    constant,
+    derived,
+    frozen,
+    lanewise,
+    poison,
+    scalar,
+    selected,
+    undef,
+    used_again,
+    value_of,
+)
+from .paths import Access, Path, Stop
+from .promises import metadata_as_attributes, promised
+from .reader import Module
+from .syntax import Function, Instruction, Operand, Outside, Type
+from .words import FALSE, TRUE, any_of, compare, extract, joined, negated, number
 
 _MAX_STEPS = 20_000
-_IGNORED = ("@llvm.lifetime.end", "@llvm.experimental.noalias", "@llvm.dbg", "@free")
 
-
-class Fault(NamedTuple):
-    """A condition under which behaviour is undefined."""
-
-    condition: Word
-    cause: str
-    out_of_bounds: Pointer | None = None  # where the access starts, if that is the cause
+Ending = tuple[Path, Value | None]
+"""A path and its result, which is None if it has stopped."""
 
 
 @dataclass
-class Path:
-    regions: dict[str, Region]
-    condition: Word = TRUE
-    faults: list[Fault] = field(default_factory=list)
-    accessed: frozenset[Pointer] = frozenset()  # by `freeze.first`
+class _Frame:
+    function: Function
+    callers: tuple[str, ...]
+    with_lifetimes: set[str]
+    stack: tuple[str, ...]  # its regions
+    values: dict[str, Value]
+    used: set[str] = field(default_factory=set)  # The first use of a value may keep its choices of undef.
+    visited: frozenset[str] = frozenset()
 
-    def taking(self, condition: Word) -> "Path":
-        regions = {name: each.copy() for name, each in self.regions.items()}
-        return replace(self, regions=regions, condition=both(self.condition, condition), faults=list(self.faults))
-
-    def fault(self, condition: Word, cause: str, out_of_bounds: Pointer | None = None) -> None:
-        if not condition.known or condition.value:
-            self.faults.append(Fault(condition, cause, out_of_bounds))
-
-
-class _Stop(Exception):
-    """The path has met undefined behaviour."""
-
-
-def _scalar(x: Value) -> Scalar:
-    if not isinstance(x, Scalar):
-        raise Outside("a pointer used as an integer")
-    return x
-
-
-def _lanewise(function: Callable[..., Value], *values: Value) -> Value:
-    lists = [each for each in values if isinstance(each, list)]
-    if not lists:
-        return function(*values)
-    return [_lanewise(function, *(x[at] if isinstance(x, list) else x for x in values)) for at in range(len(lists[0]))]
-
-
-def _known(x: Value, what: str) -> int:
-    if not _scalar(x).word.known or _scalar(x).poison is not FALSE:
-        raise Outside(f"{what} that is not a constant")
-    return _scalar(x).word.signed
-
-
-def _selected(condition: Value, a: Value, b: Value) -> Value:
-    flag = _scalar(condition)
-    if flag.word.known and flag.poison is FALSE:
-        return a if flag.word.value else b
-    a, b = _scalar(a), _scalar(b)
-    merged = derived(choose(flag.word, a.word, b.word), FALSE, flag, a, b)
-    return merged._replace(poison=any_of(flag.poison, choose(flag.word, a.poison, b.poison)))
+    def copy(self) -> "_Frame":
+        return replace(self, values=dict(self.values), used=set(self.used))
 
 
 class Machine:
-    """`rewrite` is applied to each function before it runs. An uninitialised load yields "undef" or "poison"."""
+    """`rewrite` is applied to each function before it runs."""
 
-    def __init__(
-        self, module: Module, uninitialised: str = "undef", rewrite: Callable[[Function], Function] | None = None
-    ) -> None:
-        self._module, self._uninitialised, self._rewrite = module, uninitialised, rewrite or (lambda function: function)
-        self._steps, self._names = itertools.count(), itertools.count()
+    def __init__(self, module: Module, semantics: Semantics, rewrite: Callable[[Function], Function]) -> None:
+        self._module = module
+        self._layout = module.layout
+        self._semantics = semantics
+        self._function = functools.cache(lambda name: rewrite(module.function(name)))
+        self._steps = itertools.count()
 
     def run(self, name: str, regions: Mapping[str, Region]) -> list[Path]:
         """The function takes a pointer to each region, in order."""
+        function = self._function(name)
+        if [each.type.kind for each in function.parameters] != ["ptr"] * len(regions) or not function.blocks:
+            raise Outside(f"a function {name} that is not defined on {len(regions)} pointers")
+        vocabulary.require_header(function)
         start = Path({label: each.copy() for label, each in regions.items()})
-        return [path for path, _ in self._call(name, [Pointer(each) for each in regions], start)]
+        call = Call(self._module, [Contract.of_function(function)])
+        paths = [path for path, _ in self._call(call, function, [Pointer(each) for each in regions], (), start)]
+        for path in paths:
+            for cause in aliasing.conflicts(path.log, self._module):
+                path.fault(TRUE, cause)
+        return paths
 
-    def _call(self, name: str, arguments: Sequence[Value], path: Path) -> Iterator[tuple[Path, Value | None]]:
-        """The result is None on a path that has stopped."""
-        function, frame = self._rewrite(self._module.function(name)), {}
-        for parameter, value in zip(function.parameters, arguments, strict=True):
-            if "byval" in parameter.attributes and isinstance(value, Pointer):
-                size = self._module.size(self._module.type_of(parameter.attributes["byval"]))
-                cells = self._cells(path, value, size, 1, f"the copy of {parameter.value}")
-                value = self._allocate(path, parameter.value, cells, int(parameter.attributes.get("align", "1")[0]))
-            frame[parameter.value] = self._promised(value, parameter.attributes, path, f"{parameter.value} of @{name}")
-        yield from self._from(function, next(iter(function.blocks)), 0, frame, path)
-
-    def _from(
-        self, function: Function, label: str, start: int, frame: dict[str, Any], path: Path
-    ) -> Iterator[tuple[Path, Value | None]]:
-        if not start and f"in {label}" in frame:
-            raise Outside("a loop")
-        frame[f"in {label}"] = True
+    def _call(
+        self, call: Call, callee: Function | Instruction, values: Sequence[Value], callers: tuple[str, ...], path: Path
+    ) -> Iterator[Ending]:
+        """`callee` is the instruction itself if the function has no body."""
         try:
-            for at, each in enumerate(function.blocks[label][start:], start):
+            call.begin(values, path)
+            if isinstance(callee, Instruction):
+                endings = [(path, library.run(callee, call.values, self._module, path))]
+            elif callee.name in callers:
+                raise Outside("recursion")
+            else:
+                arguments = {each.value: x for each, x in zip(callee.parameters, call.values, strict=True)}
+                frame = _Frame(callee, (*callers, callee.name), callee.with_lifetimes(), tuple(call.copies), arguments)
+                endings = self._from(next(iter(callee.blocks)), 0, frame, path)
+        except Stop:
+            endings = [(path, None)]
+        for after, result in endings:
+            try:
+                result = None if result is None else call.end(result, after)
+            except Stop:
+                result = None
+            yield after, result
+
+    def _called_by(self, site: Instruction, values: list[Value], frame: _Frame, path: Path) -> Iterator[Ending]:
+        """LLVM replaces the attributes in the declaration of an intrinsic with its own, so those are not read."""
+        name = site.labels[0][1:].strip('"')
+        contracts = [Contract.of_call(site)]
+        callee: Function | Instruction = site
+        if name in self._module.function_names or (self._module.is_declared(name) and not name.startswith("llvm.")):
+            function = self._function(name)
+            vocabulary.require_header(function)
+            contracts.append(Contract.of_function(function))
+            require_agreement(*contracts)
+            callee = function if function.blocks else site
+        if callee is not site and ("!tbaa" in site.flags or "!tbaa.struct" in site.flags):
+            raise Outside("`!tbaa` on the call of a function with a body")
+        return self._call(Call(self._module, contracts, frame.stack), callee, values, frame.callers, path)
+
+    def _from(self, label: str, start: int, frame: _Frame, path: Path) -> Iterator[Ending]:
+        try:
+            for at, each in enumerate(frame.function.blocks[label][start:], start):
                 if next(self._steps) > _MAX_STEPS:
                     raise Outside("too many paths")
                 if each.opcode == "phi":
                     continue
-                values = [self._use(operand, frame, path) for operand in each.operands]
+                values = self._operands(each, frame, path)
                 if each.opcode == "ret":
                     yield path, values[0] if values else []
-                elif each.opcode in ("br", "switch"):
+                    return
+                if each.opcode in ("br", "switch"):
                     for target, taken in self._successors(each, values, path):
-                        phis = [phi for phi in function.blocks[target] if phi.opcode == "phi"]
-                        merged = {
-                            phi.result: self._use(phi.operands[phi.labels.index(label)], frame, taken) for phi in phis
-                        }
-                        yield from self._from(function, target, 0, frame | merged, taken)
-                elif each.opcode == "call" and each.labels[0][1:].strip('"') in self._module.function_names:
-                    given = [
-                        self._promised(x, o.attributes, path, f"`{each.text}`")
-                        for x, o in zip(values, each.operands, strict=True)
-                    ]
-                    for after, result in self._call(each.labels[0][1:].strip('"'), given, path):
-                        if result is None:
-                            yield after, None
-                        else:
-                            yield from self._from(function, label, at + 1, frame | {each.result: result}, after)
-                else:
-                    frame[each.result] = self._apply(each, values, path)
+                        yield from self._from(target, 0, self._entering(target, label, frame, taken), taken)
+                    return
+                if each.opcode != "call":
+                    frame.values[each.result] = self._apply(each, values, frame, path)
                     continue
-                return
-        except _Stop:
+                (path, result), *others = self._called_by(each, values, frame, path)
+                for other_path, other_result in others:
+                    if other_result is None:
+                        yield other_path, None
+                    else:
+                        other_frame = frame.copy()
+                        other_frame.values[each.result] = other_result
+                        yield from self._from(label, at + 1, other_frame, other_path)
+                if result is None:
+                    raise Stop
+                frame.values[each.result] = result
+            raise Outside("a block that does not end")
+        except Stop:
             yield path, None
+
+    def _entering(self, target: str, source: str, frame: _Frame, path: Path) -> _Frame:
+        entered = frame.copy()
+        entered.visited |= {source}
+        if target in entered.visited:
+            raise Outside("a loop")
+        merged = {}
+        for phi in frame.function.blocks[target]:
+            if phi.opcode == "phi":
+                vocabulary.require_instruction(phi)
+                merged[phi.result] = self._use(phi.operands[phi.labels.index(source)], entered, path)
+        entered.values |= merged
+        return entered
 
     def _successors(self, branch: Instruction, values: list[Value], path: Path) -> Iterator[tuple[str, Path]]:
         if not values:
             yield branch.labels[0], path
             return
-        word = self._defined(_scalar(values[0]), path, f"`{branch.text}`").word
+        word = scalar(path.defined(values[0], branch.quoted)).word
         cases = [compare("eq", word, number(word.bits, each)) for each in branch.indices]
         conditions = [word, negated(word)] if branch.opcode == "br" else [negated(any_of(*cases)), *cases]
         for target, condition in zip(branch.labels, conditions, strict=True):
             if not condition.known or condition.value:
                 yield target, path if condition.known else path.taking(condition)
 
-    def _defined(self, x: Scalar, path: Path, where: str) -> Scalar:
-        varies = compare("ne", x.word, used_again(x).word) if x.undefs else FALSE
-        path.fault(any_of(x.poison, varies), f"undef or poison reaches {where}")
-        return Scalar(x.word)
+    def _operands(self, instruction: Instruction, frame: _Frame, path: Path) -> list[Value]:
+        vocabulary.require_instruction(instruction)
+        return [self._use(each, frame, path) for each in instruction.operands]
 
-    def _promised(self, x: Value, attributes: Mapping[str, list[str]], path: Path, where: str) -> Value:
-        """After `range` and `noundef`, as attributes or as metadata."""
-        if not isinstance(x, Scalar):
-            return x
-        bounds = " ".join(attributes.get("range", ())) + "".join(
-            map(self._module.text_of, attributes.get("!range", ()))
-        )
-        if bounds:
-            numbers = [
-                int(each) for each in re.findall(r"(?<![\w!])-?\d+", bounds.replace("true", "1").replace("false", "0"))
-            ]
-            x = derived(x.word, operations.outside_range(x.word, numbers), x)
-        return self._defined(x, path, where) if "noundef" in attributes or "!noundef" in attributes else x
-
-    def _use(self, operand: Operand, frame: dict[str, Any], path: Path) -> Value:
+    def _use(self, operand: Operand, frame: _Frame, path: Path) -> Value:
         type_, value = operand.type, operand.value
         if isinstance(value, int):
-            return Pointer("null") if type_.kind == "ptr" else Scalar(number(type_.bits, value))
+            return NULL if type_.kind == "ptr" else Scalar(number(type_.bits, value))
         if isinstance(value, tuple):
             return [self._use(each, frame, path) for each in value]
         if isinstance(value, Instruction):
-            return self._apply(value, [self._use(each, frame, path) for each in value.operands], path)
-        if value[0] == "%":
-            found, again = frame[value], f"used {value}" in frame
-            frame[f"used {value}"] = True
-            return _lanewise(lambda x: used_again(x) if isinstance(x, Scalar) else x, found) if again else found
-        if value[0] == "@":
-            if value not in path.regions:
-                content, alignment = self._module.constant(value)
-                cells = self._spread(self._use(content, frame, path), content.type)
-                path.regions[value] = Region(cells + [None] * (self._module.size(content.type) - len(cells)), alignment)
-            return Pointer(value)
-        if type_.members:
+            return self._apply(value, self._operands(value, frame, path), frame, path)
+        if value in frame.used:
+            return lanewise(lambda x: used_again(x) if isinstance(x, Scalar) else x, frame.values[value])
+        if value.startswith("%") and value in frame.values:
+            frame.used.add(value)
+            return frame.values[value]
+        if value.startswith("@"):
+            return self._global(value, frame, path)
+        if value not in ("undef", "poison"):
+            raise Outside(f"the operand {value}")
+        if not type_.is_scalar:
             return [self._use(Operand(each, value), frame, path) for each in type_.elements]
         return undef(type_.bits) if value == "undef" else poison(type_.bits)
 
-    def _allocate(self, path: Path, name: str, cells: list[Cell], alignment: int) -> Pointer:
-        label = name if name not in path.regions else f"{name} ({next(self._names)})"
-        path.regions[label] = Region(cells, alignment)
-        return Pointer(label)
-
-    def _region(self, path: Path, at: Value, size: int, alignment: int, what: str) -> tuple[Region, int]:
-        if not isinstance(at, Pointer) or at.region == "null":
-            path.fault(TRUE, f"{what} goes through no valid pointer")
-            raise _Stop
-        region = path.regions[at.region]
-        if not 0 <= at.offset <= len(region.cells) - size:
-            span = f"bytes {at.offset} to {at.offset + size - 1} of {at.region}, which has {len(region.cells)}"
-            path.fault(TRUE, f"out of bounds: {what} touches {span}", out_of_bounds=at)
-            raise _Stop
-        if at.offset % alignment or region.alignment % alignment:
-            path.fault(TRUE, f"misaligned: {what} is at byte {at.offset} of {at.region}, aligned to {region.alignment}")
-        return region, at.offset
-
-    def _cells(self, path: Path, at: Value, size: int, alignment: int, what: str) -> list[Cell]:
-        region, start = self._region(path, at, size, alignment, what)
-        return region.cells[start : start + size]
-
-    def _write(self, path: Path, at: Value, cells: list[Cell], alignment: int, what: str) -> None:
-        region, start = self._region(path, at, len(cells), alignment, what)
-        region.cells[start : start + len(cells)] = cells
-        region.written.update(range(start, start + len(cells)))
+    def _global(self, name: str, frame: _Frame, path: Path) -> Pointer:
+        if name not in path.regions:
+            variable = self._module.variable(name)
+            vocabulary.require_global(variable)
+            type_ = variable.content.type
+            alignment = int(variable.flags["align"][0]) if "align" in variable.flags else self._layout.alignment(type_)
+            region = Region([None] * self._layout.size(type_), alignment, storage=Storage.CONSTANT)
+            path.regions[name] = region  # Its content may point to it.
+            cells = self._spread(self._use(variable.content, frame, path), type_)
+            region.cells[: len(cells)] = cells
+        return Pointer(name)
 
     def _spread(self, x: Value, type_: Type) -> list[Cell]:
-        """Padding between members is stored as undef."""
+        """Padding is stored as undef."""
         if not isinstance(x, list):
             return cells_of(x)
         cells: list[Cell] = []
-        for member, each, offset in zip(x, type_.elements, self._module.offsets(type_), strict=False):
-            cells += (cells_of(undef(8 * (offset - len(cells)))) if offset > len(cells) else []) + self._spread(
-                member, each
-            )
+
+        def pad(end: int) -> None:
+            if end > len(cells):
+                cells.extend(cells_of(undef(8 * (end - len(cells)))))
+
+        for member, each, offset in zip(x, type_.elements, self._layout.offsets(type_), strict=True):
+            pad(offset)
+            cells += self._spread(member, each)
+        pad(self._layout.stored_size(type_))
         return cells
 
     def _gathered(self, cells: Sequence[Cell], type_: Type) -> Value:
-        if not type_.members:
-            return value_of(cells[: self._module.stored_size(type_)], type_.bits, self._uninitialised)
-        return [
-            self._gathered(cells[at:], each)
-            for each, at in zip(type_.elements, self._module.offsets(type_), strict=False)
-        ]
+        if not type_.is_scalar:
+            places = zip(type_.elements, self._layout.offsets(type_), strict=True)
+            return [self._gathered(cells[offset:], each) for each, offset in places]
+        found = value_of(cells[: self._layout.stored_size(type_)], type_.bits, self._semantics)
+        is_zero = isinstance(found, Scalar) and found.word.known and not found.word.value and not found.may_be_poison
+        return NULL if type_.kind == "ptr" and is_zero else found
 
-    def _apply(self, each: Instruction, values: list[Value], path: Path) -> Value:
-        opcode, flags, type_, what = each.opcode, each.flags, each.type, f"`{each.text}`"
-        alignment = int(flags.get("align", "1")[0])
+    def _alignment(self, instruction: Instruction) -> int:
+        stated = instruction.flags.get("align")
+        return int(stated[0]) if stated else self._layout.alignment(instruction.type)
 
-        def lanes(function: Callable[..., operations.Result]) -> Value:
-            def one(*xs: Value) -> Value:
-                return derived(*function(*(_scalar(x).word for x in xs)), *map(_scalar, xs))
+    def _access(self, instruction: Instruction, address: Value, path: Path) -> Access:
+        at = path.pointer(address, instruction.quoted)
+        size = self._layout.stored_size(instruction.type)
+        tag = "".join(instruction.flags.get("!tbaa", ()))
+        return Access(at, size, instruction.quoted, writes=instruction.opcode == "store", tag=tag)
 
-            return _lanewise(one, *values)
-
-        if opcode in words.BINARY:
-            if opcode.endswith(("div", "rem")):
-                divisor = self._defined(_scalar(values[1]), path, what)
-                path.fault(operations.traps(opcode, _scalar(values[0]).word, divisor.word), f"{what} traps")
-            return lanes(lambda a, b: operations.arithmetic(opcode, flags, a, b))
+    def _apply(self, each: Instruction, values: list[Value], frame: _Frame, path: Path) -> Value:
+        opcode, flags, type_ = each.opcode, each.flags, each.type
         match opcode:
+            case _ if opcode in words.BINARY:
+                if opcode.endswith(("div", "rem")):
+                    for a, b in zip(_lanes(values[0]), _lanes(values[1]), strict=True):
+                        path.fault(operations.traps(opcode, a, b), f"{each.quoted} traps")
+                return operations.on_lanes(functools.partial(operations.arithmetic, opcode, flags), values)
             case "icmp":
-                return lanes(lambda a, b: operations.comparison(flags, a, b))
+                return operations.on_lanes(functools.partial(operations.comparison, flags), values)
+            case "trunc" | "zext" | "sext":
+                return operations.on_lanes(lambda a: operations.cast(opcode, flags, a, type_.lane.bits), values)
             case "bitcast":
-                return self._recast(values[0], type_)
-            case _ if opcode in CASTS and "ptr" not in opcode:
-                return lanes(lambda a: operations.cast(opcode, flags, a, (type_.members or (type_,))[0].bits))
+                return values[0] if type_.kind == "ptr" else _recast(values[0], type_)
             case "select":
-                return _lanewise(_selected, *values)
+                return lanewise(selected, *values)
             case "freeze":
-                return _lanewise(lambda x: frozen(x) if isinstance(x, Scalar) else x, values[0])
-            case "freeze.first" if isinstance(place := values[1], Pointer):
-                first, path.accessed = place not in path.accessed, path.accessed | {place}
-                return frozen(_scalar(values[0])) if first else values[0]
+                return lanewise(frozen, values[0])
+            case "freeze.first":
+                at = path.pointer(values[1], each.quoted)
+                is_first = (at.region, at.offset) not in path.frozen_at
+                path.frozen_at |= {(at.region, at.offset)}
+                return frozen(values[0]) if is_first else values[0]
             case "alloca":
-                count = _known(values[0], "a size") if values else 1
-                return self._allocate(path, each.result, [None] * (count * self._module.size(type_)), alignment)
+                count = constant(values[0], "a size").value if values else 1
+                at = path.allocate(each.result, count * self._layout.size(type_), self._alignment(each), Storage.STACK)
+                frame.stack += (at.region,)
+                if each.result in frame.with_lifetimes:
+                    path.regions[at.region].life = Life.DEAD
+                return at
             case "load":
-                cells = self._cells(path, values[0], self._module.stored_size(type_), alignment, what)
-                return self._promised(self._gathered(cells, type_), flags, path, what)
+                cells = path.load(self._access(each, values[0], path), self._alignment(each))
+                attributes = metadata_as_attributes(flags, self._module)
+                return promised(self._gathered(cells, type_), type_, attributes, path, each.quoted)
             case "store":
-                self._write(path, values[1], self._spread(values[0], type_), alignment, what)
+                path.store(self._access(each, values[1], path), self._spread(values[0], type_), self._alignment(each))
                 return []
-            case "getelementptr" if isinstance(base := values[0], Pointer):
-                first, *rest = (_known(index, "an index") for index in values[1:])
-                offset = first * self._module.size(type_)
-                for index in rest:
-                    step = (
-                        index * self._module.size(type_.members[0])
-                        if type_.length
-                        else self._module.offsets(type_)[index]
-                    )
-                    offset, type_ = offset + step, type_.members[0 if type_.length else index]
-                return base._replace(offset=base.offset + offset)
+            case "getelementptr":
+                return element_pointer(each, values, self._layout, path)
             case "extractvalue" | "extractelement" | "insertvalue" | "insertelement":
-                indices = each.indices if opcode.endswith("value") else [_known(values[-1], "an index")]
+                indices = each.indices if opcode.endswith("value") else [constant(values[-1], "an index").value]
                 return _member(values[0], indices, values[1] if opcode.startswith("insert") else None)
-            case "shufflevector" if isinstance(values[0], list) and isinstance(values[1], list):
-                pool, bits = values[0] + values[1], type_.members[0].bits
-                return _lanewise(
-                    lambda at: pool[at.word.value] if at.word.known and at.poison is FALSE else poison(bits), values[2]
-                )
+            case "shufflevector":
+                pool = _lanes(values[0]) + _lanes(values[1])
+                is_chosen = [at.word.known and not at.may_be_poison for at in _lanes(values[2])]
+                lanes = zip(_lanes(values[2]), is_chosen, strict=True)
+                return [pool[at.word.value] if chosen else poison(type_.lane.bits) for at, chosen in lanes]
             case "unreachable":
-                path.fault(TRUE, "`unreachable` is reached")
-                raise _Stop
-            case "call":
-                return self._library(each, values, path, lanes)
+                raise path.stop("`unreachable` is reached")
         raise Outside(f"the instruction {opcode}")
 
-    def _recast(self, x: Value, type_: Type) -> Value:
-        if isinstance(x, Pointer):
-            return x
-        parts = [_scalar(each) for each in x] if isinstance(x, list) else [x]
-        whole, bits = joined([each.word for each in parts]), (type_.members or (type_,))[0].bits
-        size, pieces = parts[0].word.bits, list[Value]()
-        for start in range(0, whole.bits, bits):
-            pieces.append(
-                derived(extract(whole, start, bits), FALSE, *parts[start // size : -(-(start + bits) // size)])
-            )
-        return pieces if type_.members else pieces[0]
 
-    def _library(self, call: Instruction, values: list[Value], path: Path, lanes: Callable[..., Value]) -> Value:
-        name, what = call.labels[0], f"`{call.text}`"
-        alignments = [int(each.attributes.get("align", "1")[0]) for each in call.operands]
-        if name in ("@malloc", "@calloc"):
-            size = _known(values[0], "a size") * (_known(values[1], "a size") if values[1:] else 1)
-            return self._allocate(
-                path, "the heap", cells_of(Scalar(Word(8 * size, 0))) if values[1:] else [None] * size, 16
-            )
-        if name.startswith(("@llvm.memcpy", "@llvm.memmove")):
-            cells = self._cells(path, values[1], _known(values[2], "a size"), alignments[1], what)
-            self._write(path, values[0], cells, alignments[0], what)
-        elif name.startswith("@llvm.memset"):
-            self._write(
-                path, values[0], cells_of(_scalar(values[1])) * _known(values[2], "a size"), alignments[0], what
-            )
-        elif name.startswith("@llvm.lifetime.start") and isinstance(start := values[-1], Pointer):
-            path.regions[start.region].cells[:] = [None] * len(path.regions[start.region].cells)
-        elif name == "@llvm.assume":
-            path.fault(negated(self._defined(_scalar(values[0]), path, what).word), f"{what} is false")
-        elif name.startswith("@llvm.") and not name.startswith(_IGNORED):
-            return self._promised(lanes(operations.intrinsic(name.split(".")[1])), call.flags, path, what)
-        elif not name.startswith(_IGNORED):
-            raise Outside(f"a call of {name}")
-        return []
+def _lanes(x: Value) -> list[Scalar]:
+    return [scalar(each) for each in x] if isinstance(x, list) else [scalar(x)]
+
+
+def _recast(x: Value, type_: Type) -> Value:
+    parts = _lanes(x)
+    part_bits = parts[0].word.bits
+    whole = joined([each.word for each in parts])
+    bits = type_.lane.bits
+    pieces: list[Value] = []
+    for start in range(0, whole.bits, bits):
+        sources = parts[start // part_bits : -(-(start + bits) // part_bits)]
+        pieces.append(derived(extract(whole, start, bits), FALSE, *sources))
+    return pieces[0] if type_.is_scalar else pieces
 
 
 def _member(whole: Value, indices: Sequence[int], replacement: Value | None) -> Value:

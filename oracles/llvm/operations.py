@@ -2,10 +2,36 @@
 
 from collections.abc import Callable, Container, Sequence
 
-from .syntax import Outside
-from .words import FALSE, PREDICATES, Word, any_of, binary, both, choose, compare, extract, joined, number, resize
+from .memory import Scalar, Value, derived, lanewise, scalar
+from .syntax import Outside, Type
+from .words import (
+    FALSE,
+    PREDICATES,
+    TRUE,
+    Word,
+    any_of,
+    binary,
+    both,
+    choose,
+    compare,
+    extract,
+    joined,
+    negated,
+    number,
+    resize,
+)
 
 Result = tuple[Word, Word]
+
+
+def on_lanes(operation: Callable[..., Result], values: Sequence[Value]) -> Value:
+    """A lane is also poison if it is in any operand."""
+
+    def one(*lane: Value) -> Value:
+        operands = [scalar(each) for each in lane]
+        return derived(*operation(*(each.word for each in operands)), *operands)
+
+    return lanewise(one, *values)
 
 
 def _sign(a: Word) -> Word:
@@ -19,7 +45,8 @@ def wraps(name: str, a: Word, b: Word, signed: bool) -> Word:
 
 
 def arithmetic(name: str, flags: Container[str], a: Word, b: Word) -> Result:
-    result, poison = binary(name, a, b), []
+    result = binary(name, a, b)
+    poison = []
     if name in ("shl", "lshr", "ashr"):
         poison.append(compare("uge", b, number(b.bits, b.bits)) if b.bits > 1 else b)
     for flag, signed in (("nuw", False), ("nsw", True)):
@@ -34,10 +61,12 @@ def arithmetic(name: str, flags: Container[str], a: Word, b: Word) -> Result:
     return result, any_of(*poison)
 
 
-def traps(name: str, a: Word, b: Word) -> Word:
-    """Where a division is undefined behaviour."""
-    overflow = both(compare("eq", a, Word(a.bits, 1 << a.bits - 1)), compare("eq", b, number(b.bits, -1)))
-    return any_of(compare("eq", b, Word(b.bits, 0)), overflow if name[0] == "s" else FALSE)
+def traps(name: str, dividend: Scalar, divisor: Scalar) -> Word:
+    """Where a division is undefined behaviour. Poison may stand for any value."""
+    bits = divisor.word.bits
+    is_least = any_of(dividend.poison, compare("eq", dividend.word, Word(bits, 1 << bits - 1)))
+    overflows = both(is_least, compare("eq", divisor.word, number(bits, -1))) if name[0] == "s" else FALSE
+    return any_of(divisor.poison, compare("eq", divisor.word, Word(bits, 0)), overflows)
 
 
 def comparison(flags: Container[str], a: Word, b: Word) -> Result:
@@ -58,10 +87,46 @@ def outside_range(a: Word, bounds: Sequence[int]) -> Word:
     return compare("eq", any_of(*inside), FALSE)
 
 
+# The classes of `llvm.is.fpclass`, from the lowest bit of its mask up.
+_FLOAT_CLASSES = ("snan", "qnan", "ninf", "nnorm", "nsub", "nzero", "pzero", "psub", "pnorm", "pinf")
+_FRACTION_BITS = {("float", 16): 10, ("bfloat", 16): 7, ("float", 32): 23, ("float", 64): 52, ("float", 128): 112}
+
+
+def in_float_classes(a: Word, type_: Type, classes: Sequence[str]) -> Word:
+    """Each of `classes` is a name such as `nan` or `pzero`, or a mask."""
+    fraction_bits = _FRACTION_BITS.get((type_.kind, type_.bits))
+    if fraction_bits is None:
+        raise Outside("`nofpclass` on what is not a float")
+    magnitude = extract(a, 0, a.bits - 1)
+    normal = 1 << fraction_bits
+    infinity = (1 << magnitude.bits) - normal
+    quiet = infinity + normal // 2
+    spans = {"zero": (0, 1), "sub": (1, normal), "norm": (normal, infinity), "inf": (infinity, infinity + 1)}
+
+    def within(start: int, end: int) -> Word:
+        return negated(outside_range(magnitude, [start, end]))
+
+    tests = {"snan": within(infinity + 1, quiet), "qnan": within(quiet, 0), "nan": within(infinity + 1, 0), "all": TRUE}
+    for name, span in spans.items():
+        tests[name] = within(*span)
+        tests[f"n{name}"] = both(_sign(a), tests[name])
+        tests[f"p{name}"] = both(negated(_sign(a)), tests[name])
+    names = []
+    for each in classes:
+        if each.isdigit():
+            names += [name for bit, name in enumerate(_FLOAT_CLASSES) if int(each) >> bit & 1]
+        elif each in tests:
+            names.append(each)
+        else:
+            raise Outside(f"`nofpclass({each})`")
+    return any_of(*(tests[name] for name in names))
+
+
 def _funnel(left: bool) -> Callable[..., Result]:
     def shift(high: Word, low: Word, amount: Word) -> Result:
         amount = resize(binary("urem", amount, number(amount.bits, amount.bits)), 2 * low.bits)
-        return extract(binary("shl" if left else "lshr", joined([low, high]), amount), low.bits * left, low.bits), FALSE
+        shifted = binary("shl" if left else "lshr", joined([low, high]), amount)
+        return extract(shifted, low.bits if left else 0, low.bits), FALSE
 
     return shift
 
@@ -79,14 +144,14 @@ def _absolute(a: Word, minimum_is_poison: Word) -> Result:
     return choose(_sign(a), binary("sub", Word(a.bits, 0), a), a), both(minimum_is_poison, least)
 
 
-_INTRINSICS: dict[str, Callable[..., Result]] = {
-    **{"fshl": _funnel(True), "fshr": _funnel(False), "bswap": _reversed(8), "bitreverse": _reversed(1)},
-    **{"smax": _extreme("sgt"), "smin": _extreme("slt"), "umax": _extreme("ugt"), "umin": _extreme("ult")},
-    "abs": _absolute,
+INTRINSICS: dict[str, tuple[Callable[..., Result], int]] = {  # with the number of operands that each takes
+    "llvm.fshl": (_funnel(left=True), 3),
+    "llvm.fshr": (_funnel(left=False), 3),
+    "llvm.bswap": (_reversed(8), 1),
+    "llvm.bitreverse": (_reversed(1), 1),
+    "llvm.smax": (_extreme("sgt"), 2),
+    "llvm.smin": (_extreme("slt"), 2),
+    "llvm.umax": (_extreme("ugt"), 2),
+    "llvm.umin": (_extreme("ult"), 2),
+    "llvm.abs": (_absolute, 2),
 }
-
-
-def intrinsic(name: str) -> Callable[..., Result]:
-    if name not in _INTRINSICS:
-        raise Outside(f"the intrinsic llvm.{name}")
-    return _INTRINSICS[name]

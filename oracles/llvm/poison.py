@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from . import words
-from .syntax import CASTS, Function, Instruction, Operand, parse
+from .reader import parse
+from .syntax import CASTS, Function, Instruction, Operand, Outside
 
 _SPREADING = {*words.BINARY, *CASTS, "icmp", "getelementptr"}
 
@@ -44,8 +45,14 @@ def _in_function(function: Function) -> Iterator[tuple[str, Instruction]]:
             known.get(operand.value, _Fields(operand.value == "poison")) if isinstance(operand.value, str) else _CLEAN
         )
 
-    for each in (each for block in function.blocks.values() for each in block):
-        given, opcode = [of(operand) for operand in each.operands], each.opcode
+    unread = ""
+    for each in function.instructions():
+        opcode = each.opcode
+        if each.refusal:
+            if opcode in ("alloca", "load", "store"):
+                unread = each.refusal
+            continue
+        given = [of(operand) for operand in each.operands]
         place = each.indices if opcode.endswith("value") else [x.value for x in each.operands[-1:]]
         if opcode == "alloca" and any(x.whole for x in given):
             yield "an allocation's size", each
@@ -59,10 +66,19 @@ def _in_function(function: Function) -> Iterator[tuple[str, Instruction]]:
             known[each.result] = (
                 given[0].with_part(place, given[1]) if opcode.startswith("insert") else given[0].at(place)
             )
+    if unread:
+        raise Outside(unread)
 
 
 def poisoned(text: str) -> Iterator[tuple[str, str]]:
-    """What it reaches, and the instruction."""
+    """What it reaches, and the instruction. In the end, raises `Outside` if a size or an address could not be read."""
     module = parse(text)
+    refusals = []
     for name in module.function_names:
-        yield from ((what, each.text.partition(", !")[0]) for what, each in _in_function(module.function(name)))
+        try:
+            for what, each in _in_function(module.function(name)):
+                yield what, each.text.partition(", !")[0]
+        except Outside as outside:
+            refusals.append(outside)
+    if refusals:
+        raise refusals[0]

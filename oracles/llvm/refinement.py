@@ -6,12 +6,16 @@ from typing import Any, NamedTuple
 import z3
 
 from .lowerings import lowering
-from .machine import Fault, Machine, Path
-from .memory import Pointer, Region, Scalar, value_of
-from .syntax import Outside, parse
+from .machine import Machine
+from .memory import Pointer, Region, Scalar, Semantics, value_of
+from .paths import Fault, Path
+from .reader import parse
+from .syntax import Outside
 from .words import TRUE, Word, any_of, both, compare, extract
 
 _SOLVER_MS = 5000
+# The Language Reference leaves the rest of an i20's last byte unspecified until LLVM 22, and has it zero after that.
+_LAST_CLANG_WITH_OPEN_PADDING = 22
 
 
 class Bits(NamedTuple):
@@ -41,14 +45,14 @@ class Violation(NamedTuple):
     out_of_bounds: Pointer | None = None  # where the access starts, if that is what is undefined
 
 
-def _doubts(path: Path, outcomes: Sequence[Outcome], uninitialised: str) -> Iterator[tuple[Word, str, str, Any]]:
+def _doubts(path: Path, outcomes: Sequence[Outcome], semantics: Semantics) -> Iterator[tuple[Word, str, str, Any]]:
     for fault in path.faults:
         yield both(path.condition, fault.condition), "undefined", "", fault
     for outcome in outcomes:
         here = both(path.condition, outcome.condition)
         for label, region, start, want in outcome.values:
             cells = path.regions[region].cells[start // 8 : -(-(start + want.bits) // 8)]
-            found = value_of(cells, 8 * len(cells), uninitialised)
+            found = value_of(cells, 8 * len(cells), semantics)
             if not isinstance(found, Scalar):
                 raise Outside("a pointer among the results")
             got = extract(found.word, start % 8, want.bits)
@@ -74,9 +78,10 @@ def check(
     Of several violations, one with a `foremost` label is given.
     """
     module = parse(text)
-    paths = Machine(module, uninitialised, lowering(lowered, module)).run(name, regions)
+    semantics = Semantics(uninitialised, pads_with_zeros=(module.clang_version or 0) > _LAST_CLANG_WITH_OPEN_PADDING)
+    paths = Machine(module, semantics, lowering(lowered, module)).run(name, regions)
     doubts = [
-        each for path in paths for each in _doubts(path, outcomes, uninitialised) if not each[0].known or each[0].value
+        each for path in paths for each in _doubts(path, outcomes, semantics) if not each[0].known or each[0].value
     ]
     if z3.is_false(anything := z3.simplify(any_of(*(each[0] for each in doubts)).term == 1)):
         return None
