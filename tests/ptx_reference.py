@@ -331,6 +331,5 @@ def integer_result(mnemonic, type_, *operands):
         "clz": lambda a: bits - a.bit_length(),
         "bfind": bfind,
         "brev": lambda a: _from_bits(_bit(a, bits - 1 - i) for i in range(bits)),
-        "cvta": lambda a: a,
     }
     return meanings[mnemonic.opcode](*operands)

@@ -172,9 +172,3 @@ def _float_to_float(mnemonic: Mnemonic) -> Form:
     if to != to_element:
         return to, [source, source], lambda high, low: pack(convert(np.stack(np.broadcast_arrays(low, high), -1)))
     return to, [source], convert
-
-
-@SYNTAX("cvta [to] global u64")
-def _global_address(mnemonic: Mnemonic) -> Form:
-    """A global address is also its own generic address."""
-    return "u64", ["u64"], lambda a: a
