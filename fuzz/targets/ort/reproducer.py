@@ -1,5 +1,6 @@
 """`repro.py` for ONNX Runtime, and the model and data in the layout of its own tests."""
 
+import signal
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -173,7 +174,8 @@ def reproducer(
     sent = [sent_feed(program, feed) for feed in feeds]
     has_died = failure.outcome.status == "died"
     is_plain = build["level"] == "ORT_DISABLE_ALL"
-    constants = guarded_constants(program, build["provider"]) if has_died and is_plain else {}
+    may_need_guard = has_died and not failure.outcome.died_of(signal.SIGFPE)
+    constants = guarded_constants(program, build["provider"]) if may_need_guard and is_plain else {}
     has_numbers = any(tensor.dtype != "string" for feed in feeds for tensor in feed.values())
     side = guard if has_died and (has_numbers or constants) else None
     how = opening(build["provider"])
