@@ -50,7 +50,10 @@ def test_a_fault_is_one_shrunk_finding(tmp_path, fault, kind):
 
 def test_printed_rubbish_changes_nothing(tmp_path):
     ran, findings = campaign(tmp_path, "rubbish")
-    assert not findings and ran.json["targets"][0]["verdicts"]["inconclusive"] == 0
+    assert not findings
+    # Whether a wild read of the unmodified system faults depends on how the process is laid out in memory.
+    reasons = set(ran.json["targets"][0]["reasons"]["inconclusive"])
+    assert reasons <= {"out-of-bounds that a fresh worker did not repeat"}
     assert "returned" not in ran.out + ran.err
 
 
