@@ -28,6 +28,7 @@ class Behaviour(NamedTuple):
     program: Program  # the first of them
     total: int
     work: int  # an estimate for one, in the units of the careful interpreter
+    writes: bool
 
 
 @dataclass(frozen=True)
