@@ -102,7 +102,4 @@ def faults_of_undefined(launch: Launch, run: Watched, *, distrust: bool = False)
         if found := next(filter(None, (consequence([source], filling) for filling in tried)), None):
             kind, decided = found
             description = f"{zeros.sources[source]}, and its value decides {decided}"
-            site = zeros.callers.get(source, source.op)
-            if site is not source.op:
-                description = f"in the call at {site.place}, {description}"
-            yield Fault(kind, site.place, description, tuple(launch.chosen), site.source_line, source.rule)
+            yield Fault(kind, source.op.place, description, tuple(launch.chosen), source.op.source_line, source.rule)

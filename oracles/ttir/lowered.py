@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from . import rules
 from .comparison import is_weaker
 from .domain import Atomic
 from .execution import Run
 from .intervals import Array
+from .memory import zeros
 from .races import Policy, races
 from .results import Compared, compare
 from .trace import Event, Meeting
@@ -85,7 +84,7 @@ def compare_changes(run: Run, changes: Mapping[str, Sequence[tuple[int, Array]]]
         pieces = [(start, buffer.initial[start : start + ends.shape[1]]) for start, ends in buffer.segments()]
         pieces += changes.get(buffer.name, ())
         if pieces:
-            results[buffer.name] = np.zeros(buffer.size, np.uint8)
+            results[buffer.name] = zeros(buffer.size)
         for start, data in pieces:
             results[buffer.name][start : start + len(data)] = data
     events = [event for event in run.events if event.buffer in results]

@@ -4,6 +4,7 @@ An undefined element has all ones at the low end and zeros at the high end: uneq
 A run pays only for the pages that it writes. What it merely reads comes straight from the caller's array.
 """
 
+import mmap
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -16,7 +17,8 @@ from .syntax import Type
 REGION_BITS = 48  # Buffers lie this far apart, so that every stray address can be traced to one.
 UNDEFINED = np.array([[-1], [0]], np.int8)
 _COPIED_WHOLE = 1 << 20
-_MAPPED = 1 << 32
+_MAPPED = 1 << 28
+_MAP_NORESERVE = 0x4000  # or Linux would refuse a map that is larger than its memory
 _ENDLESS_PAGES = 1 << 16
 
 
@@ -27,6 +29,16 @@ def address_of(number: int) -> int:
 def blank(size: int) -> Array:
     """So many zero bytes, which take neither memory nor address space. They can only be read."""
     return np.broadcast_to(np.uint8(0), size)
+
+
+def zeros(size: int) -> Array:
+    """So many zero bytes, of which only the pages that are written take memory."""
+    if size <= _MAPPED:
+        return np.zeros(size, np.uint8)
+    try:
+        return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE | _MAP_NORESERVE), np.uint8)
+    except OSError as error:
+        raise MemoryError(f"no address space for {size} bytes") from error
 
 
 def is_blank(data: Array) -> bool:
@@ -40,9 +52,9 @@ def gathered(data: Array, wanted: Sequence[Span]) -> Array:
 
 def assembled(size: int, filled: Sequence[Span], contents: Array) -> Array:
     """The inverse of `gathered`: so many bytes, which are zero outside the spans. Untouched pages take no memory."""
-    if size > _MAPPED and not len(filled):
+    if size > _MAPPED and not contents.any():
         return blank(size)
-    data = np.zeros(size, np.uint8)
+    data = zeros(size)
     position = 0
     for start, end in filled:
         data[start:end] = contents[position : position + end - start]

@@ -43,7 +43,7 @@ class Launch:
 
 
 class Source(NamedTuple):
-    """An operation that gives undefined lanes."""
+    """An operation that gives undefined lanes. A call of Triton's library, such as `tl.cdiv`, counts as one."""
 
     rule: Rule
     op: Op
@@ -68,7 +68,6 @@ ZERO = Filling(0, 0.0)
 @dataclass
 class Watched(Run):
     sources: dict[Source, str] = field(default_factory=dict)  # each with its first undefined lane, for people
-    callers: dict[Source, Op] = field(default_factory=dict)  # of those in Triton's library, such as `tl.cdiv`
     latent: dict[str, Fault] = field(default_factory=dict)  # hints that may be false only on lanes that are discarded
     open_writers: dict[str, Program] = field(default_factory=dict)  # by place, the first to write an undefined value
     read_unknown: bool = False
@@ -120,6 +119,16 @@ class _Watcher(Concrete):
         self._shared = terms
         self._indices = flow_of(launch.module).indices
         self._wraps = Wraps() if any(buffer.size > _INT32_REACH for buffer in run.buffers) else None
+        self._last_in_source: Op | None = None
+
+    def spend(self, op: Op, lanes: int) -> None:
+        if op.source:
+            self._last_in_source = op
+        super().spend(op, lanes)
+
+    def _site(self, op: Op) -> Op:
+        """The operation that is running, or the kernel's call that led to it if it is in Triton's library."""
+        return op if op.source else self._last_in_source or op
 
     def _where(self, flags: Any) -> str:
         """The first of these lanes, for people."""
@@ -133,13 +142,14 @@ class _Watcher(Concrete):
 
     def require(self, op: Op, broken: Any, what: str, *, fatal: bool = True) -> None:
         super().require(op, broken, what, fatal=fatal)
+        site = self._site(op)
         if what is Breach.ASSUMPTION and np.any(broken) and not self._tile:
-            description = f"the tl.assume at {op.place} is false in {self._where(broken)}"
-            self._report(self._own_fault(Rule.ASSUMPTION, "wrong-result", op, description))
+            description = f"the tl.assume at {site.place} is false in {self._where(broken)}"
+            self._report(self._own_fault(Rule.ASSUMPTION, "wrong-result", site, description))
         elif what is Breach.ASSERTION and np.any(broken) and not self._tile:
             message = op.attrs.get("message", "")
-            description = f"the assertion {message!r} at {op.place} fails in {self._where(broken)}"
-            self._report(self._own_fault(Rule.ASSERTION, "crash", op, description))
+            description = f"the assertion {message!r} at {site.place} fails in {self._where(broken)}"
+            self._report(self._own_fault(Rule.ASSERTION, "crash", site, description))
             raise Undefined(description)  # A GPU stops here too, so what would follow is no fault.
 
     def hinted(self, op: Op, x: Value) -> None:
@@ -160,9 +170,10 @@ class _Watcher(Concrete):
                 self._run.latent.setdefault(op.place, fault)
 
     def collective(self, op: Op, operands: list[Value], types: Sequence[Type], combine: Combine) -> list[Value]:
-        if not self._tile and front_end.loses_count(self._shared.launch.module, op, operands[0]):
-            description = f"in the front end's TTIR, the sum of flags at {op.place} has one bit, so that 1 + 1 is 0"
-            self._report(self._own_fault(Rule.ONE_BIT_SUM, "wrong-result", op, description))
+        site = self._site(op)
+        if not self._tile and front_end.loses_count(self._shared.launch.module, site, op, operands[0]):
+            description = f"in the front end's TTIR, the sum of flags at {site.place} has one bit, so that 1 + 1 is 0"
+            self._report(self._own_fault(Rule.ONE_BIT_SUM, "wrong-result", site, description))
         return super().collective(op, operands, types, combine)
 
     def _filling(self, source: Source, type_: Type) -> Value | None:
@@ -177,10 +188,6 @@ class _Watcher(Concrete):
         return self._filling(source, type_) or super().masked_off(access, type_)
 
     def computed(self, op: Op, operands: Sequence[Value], results: list[Value]) -> list[Value]:
-        if op.name == "tt.call" and op.source:
-            for source in self._run.sources:
-                if not source.op.source:
-                    self._run.callers.setdefault(source, op)
         if self._tile or len(results) != 1:
             return results
         if self._wraps and op.results[0] in self._indices:
@@ -195,9 +202,9 @@ class _Watcher(Concrete):
             by_zero = by_zero & ~divisor.undefined
         if not by_zero.any():
             return result
-        source = Source(Rule.DIVISION, op)
+        source = Source(Rule.DIVISION, self._site(op))
         if source not in self._run.sources:
-            self._run.sources[source] = f"the division at {op.place}, {self._where(by_zero)}, is by zero"
+            self._run.sources[source] = f"the division at {source.op.place}, {self._where(by_zero)}, is by zero"
         filling = self._filling(source, result.type)
         if filling is None:
             return result

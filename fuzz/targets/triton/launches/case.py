@@ -91,6 +91,8 @@ class LaunchCase:
         buffers = dict(self.buffers)
         support = dict(self.support)
         for name, wanted in kept.items():
+            if support.get(name) == wanted:
+                continue
             size = len(buffers[name])
             filled = [] if memory.is_blank(buffers[name]) else wanted
             buffers[name] = memory.assembled(size, filled, memory.gathered(buffers[name], filled))

@@ -13,7 +13,7 @@ from .....oracles.ttir import spans
 from .....oracles.ttir.execution import TooLong
 from .....oracles.ttir.faults import grid_fault
 from .....oracles.ttir.lowered import compare_changes
-from .....oracles.ttir.watched import Watched
+from .....oracles.ttir.watched import Watched, watch
 from ....observation import Outcome
 from ....verdicts import PASS, Place, Stage, Verdict
 from ....worker.triton_types import Code
@@ -40,7 +40,7 @@ class Examined:
     written: Spans = field(default_factory=dict)  # No byte outside these is written. None inside is unwritten or stale.
     unknown: Spans = field(default_factory=dict)  # those of `written` where a GPU may have left something else
     executed: int = 0  # how many programs were judged
-    gaps: Sequence[str] = ()  # why some addresses of the grid were not checked; empty if all were
+    gaps: Sequence[str] = ()  # why some addresses or values were not checked; empty if all were
     compared: ttir.Compared = field(default_factory=ttir.Compared)  # the elements that the judged programs wrote
     steered: bool = True  # Loaded values may have decided an address, a mask or a branch.
 
@@ -127,10 +127,31 @@ def _verdict_on(compared: ttir.Compared, run: ttir.Run) -> Verdict:
     if compared.judged or not compared.written:
         return PASS
     reason = f"none of the {compared.written} elements that it writes has a value to compare with"
-    return Verdict("inconclusive", f"{reason}: {run.unmodelled[0]} is not modelled" if run.unmodelled else reason)
+    return Verdict("inconclusive", _with_cause(reason, run))
 
 
-def _examine_code(case: LaunchCase, code: Code, run: Watched) -> Examined:
+def _with_cause(reason: str, run: ttir.Run) -> str:
+    return f"{reason}: {run.unmodelled[0]} is not modelled" if run.unmodelled else reason
+
+
+def _value_gaps(compared: ttir.Compared, run: ttir.Run) -> list[str]:
+    """A few elements without a bound, such as quotients by nearly zero, are no gap."""
+    if compared.judged and compared.open and (run.unmodelled or compared.open > compared.judged):
+        return [_with_cause("some elements that it writes have no value to compare with", run)]
+    return []
+
+
+def _compared(launch: ttir.Launch, run: Watched, pages: compiled.Pages) -> ttir.Compared:
+    """An undefined lane leaves open all that it is summed into, even times zero. Any one filling is a legal result."""
+    compared = compare_changes(run, pages)
+    if compared.mismatch or not run.open_writers or compared.open <= compared.judged:
+        return compared
+    filled = watch(launch, {})
+    with_zeros = compared if filled.stopped else compare_changes(filled, pages)
+    return compared if with_zeros.mismatch else with_zeros
+
+
+def _examine_code(case: LaunchCase, code: Code, launch: ttir.Launch, run: Watched) -> Examined:
     written = _written(run)
     try:
         pages = compiled.execute(case, code, run.work, seed=1 if run.waited else None)
@@ -138,10 +159,11 @@ def _examine_code(case: LaunchCase, code: Code, run: Watched) -> Examined:
         verdict = _blamed(case, run, failures.machine_stopped(error, _RETURNED))
         is_exact = not (run.read_unknown or run.open_writers or run.unmodelled or run.doubts)
         return Examined(case, [verdict], _meaning(run), written, {} if is_exact else written)
-    compared = compare_changes(run, pages)
+    compared = _compared(launch, run, pages)
     verdict = _blamed(case, run, _verdict_on(compared, run))
     unknown = written if run.read_unknown or compared.mismatch else {}
-    return Examined(case, [verdict], compiled.as_changes(pages), written, unknown, compared=compared)
+    gaps = _value_gaps(compared, run)
+    return Examined(case, [verdict], compiled.as_changes(pages), written, unknown, gaps=gaps, compared=compared)
 
 
 def _examine_programs(case: LaunchCase, module: ttir.Module, code: Code | None) -> Examined:
@@ -170,7 +192,7 @@ def _examine_programs(case: LaunchCase, module: ttir.Module, code: Code | None) 
     elif verdicts or code is None:
         examined = Examined(case, verdicts, _meaning(run), _written(run), _written(run))
     else:
-        examined = _examine_code(case, code, run)
+        examined = _examine_code(case, code, launch, run)
     examined = replace(examined, executed=0 if run.stopped else len(launch.chosen), steered=run.steered)
     if any(verdict.failure for verdict in examined.verdicts):
         examined = replace(examined, case=trimmed(case, run))
