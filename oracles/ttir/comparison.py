@@ -191,23 +191,10 @@ class Baseline:
         """How AFTER fails to refine it. Raises `Undefined` if these runs cannot tell, and `Unmodelled`."""
         if self.run.choice:
             raise Undefined(self.run.choice)
-        found = self._difference(after)
-        if found and not self._refines_itself:
-            raise Undefined("BEFORE is defined only if overflow leaves a lane undefined")
-        return found
-
-    @functools.cached_property
-    def _refines_itself(self) -> bool:
-        """In AFTER a lane that overflows has a value, which may then be a divisor of zero."""
-        return self._difference(self._module) is None
-
-    def _difference(self, after: Module) -> str | None:
-        function, old = self._function, self.run
-        names = [each.name for each in function.parameters]
-        name = counterpart(function.name, after)
-        work = _MORE_WORK * old.work + sum(1 for _ in after.ops())
-        new = run_on(after, name, self.inputs, names, strict=False, work=work + WORK // 10, deadline=self._deadline)
-        if new.undefined and new.inexact:
+        function = self._function
+        old = self.run
+        new = self._as_rewrite(after)
+        if new.undefined and (new.inexact or self._needs_undefined_lanes):
             raise Undefined(new.undefined)
         if new.undefined:
             return f"in AFTER, {new.undefined}"
@@ -217,7 +204,7 @@ class Baseline:
             return f"in AFTER, the assertion at {new.failed.place} fails"
         if old.failed:  # Nothing that they leave can be seen.
             return _extra_access(old, new, "load", "read")
-        shared = {names[at] for at in written_parameters(self._module, function.name)}
+        shared = {function.parameters[at].name for at in written_parameters(self._module, function.name)}
         ending = Op("tt.return", function.line)
         return (
             _extra_access(old, new, "load", "read")
@@ -227,6 +214,17 @@ class Baseline:
             or _other_value(ending, "result", old.returned, new.returned, inexact=new.inexact)
             or _other_prints(old, new)
         )
+
+    def _as_rewrite(self, module: Module) -> Trial:
+        name = counterpart(self._function.name, module)
+        names = [each.name for each in self._function.parameters]
+        work = _MORE_WORK * self.run.work + sum(1 for _ in module.ops()) + WORK // 10
+        return run_on(module, name, self.inputs, names, strict=False, work=work, deadline=self._deadline)
+
+    @functools.cached_property
+    def _needs_undefined_lanes(self) -> bool:
+        """In a rewrite a lane that overflows has a value. If that is a divisor of zero, BEFORE would refute itself."""
+        return self._as_rewrite(self._module).undefined is not None
 
 
 def counterpart(name: str, after: Module) -> str | None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import itertools
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -13,10 +12,11 @@ import z3
 
 from .comparison import Baseline, check_signatures, counterpart
 from .domain import Undefined
+from .execution import TooLong
 from .parameters import written_parameters
 from .records import REPORTS
 from .refinement import Claim, Rewritten, Unpaired
-from .samples import samples
+from .samples import Samples
 from .solver import Solver
 from .symbolic import OutOfTime, Symbolic, written_names
 from .syntax import Block, Module, Op, Unmodelled, walk
@@ -28,9 +28,11 @@ __all__ = ["Proof", "prove", "prove_masks"]
 SECONDS = 30.0
 TRIPS = 3
 _LOOPS = ("scf.for", "scf.while")
-_FIRST_TRIALS = 6  # before the solver is asked
-_LATER_TRIALS = 100  # if it finds no proof for all sizes
-_WORK_FOR_EACH_OP = 30  # of a sampled trial, so that a long one does not take the time of many
+# How many samples are tried in all: before the solver is asked, if it has a doubt, and if it has no answer.
+_FIRST_TRIALS = 6
+_MORE_TRIALS = 40
+_ALL_TRIALS = 200
+_WORK_FOR_EACH_OP = 3
 
 
 @dataclass(frozen=True)
@@ -185,25 +187,42 @@ class _Search:
 
     def __init__(self, pair: _Pair) -> None:
         self._pair = pair
-        self._samples = samples(pair.before, pair.after, pair.names)
+        self._samples = Samples(pair.before, pair.after, pair.names)
         self.seen_defined = False
 
-    def among(self, candidates: Iterable[Inputs], deadline: float, work: int = WORK) -> Proof | None:
-        """A refutation."""
+    def _refutation(self, inputs: Inputs, deadline: float, work: int) -> Proof | None:
+        """Raises `TooLong` if BEFORE is."""
         pair = self._pair
-        for inputs in candidates:
-            if time.monotonic() >= deadline:
-                break
-            with contextlib.suppress(Undefined, Unmodelled):
-                baseline = Baseline(pair.before, pair.names[0], inputs, work=work, deadline=deadline)
-                self.seen_defined = True
-                if shown := baseline.difference(pair.after):
-                    return Proof("refuted", shown, inputs)
+        try:
+            baseline = Baseline(pair.before, pair.names[0], inputs, work=work, deadline=deadline)
+        except TooLong:
+            raise
+        except (Undefined, Unmodelled):
+            return None
+        self.seen_defined = True
+        with contextlib.suppress(Undefined, Unmodelled):
+            if shown := baseline.difference(pair.after):
+                return Proof("refuted", shown, inputs)
+        return None
+
+    def among(self, witnesses: Iterable[Inputs], deadline: float) -> Proof | None:
+        for inputs in witnesses:
+            with contextlib.suppress(TooLong):
+                if refuted := self._refutation(inputs, deadline, WORK + _WORK_FOR_EACH_OP * len(self._pair.ops)):
+                    return refuted
         return None
 
     def among_samples(self, count: int, deadline: float) -> Proof | None:
-        work = WORK // 10 + _WORK_FOR_EACH_OP * len(self._pair.ops)
-        return self.among(itertools.islice(self._samples, count), deadline, work)
+        """Until there have been `count`. The first must be short, so that one does not take the time of many."""
+        while self._samples.count < count and time.monotonic() < deadline:
+            inputs = next(self._samples)
+            work = WORK // 10 + _WORK_FOR_EACH_OP * len(self._pair.ops)
+            try:
+                if refuted := self._refutation(inputs, deadline, work * (1 + self._samples.count // _FIRST_TRIALS)):
+                    return refuted
+            except TooLong:
+                self._samples.too_long(inputs)
+        return None
 
 
 def _unless_vacuous(proof: Proof, solver: Solver, search: _Search, deadline: float) -> Proof:
@@ -218,7 +237,7 @@ def _unless_vacuous(proof: Proof, solver: Solver, search: _Search, deadline: flo
                 return proof
         if solver.is_never_defined():
             return NEVER_DEFINED
-    refuted = search.among_samples(_LATER_TRIALS, _part(deadline, 0.25))
+    refuted = search.among_samples(_MORE_TRIALS, _part(deadline, 0.25))
     return refuted or (proof if search.seen_defined else replace(proof, detail=NO_DEFINED_RUN))
 
 
@@ -228,6 +247,8 @@ def _attempt(pair: _Pair, search: _Search, unroll: int | None, deadline: float) 
     if conditions.hold():
         proof = _proved(conditions.reference, solver)
         return _unless_vacuous(proof, solver, search, deadline) if proof.result == "proved" else proof
+    if refuted := search.among_samples(_MORE_TRIALS, _part(deadline, 0.5)):
+        return refuted
     unproved = []
     for claim, doubt in conditions.doubts():
         if refuted := search.among(solver.witnesses(doubt), deadline):
@@ -236,18 +257,23 @@ def _attempt(pair: _Pair, search: _Search, unroll: int | None, deadline: float) 
     return _unproved(unproved[0])
 
 
+def _is_open(proof: Proof) -> bool:
+    return proof.result == "inconclusive" and proof is not NEVER_DEFINED
+
+
 def _decide(pair: _Pair, deadline: float, trips: int) -> Proof:
     search = _Search(pair)
     unrolls = trips > 0 and any(pair.depths)
-    if refuted := search.among_samples(_FIRST_TRIALS, _part(deadline, 0.15)):
+    if refuted := search.among_samples(_FIRST_TRIALS, _part(deadline, 0.2)):
         return refuted
-    proof = _answer(functools.partial(_attempt, pair, search, None, _part(deadline, 0.6 if unrolls else 0.75)))
-    if proof.result != "inconclusive" or proof is NEVER_DEFINED:
-        return proof
-    # These come before the unrolling, since many have longer loops than it covers.
-    if refuted := search.among_samples(_LATER_TRIALS, _part(deadline, 0.15 if unrolls else 1)):
-        return refuted
-    return _answer(functools.partial(_attempt, pair, search, trips, deadline)) if unrolls else proof
+    proof = _answer(functools.partial(_attempt, pair, search, None, _part(deadline, 0.5 if unrolls else 0.75)))
+    if _is_open(proof) and unrolls:
+        # These come first, since many have longer loops than the unrolling covers.
+        refuted = search.among_samples(_MORE_TRIALS, _part(deadline, 0.15))
+        proof = refuted or _answer(functools.partial(_attempt, pair, search, trips, deadline))
+    if _is_open(proof):
+        return search.among_samples(_ALL_TRIALS, deadline) or proof
+    return proof
 
 
 def prove(

@@ -1,6 +1,5 @@
 """Inputs worth trying before a solver is asked: small sizes, and those at the edges of a function's own constants."""
 
-import itertools
 import random
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +8,17 @@ from .syntax import Function, Module, Op, Type, walk
 from .trial import Fill, Inputs
 
 _LARGEST_SIZE = 4096
+_LOWEST_CEILING = 9
+_PLAIN = ("tiles", "zero")  # the styles of the first samples, which have one program and the usual memory
+_MIXTURES = (
+    ("tiles",),
+    ("small",),
+    ("tiles", "small"),
+    ("negative", "small", "tiles"),
+    ("flag", "small", "tiles"),
+    ("any", "small"),
+    ("extreme", "small", "tiles", "flag"),
+)
 _FLOATS = (3.0, -1.5, 0.25, 0.0, 1.0, 10.0)
 _EVERYTHING = (-(2**63), 2**63 - 2)
 # The first few have both signs, ties and zeros, and overflow. Those of one number let a wait for a flag end.
@@ -24,34 +34,35 @@ def _sizes(ops: Sequence[Op], types: Sequence[Type]) -> list[int]:
     return sorted(size for size in found if 1 < size <= _LARGEST_SIZE) or [2]
 
 
-def _integer(part: Part, sizes: Sequence[int], style: str, rng: random.Random) -> int:
-    largest = (1 << part.type.bits - 1) - 1
+def _ops(module: Module, name: str | None) -> list[Op]:
+    return [op for function in module.reached(name) for op in walk(list(function.blocks.values()))]
+
+
+def _integer(type_: Type, sizes: Sequence[int], style: str, rng: random.Random) -> int:
+    largest = (1 << type_.bits - 1) - 1
     match style:
+        case "zero":
+            return 0
+        case _ if style == "flag" or type_.bits == 1:
+            return rng.randint(0, 1)
         case "tiles":
-            number = rng.choice(sizes) * rng.choice((1, 1, 2, 2, 3, 4, 5, 7)) + rng.choice((-1, 0, 0, 1, 3))
+            return rng.choice(sizes) * rng.choice((1, 1, 2, 2, 3, 4, 5, 7)) + rng.choice((-1, 0, 0, 1, 3))
         case "small":
-            number = rng.randint(1, 9)
+            return rng.randint(1, 9)
         case "any":
-            number = rng.randint(0, 4 * sizes[-1])
+            return rng.randint(0, 4 * sizes[-1])
         case "negative":
-            number = -rng.choice((1, 2, 3, rng.choice(sizes), rng.choice(sizes) + 1))
-        case "extreme":
-            number = rng.choice((largest, -largest - 1, largest // 2 + 1, 1 << part.type.bits // 2))
-        case "flag":
-            number = rng.randint(0, 1)
-        case _:
-            number = 0
+            return -rng.choice((1, 2, 3, rng.choice(sizes), rng.choice(sizes) + 1))
+    return rng.choice((largest, -largest - 1, largest // 2 + 1, 1 << type_.bits // 2))
+
+
+def _as_promised(number: int, part: Part) -> int:
+    """The next multiple of its divisibility, if its type holds that."""
     if part.type.bits == 1:
-        return rng.randint(0, 1)
+        return number
+    largest = (1 << part.type.bits - 1) - 1
     number += -number % part.divisibility
     return max(-largest - 1, min(number, largest - largest % part.divisibility))
-
-
-def _arguments(function: Function, sizes: Sequence[int], styles: Sequence[str], rng: random.Random) -> dict[str, float]:
-    return {
-        part.name: rng.choice(_FLOATS) if part.type.kind == "float" else _integer(part, sizes, rng.choice(styles), rng)
-        for part in scalars_of(function)
-    }
 
 
 def _claims_of_addresses(module: Module, ops: Sequence[Op]) -> bool:
@@ -73,34 +84,51 @@ def _alignments(function: Function) -> list[int]:
     return [part.divisibility for part in parts_of(function) if part.type.kind == "pointer"]
 
 
-def samples(before: Module, after: Module, names: tuple[str | None, str | None]) -> Iterator[Inputs]:
+class Samples(Iterator[Inputs]):
     """Endless, and the same each time. The plainest come first. `names` are the function's in each module."""
-    function = before.kernel(names[0])
-    old, new = (
-        [op for each in module.reached(name) for op in walk(list(each.blocks.values()))]
-        for module, name in zip((before, after), names, strict=True)
-    )
-    sizes = _sizes(old + new, [before.types[result] for op in old for result in op.results])
-    axes = {"xyz".index(op.words[0]) for op in old + new if op.name in ("tt.get_program_id", "tt.get_num_programs")}
-    rewritten = after.kernel(names[1])
-    skewed = _claims_of_addresses(after, new) or _alignments(function) != _alignments(rewritten)
-    rng = random.Random(0)
-    yield Inputs(_arguments(function, sizes, ["tiles"], rng))
-    yield Inputs(_arguments(function, sizes, ["zero"], rng))
-    mixtures = itertools.cycle(
-        (
-            ["tiles"],
-            ["small"],
-            ["tiles", "small"],
-            ["flag", "small", "tiles"],
-            ["any", "small"],
-            ["negative", "small", "tiles"],
-            ["extreme", "small", "tiles", "flag"],
-        )
-    )
-    for number, styles in enumerate(mixtures):
-        grid = tuple(rng.choice((1, 2, 2, 3, 3, 4, 5)) if axis in axes else 1 for axis in range(3))
+
+    def __init__(self, before: Module, after: Module, names: tuple[str | None, str | None]) -> None:
+        self._function = before.kernel(names[0])
+        old = _ops(before, names[0])
+        new = _ops(after, names[1])
+        self._sizes = _sizes(old + new, [before.types[result] for op in old for result in op.results])
+        self._axes = {op.words[0] for op in old + new if op.name in ("tt.get_program_id", "tt.get_num_programs")}
+        same_promises = _alignments(self._function) == _alignments(after.kernel(names[1]))
+        self._skewed = _claims_of_addresses(after, new) or not same_promises
+        self._ceilings: dict[str, int] = {}
+        self._rng = random.Random(0)
+        self.count = 0  # so far
+
+    def too_long(self, inputs: Inputs) -> None:
+        """Make most later samples smaller than this one."""
+        for name, value in inputs.arguments.items():
+            if abs(value) > _LOWEST_CEILING:
+                ceiling = max(_LOWEST_CEILING, int(min(abs(value), _LARGEST_SIZE)) // 3)
+                self._ceilings[name] = min(ceiling, self._ceilings.get(name, ceiling))
+
+    def _arguments(self, styles: Sequence[str]) -> dict[str, float]:
+        rng = self._rng
+        found: dict[str, float] = {}
+        for part in scalars_of(self._function):
+            if part.type.kind == "float":
+                found[part.name] = rng.choice(_FLOATS)
+                continue
+            number = _integer(part.type, self._sizes, rng.choice(styles), rng)
+            ceiling = self._ceilings.get(part.name)
+            # Not every large argument makes a run long, so in time each is let off by itself now and then.
+            if ceiling and number > ceiling and (self.count < len(_RANGES) or rng.random() < 0.75):
+                number = rng.randint(ceiling // 3, ceiling)
+            found[part.name] = _as_promised(number, part)
+        return found
+
+    def __next__(self) -> Inputs:
+        self.count += 1
+        if self.count <= len(_PLAIN):
+            return Inputs(self._arguments([_PLAIN[self.count - 1]]))
+        rng = self._rng
+        number = self.count - 1 - len(_PLAIN)
+        grid = tuple(rng.choice((1, 2, 2, 3, 3, 4, 5)) if axis in self._axes else 1 for axis in "xyz")
         program = tuple(rng.choice((length - 1, rng.randrange(length))) for length in grid)
         fill = Fill(*_RANGES[number % len(_RANGES)], seed=number)
-        skews = _skews(function, rng) if skewed and number % 3 else {}
-        yield Inputs(_arguments(function, sizes, styles, rng), program, grid, fill=fill, skews=skews)
+        skews = _skews(self._function, rng) if self._skewed and number % 5 != 3 else {}
+        return Inputs(self._arguments(_MIXTURES[number % len(_MIXTURES)]), program, grid, fill=fill, skews=skews)

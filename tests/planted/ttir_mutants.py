@@ -17,6 +17,7 @@ from fencepost.oracles.ttir.trial import Fill
 Lines = list[str]
 Edit = Callable[[Lines, int, random.Random], Lines | None]
 
+_WORK = 2000  # of a run
 _VALUE = re.compile(r"%[\w$.-]+(?:#\d+)?")
 _OPERATORS = (
     "addi subi muli andi ori xori shli shrsi shrui divsi divui remsi remui minsi maxsi minui maxui",
@@ -267,9 +268,9 @@ def random_inputs(module: ttir.Module, rng: random.Random) -> ttir.Inputs:
 def baselines(module: ttir.Module, rng: random.Random, count: int) -> list[Baseline]:
     """Up to `count` runs of the original, on random inputs for which it is defined."""
     found = []
-    for _ in range(5 * count):
+    for _ in range(4 * count):
         with contextlib.suppress(ttir.Undefined, ttir.Unmodelled):
-            found.append(Baseline(module, None, random_inputs(module, rng)))
+            found.append(Baseline(module, None, random_inputs(module, rng), work=_WORK))
         if len(found) == count:
             break
     return found
