@@ -19,7 +19,7 @@ _MIXTURES = (
     ("any", "small"),
     ("extreme", "small", "tiles", "flag"),
 )
-_FLOATS = (3.0, -1.5, 0.25, 0.0, 1.0, 10.0)
+_FLOATS = (0.5, 0.25, 0.75, 3.0, -1.5, 0.0, 1.0, 10.0)
 _EVERYTHING = (-(2**63), 2**63 - 2)
 # The first few have both signs, ties and zeros, and overflow. Those of one number let a wait for a flag end.
 _RANGES = ((-9, 9), (0, 1), _EVERYTHING, (0, 0), (0, 7), (1, 1), (-200, 200), (2, 2), (0, 40), (3, 3), (-1, 1), (4, 4))

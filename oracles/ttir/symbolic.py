@@ -102,6 +102,9 @@ class Symbolic(Terms):
         if x.type.kind == "float":
             return
         for name in hints.SPELLINGS:
+            if name in op.attrs and len(op.attrs[name]) != max(1, len(x.type.shape)):
+                raise Unmodelled(op.line, "a hint that has not one claim for each axis")
+        for name in hints.SPELLINGS:
             for axis, claim in enumerate(op.attrs.get(name, ())):
                 if claim <= 1:
                     continue

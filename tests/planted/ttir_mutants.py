@@ -146,7 +146,7 @@ def _hint(lines: Lines, at: int, rng: random.Random) -> Lines | None:
         return _with_span(lines, at, rng.choice(bare).span(), hint) if bare else None
     if not re.search(r"= (arith\.\w+i|tt\.addptr) [^{]*$", lines[at]):
         return None
-    rank = max(1, len(re.findall(r"\d+x", lines[at].split(" : ")[1].split(",")[0])))
+    rank = max(1, len(re.findall(r"\d+x", lines[at].split(" : ")[1].split()[0])))
     hint = f" {{{rng.choice(_HINTS)} = dense<{claim}> : tensor<{rank}xi32>}} : "
     return _with_line(lines, at, lines[at].replace(" : ", hint, 1))
 
