@@ -4,14 +4,12 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import z3
-
 from . import domain
 from .domain import Atomic, Value
 from .records import Summary
 from .symbolic import Symbolic, written_names
-from .syntax import Module, walk
-from .terms import Term, applied, indices, sort_of, symbols
+from .syntax import Module, Unmodelled, walk
+from .terms import Term, TooLarge, applied, indices, simplified, sort_of, symbols
 
 __all__ = ["Access", "Facts", "Fence", "While", "facts_of"]
 
@@ -97,24 +95,31 @@ class _Observing(Symbolic):
 
 
 def _integer(x: Value | None) -> Term | None:
-    return z3.simplify(x.data) if x and x.type.kind == "integer" else None
+    return simplified(x.data) if x and x.type.kind == "integer" else None
 
 
 def facts_of(module: Module, name: str | None = None) -> Facts:
     """Raises `Unmodelled`."""
     run = _Observing(written_names(name, module), math.inf, strict=False)
     run.run(module, name)
+    try:
+        return _facts(module, run)
+    except TooLarge:
+        raise Unmodelled(module.kernel(name).line, TooLarge.WHAT) from None
+
+
+def _facts(module: Module, run: Symbolic) -> Facts:
     steps, loops = run.record.steps, run.record.loops
     counted = {each.number for each in loops if each.loop.bounds}
     accesses, fences = list[Access](), list[Fence]()
     for op, at, block_path, access, _, spaces, _ in steps:
-        path, in_loop = z3.simplify(at.path), not counted.isdisjoint(at.loops)
+        path, in_loop = simplified(at.path), not counted.isdisjoint(at.loops)
         if access is None:
             fences.append(Fence(op.name, len(accesses) - 0.5, spaces, path, block_path, in_loop, op.line, op.source))
             continue
         pointer, operands = access.pointer, (_integer(access.value), _integer(access.compare))
         deps = tuple(each for each in range(access.number) if access.deps >> each & 1)
-        where = pointer.base or "", z3.simplify(pointer.data), _integer(access.mask), path, block_path, in_loop
+        where = pointer.base or "", simplified(pointer.data), _integer(access.mask), path, block_path, in_loop
         what = pointer.type.shape, pointer.type.pointee.kind, access.atomic, *operands, deps
         accesses.append(Access(access.kind, *where, *what, op.line, op.source))
     waits = sorted((each for each in loops if not each.loop.bounds), key=lambda each: each.number)

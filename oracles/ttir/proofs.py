@@ -20,7 +20,7 @@ from .samples import Samples
 from .solver import Solver
 from .symbolic import OutOfTime, Symbolic, written_names
 from .syntax import Block, Module, Op, Unmodelled, walk
-from .terms import Term
+from .terms import Term, TooLarge
 from .trial import WORK, Inputs, run_on
 
 __all__ = ["Proof", "prove", "prove_masks"]
@@ -101,6 +101,8 @@ def _answer(attempt: Callable[[], Proof]) -> Proof:
         return attempt()
     except OutOfTime:
         return OUT_OF_TIME
+    except TooLarge:
+        return Proof("inconclusive", f"{TooLarge.WHAT} is not modelled")
     except Unmodelled as refusal:
         return Proof("inconclusive", str(refusal), summary=f"{refusal.problem} is not modelled")
 

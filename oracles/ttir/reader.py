@@ -146,7 +146,7 @@ def _module_parts(tokens: Tokens) -> tuple[list[tuple[str, Tokens]], Tokens]:
     if tokens[0].text[0] == '"':
         found, body = _generic_parts(tokens)
         return [entry for entry in found.items() if entry[0] != "sym_name"], body
-    rest = tokens[2:] if spelled(tokens[1:2]).startswith("@") else tokens[1:]
+    rest = tokens[2:] if tokens[1:] and tokens[1].text[0] == "@" else tokens[1:]
     require(texts(rest) in (["{"], ["attributes", "{", "{"]), tokens[0].line, "expected `module attributes {} {}`")
     return attributes.entries(rest[1].inside) if len(rest) > 1 else [], rest[-1].inside
 

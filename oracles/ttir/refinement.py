@@ -15,7 +15,7 @@ from .records import REPORTS, SYNC, Clocks, Hint, Report, Step, Summary, is_orde
 from .solver import Solver
 from .symbolic import Symbolic
 from .syntax import Op, Type
-from .terms import Term, address, identity, refines
+from .terms import Term, address, identity, refines, simplified
 
 _Effect = TypeVar("_Effect", Step, Report, Hint)
 
@@ -87,7 +87,7 @@ def _covers_access(ours: Step, theirs: Step) -> Term | None:
     if ours.at.loops != theirs.at.loops:
         return None
     ticks = [name for name in clocks if is_ordered(a) or name in (a.pointer.base, SYNC, REPORTS)]
-    timely = z3.simplify(z3.And([clocks[name] == theirs.at.clocks[name] for name in ticks]))
+    timely = simplified(z3.And([clocks[name] == theirs.at.clocks[name] for name in ticks]))
     if z3.is_false(timely):
         return None
     if is_plain_load:

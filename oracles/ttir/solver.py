@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import z3
 
 from .symbolic import OutOfTime, Symbolic
-from .terms import Term, flat_index, lane, start_of, symbols
+from .terms import Term, flat_index, lane, simplified, start_of, symbols
 from .trial import Inputs
 
 _RANGES = (1 << 7, 1 << 10, 1 << 14)
@@ -35,7 +35,7 @@ class Solver:
         corners = [
             z3.substitute(self._defined, *((lane(axis), z3.BitVecVal(end, 32)) for axis in range(4))) for end in (0, -1)
         ]
-        self._known = z3.simplify(z3.And(self._launched, self._defined, *corners))
+        self._known = simplified(z3.And(self._launched, self._defined, *corners))
 
     def _is_satisfiable(self, solver: z3.Solver) -> bool:
         self._reference.check_time()
@@ -47,7 +47,7 @@ class Solver:
     def model(self, *claims: Term) -> z3.ModelRef | None:
         """None if the claims cannot all hold. Raises `OutOfTime`, as all that follow do."""
         self._reference.check_time()
-        if z3.is_false(claim := z3.simplify(z3.And(claims))):
+        if z3.is_false(claim := simplified(z3.And(claims))):
             return None
         solver = z3.SolverFor("QF_UFBV")
         solver.add(claim, self._known)
@@ -60,13 +60,13 @@ class Solver:
         """The position of one that holds. One that is plainly true spares the others the solver."""
         for at, claim in enumerate(claims):
             self._reference.check_time()
-            if z3.is_true(z3.simplify(claim)):
+            if z3.is_true(simplified(claim)):
                 return at
         return next((at for at, claim in enumerate(claims) if self.proves(claim)), None)
 
     def assumes_nothing(self) -> bool:
         """Whether the reference is defined on every input, as far as the encoding can tell."""
-        return z3.is_true(z3.simplify(self._defined))
+        return z3.is_true(simplified(self._defined))
 
     def is_never_defined(self) -> bool:
         """Whether every input has some lane, on some trip, that makes the reference undefined."""

@@ -21,7 +21,20 @@ from .interpreter import Interpreter
 from .parameters import hint_on, parts_of, written_parameters
 from .records import REPORTS, SYNC, Hint, Opaque, Point, Record, Report, Requirement, Step, Summary, is_ordered
 from .syntax import Module, Op, Type, Unmodelled
-from .terms import ABSOLUTE, Term, Terms, applied, false_hint, flag, indices, previous, sort_of, symbols
+from .terms import (
+    ABSOLUTE,
+    Term,
+    Terms,
+    TooLarge,
+    applied,
+    false_hint,
+    flag,
+    indices,
+    previous,
+    simplified,
+    sort_of,
+    symbols,
+)
 
 _MAX_CONSTANT_TRIPS = 64
 _PARTIAL = ("tt.histogram",)  # Some operands that are defined give no defined result.
@@ -69,7 +82,10 @@ class Symbolic(Terms):
         for part in parts_of(function, names):
             self.arguments[part.name] = _argument(part.name, part.type)
             self.hinted(hint_on(function, part), self.arguments[part.name])
-        self.returned = Interpreter(module, self).call(function, list(self.arguments.values()))
+        try:
+            self.returned = Interpreter(module, self).call(function, list(self.arguments.values()))
+        except TooLarge:
+            raise Unmodelled(function.line, TooLarge.WHAT) from None
 
     def check_time(self) -> None:
         if time.monotonic() >= self.deadline:
@@ -86,7 +102,7 @@ class Symbolic(Terms):
         return Value(like.type, applied(name, sort_of(like.type), *arguments), undefined, like.base)
 
     def require(self, op: Op, broken: Term, what: str, *, fatal: bool = True) -> None:
-        if z3.is_false(broken := z3.simplify(broken)):
+        if z3.is_false(broken := simplified(broken)):
             return
         if self._hazards is None:
             self.record.requirements.append(Requirement(op, what, z3.Implies(self.at.path, z3.Not(broken)), fatal))
@@ -108,7 +124,7 @@ class Symbolic(Terms):
             for axis, claim in enumerate(op.attrs.get(name, ())):
                 if claim <= 1:
                     continue
-                false = z3.simplify(false_hint(op, name, axis, x))
+                false = simplified(false_hint(op, name, axis, x))
                 if self._hazards is not None:
                     self.require(op, false, Breach.HINT, fatal=False)
                 elif not z3.is_false(false):
@@ -154,7 +170,7 @@ class Symbolic(Terms):
         return results
 
     def _tick(self, *names: str) -> None:
-        clocks = {name: z3.simplify(now + 1) if name in names else now for name, now in self.at.clocks.items()}
+        clocks = {name: simplified(now + 1) if name in names else now for name, now in self.at.clocks.items()}
         self.at = self.at._replace(clocks=clocks)
 
     def _synchronise(self) -> None:
@@ -179,7 +195,7 @@ class Symbolic(Terms):
             super().asserted(op, condition)
             return
         self.require(op, flag(condition.undefined), Breach.OPEN_ASSERTION, fatal=False)
-        if z3.is_true(z3.simplify(condition.data)):
+        if z3.is_true(simplified(condition.data)):
             return
         at = self.at
         self._report(op, [condition])
@@ -208,7 +224,7 @@ class Symbolic(Terms):
         step = Step(access.op, self.at, access.block_path, access, found)
         if is_ordered(access):
             self._synchronise()
-        elif access.kind == "store" and z3.is_false(z3.simplify(step.active)):
+        elif access.kind == "store" and z3.is_false(simplified(step.active)):
             step = step._replace(idle=True)
         elif access.kind == "store":
             self._tick(base)
@@ -221,7 +237,7 @@ class Symbolic(Terms):
             self._synchronise()
 
     def branch(self, op: Op, condition: Value, then: Arm, otherwise: Arm) -> list[Value]:
-        taken = z3.simplify(condition.data)
+        taken = simplified(condition.data)
         start = self.at
         if self.unroll and (z3.is_true(taken) or z3.is_false(taken)):
             return then() if z3.is_true(taken) else otherwise()
@@ -232,7 +248,7 @@ class Symbolic(Terms):
         self.at = start._replace(path=paths[1])
         b = otherwise()
         second = self.at
-        clocks = {name: z3.simplify(z3.If(taken, first.clocks[name], second.clocks[name])) for name in start.clocks}
+        clocks = {name: simplified(z3.If(taken, first.clocks[name], second.clocks[name])) for name in start.clocks}
         both_return = first.path.eq(paths[0]) and second.path.eq(paths[1])
         self.at = start._replace(clocks=clocks, path=start.path if both_return else z3.Or(first.path, second.path))
         return [self.select(op, Value(condition.type, taken), *pair) for pair in zip(a, b, strict=True)]
@@ -240,7 +256,7 @@ class Symbolic(Terms):
     def loop(self, loop: Loop) -> list[Value]:
         if self._hazards is not None:
             raise Unmodelled(loop.op.line, "a loop in a combining region")
-        if loop.bounds and z3.is_false(z3.simplify(loop.bounds[0].data < loop.bounds[1].data)):
+        if loop.bounds and z3.is_false(simplified(loop.bounds[0].data < loop.bounds[1].data)):
             return loop.initial
         return self._unrolled(loop, 0, loop.initial, self.unroll) if self.unroll else self.summarised(loop)
 
@@ -251,12 +267,12 @@ class Symbolic(Terms):
             results = carried
             if loop.bounds:
                 start, end, step = loop.bounds
-                counter = Value(start.type, z3.simplify(start.data + number * step.data))
-                goes_on = z3.simplify(counter.data < end.data)
+                counter = Value(start.type, simplified(start.data + number * step.data))
+                goes_on = simplified(counter.data < end.data)
             else:
                 trip = loop.trip(None, carried)
                 assert trip.goes_on is not None
-                goes_on = z3.simplify(trip.goes_on.data)
+                goes_on = simplified(trip.goes_on.data)
                 carried = trip.carried
                 results = list(trip.results)
             if not z3.is_true(goes_on) or number >= _MAX_CONSTANT_TRIPS:
@@ -283,11 +299,11 @@ class Symbolic(Terms):
         trip = z3.BitVec(f"trip!{number}", loop.bounds[0].type.bits if loop.bounds else 32)
         runs = applied(f"reached!{number}", z3.BoolSort(), *at.trips, trip)
         if loop.bounds:
-            bounds: list[Term] = [z3.simplify(each.data) for each in loop.bounds]
+            bounds: list[Term] = [simplified(each.data) for each in loop.bounds]
             start, end, step = bounds
-            counter = Value(loop.bounds[0].type, z3.simplify(start + trip * step))
+            counter = Value(loop.bounds[0].type, simplified(start + trip * step))
             last = self.bits.quotient(end - start - 1, step, False)
-            in_range = z3.And(start <= counter.data, counter.data < end, z3.simplify(z3.ULE(trip, last)))
+            in_range = z3.And(start <= counter.data, counter.data < end, simplified(z3.ULE(trip, last)))
             runs = z3.And(in_range, runs) if REPORTS in at.clocks else in_range  # An earlier trip may have failed.
         self.at = Point(z3.And(at.path, runs), (*at.loops, number), (*at.trips, trip), self._zero)
         return counter
@@ -333,7 +349,7 @@ class Symbolic(Terms):
         self.record, self.at, self.accesses = saved
         flags = [(each.undefined, z3.BoolVal(False)) for each in unknowns]
         stay_defined = all(each.undefined is None for each in loop.initial) and all(
-            z3.is_false(z3.simplify(z3.substitute(flag(each.undefined), *flags))) for each in ends
+            z3.is_false(simplified(z3.substitute(flag(each.undefined), *flags))) for each in ends
         )
         carried = []
         steady = set()
@@ -341,7 +357,7 @@ class Symbolic(Terms):
             self.check_time()
             if end.base not in (None, initial.base):
                 raise Unmodelled(loop.op.line, "a pointer that moves to another buffer")
-            keeps_flags = z3.simplify(flag(end.undefined)).eq(z3.simplify(now.undefined))
+            keeps_flags = simplified(flag(end.undefined)).eq(simplified(now.undefined))
             if keeps_flags or stay_defined:
                 now = now._replace(undefined=initial.undefined)
             if end.data.eq(now.data):
@@ -349,7 +365,7 @@ class Symbolic(Terms):
                 if keeps_flags:
                     steady.add(at)
             elif now.type.kind != "float" and now.type.bits > 1:
-                growth = z3.simplify(end.data - now.data)
+                growth = simplified(end.data - now.data)
                 if not any(self._is_newer(name, first_name, number) for name in symbols(growth)):
                     trips = self.bits.resize(self.at.trips[-1], now.type.bits, False)
                     now = now._replace(data=initial.data + trips * growth)

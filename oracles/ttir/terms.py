@@ -17,6 +17,24 @@ Term = Any
 _COMMUTATIVE = ("addf", "mulf", "maxnumf", "minnumf", "maximumf", "minimumf")
 ABSOLUTE = "!absolute"
 """The base of a pointer that is made from an integer."""
+_MAX_GROWTH_MIB = 64  # of Z3's memory, while it simplifies one term
+
+
+class TooLarge(Exception):
+    """A term cannot be simplified within bounds."""
+
+    WHAT = "an expression too large to simplify"
+
+
+def simplified(term: Term) -> Term:
+    """Z3 flattens products, so repeated squaring grows exponentially, within one call that looks at no clock."""
+    limit = (z3.Z3_get_estimated_alloc_size() >> 20) + _MAX_GROWTH_MIB
+    try:
+        return z3.simplify(term, max_memory=limit)
+    except z3.Z3Exception as error:
+        if "memory" in str(error):
+            raise TooLarge from None
+        raise
 
 
 @functools.cache
@@ -27,7 +45,7 @@ def lane(axis: int) -> Term:
 
 @functools.lru_cache(maxsize=256)
 def indices(shape: tuple[int, ...]) -> tuple[Term, ...]:
-    return tuple(z3.simplify(z3.URem(lane(len(shape) - 1 - axis), length)) for axis, length in enumerate(shape))
+    return tuple(simplified(z3.URem(lane(len(shape) - 1 - axis), length)) for axis, length in enumerate(shape))
 
 
 def sort_of(type_: Type) -> Any:
@@ -129,12 +147,12 @@ class TermBits:
         return z3.If(condition, a, b)
 
     def quotient(self, a: Term, b: Term, signed: bool) -> Term:
-        if shift := _power_of_two(b := z3.simplify(b)):
+        if shift := _power_of_two(b := simplified(b)):
             return (a + ((a >> a.size() - 1) & (1 << shift) - 1)) >> shift if signed else z3.LShR(a, shift)
         return a / b if signed else z3.UDiv(a, b)
 
     def remainder(self, a: Term, b: Term, signed: bool) -> Term:
-        if shift := _power_of_two(b := z3.simplify(b)):
+        if shift := _power_of_two(b := simplified(b)):
             return a - (self.quotient(a, b, signed) << shift)
         return z3.SRem(a, b) if signed else z3.URem(a, b)
 
@@ -244,7 +262,7 @@ def _folded(
     op: Op, name: str, operands: Sequence[Value], types: Sequence[Type], constant: Callable[..., Value]
 ) -> Value | None:
     """An operation on constants whose result is exact, as the compiler would fold it."""
-    known: list[Term] = [z3.simplify(each.data) for each in operands]
+    known: list[Term] = [simplified(each.data) for each in operands]
     if op.name in rules.OPAQUE or "fastmath" in op.attrs or not all(map(z3.is_bv_value, known)):
         return None
     arrays = Arrays()

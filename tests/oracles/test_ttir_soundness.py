@@ -2,12 +2,15 @@
 
 import itertools
 import random
+import re
+import sys
 
 import pytest
 
 from fencepost.fuzz.cli import main
 from fencepost.oracles import ttir
 from fencepost.oracles.ttir import proofs
+from fencepost.oracles.ttir.facts import facts_of
 from fencepost.oracles.ttir.proofs import prove, solve
 from helpers import ROOT
 from planted import ttir_mutants
@@ -67,6 +70,7 @@ def reduced(body):
 ASSERT = 'tt.assert %some, "zero" : i1'
 ASSERT_TILE = f'tt.assert %mask, "short" : {B}'
 DIVIDE = "%q = arith.divsi %m, %n : i32"
+MINUS_ONE = "%less = arith.constant -1 : i32"
 LOAD = f"%w = tt.load %px : {P}"
 PRINT = 'tt.print "n: " {hex = false, isSigned = array<i32: 1>} : %n : i32'
 LOOP = "scf.for %i = %c0 to %m step %c1 : i32 {{\n{}\n}}"
@@ -136,6 +140,10 @@ REFUTED = {
         "result 0",
     ),
     "a combiner divides": ((reduced(""), reduced("%q = arith.divsi %a, %b : i32")), "division"),
+    "the minimum is divided by -1 for its remainder": (
+        (function("", "%c0 : i32"), function(f"{MINUS_ONE}\n%w = arith.remsi %n, %less : i32", "%w : i32")),
+        "of the minimum by -1",
+    ),
     "a difference after many trips": (
         changed(
             function(LOOP.format("%k = arith.minsi %i, %c4 : i32\ntt.store %y, %k : !tt.ptr<i32>")),
@@ -175,6 +183,7 @@ KEPT = {
     "a true hint": hinted("arith.addi %r, %r", T, "tt.divisibility = dense<2> : tensor<1xi32>", T),
     "a dropped promise": REFUTED["a pointer is promised aligned"][0][::-1],
     "a dropped assumption": REFUTED["an assumption is added"][0][::-1],
+    "a remainder by -1 is folded": REFUTED["the minimum is divided by -1 for its remainder"][0][::-1],
     "an assertion's consequence": changed(
         function(f"{ASSERT}\n%w = arith.select %some, %m, %c1 : i32", "%w : i32"), "return %w", "return %m"
     ),
@@ -237,6 +246,31 @@ def test_what_bears_on_an_uninterpreted_operation_is_part_of_it(name):
 @pytest.mark.parametrize("name", KEPT)
 def test_sound_rewrites_of_the_same_kinds_are_proved(name):
     assert str(prove(*map(ttir.read, KEPT[name]))) == "proved"
+
+
+@pytest.mark.parametrize(
+    "hint",
+    [
+        "tt.divisibility = dense<1> : tensor<2xi32>",
+        "tt.constancy = dense<2> : tensor<2xi32>, tt.divisibility = dense<2> : tensor<1xi32>",
+    ],
+)
+def test_a_hint_with_claims_for_another_rank_is_refused(hint):
+    before, after = map(ttir.read, hinted("arith.addi %zeros, %zeros", T, hint, T))
+    proof = prove(before, after)
+    assert proof.result == "inconclusive" and "one claim for each axis" in proof.detail
+
+
+def test_an_expression_that_grows_exponentially_is_refused_and_still_tried():
+    """Each product is that of the two before it, and Z3 would write out every factor."""
+    names = ["%n", "%m", *(f"%t{k}" for k in range(100))]
+    body = "\n".join(f"{c} = arith.muli {a}, {b} : i32" for a, b, c in zip(names, names[1:], names[2:], strict=False))
+    stored = f"{body}\ntt.store %y, %t99 : !tt.ptr<i32>"
+    before, after = map(ttir.read, changed(function(stored), "%y, %t99", "%y, %n"))
+    assert "too large to simplify" in solve(before, before).detail
+    assert prove(before, after).result == "refuted"
+    with pytest.raises(ttir.Unmodelled, match="too large to simplify"):
+        facts_of(before)
 
 
 def test_the_solver_finds_what_no_sample_does():
@@ -310,6 +344,83 @@ def test_one_function_s_trouble_leaves_the_others_proved(tmp_path, capsys, befor
     assert status_of(tmp_path, before + GOOD, after + GOOD) == status
     printed = capsys.readouterr()
     assert words in printed.out and "@good: proved" in printed.out and "Traceback" not in printed.err
+
+
+@pytest.mark.parametrize(("name", "status"), [("returned", 1), ("padding", 1), ("uses_nsw", 0)])
+def test_the_status_of_a_stored_rewrite(name, status):
+    assert main(["prove", *(str(REWRITES / f"{name}.{side}.ttir") for side in ("before", "after"))]) == status
+
+
+def test_an_empty_constant_is_bad_input(capsys):
+    path = str(REWRITES / "empty_dense.ttir")
+    assert main(["prove", path, path]) == 2
+    errors = capsys.readouterr().err
+    assert "empty_dense.ttir: line 10" in errors and "Traceback" not in errors
+
+
+# As a compiler's tests are written: several texts, comments, tensors for parameters, results, and wrapped lines.
+BY_HAND = f"""// RUN: some-opt %s -split-input-file | FileCheck %s
+// CHECK-LABEL: @halves
+tt.func @halves(%v: {T}) -> ({T}, {B}) {{
+  %two = arith.constant dense<2> : {T}
+  // CHECK-NOT: %[[HALF:.*]] = arith.divsi
+  %half = arith.divsi %v, %two
+      : {T}
+  %odd = arith.trunci %v : {T} to {B}
+  tt.return %half, %odd : {T}, {B}
+}}
+tt.func @foreign(%v: {T}) {{
+  "test.use"(%v) : ({T}) -> ()
+  tt.return
+}}
+
+// -----
+
+module attributes {{"ttg.num-warps" = 4 : i32}} {{
+  func.func @fetch(%from: {P}, %some: i1, %other: {T}) -> {T} {{
+    cf.cond_br %some, ^load, ^end(%other : {T})
+  ^load:
+    %found = tt.load %from : {P}
+    cf.br ^end(%found : {T})
+  ^end(%result: {T}):
+    return %result : {T}
+  }}
+}}
+"""
+
+
+def test_a_file_written_by_hand_is_proved_against_a_renamed_copy(tmp_path, capsys):
+    assert status_of(tmp_path, BY_HAND, re.sub(r"([%^])(\w+)", r"\1new_\2", BY_HAND)) == 3
+    answers = re.findall(r"^@(\w+): (\w+)", capsys.readouterr().out, re.MULTILINE)
+    assert answers == [("halves", "proved"), ("foreign", "inconclusive"), ("fetch", "proved")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seconds", "words"), [(1, "not read within"), (10, "out of time")])
+def test_a_very_large_file_ends_at_the_timeout(tmp_path, capsys, monkeypatch, seconds, words):
+    """On a clock that counts Python's calls and returns, so that work which never looks at it counts too."""
+    text = function(
+        "\n".join(
+            f"%at{k} = tt.addptr %px, %v : {P}, {T}\n%w{k} = tt.load %at{k}, %mask, %zeros : {P}\n"
+            f"tt.store %py, %w{k}, %mask : {P}"
+            for k in range(1900)
+        )
+    )
+    assert len(text) > 337_000
+    events = itertools.count()
+
+    def clock():
+        return next(events) / 1_000_000
+
+    monkeypatch.setattr("time.monotonic", clock)
+    sys.setprofile(lambda *_: next(events))
+    try:
+        status = status_of(tmp_path, text, text, "--timeout", f"{seconds}s")
+    finally:
+        sys.setprofile(None)
+    printed = capsys.readouterr()
+    assert status == 3 and words in printed.out + printed.err
+    assert clock() < seconds + 0.5
 
 
 def test_reading_and_encoding_keep_to_the_time(tmp_path, capsys, monkeypatch):
