@@ -3,5 +3,6 @@
 from ..errors import BadInput, HarnessError
 from .launched import Launched
 from .script import ScriptReport, check_script
+from .up_to import Grown
 
-__all__ = ["BadInput", "HarnessError", "Launched", "ScriptReport", "check_script"]
+__all__ = ["BadInput", "Grown", "HarnessError", "Launched", "ScriptReport", "check_script"]

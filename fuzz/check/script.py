@@ -15,8 +15,9 @@ from ..runner.client import Unavailable, Worker, Workers
 from ..targets.triton.launches.target import LAUNCH_TARGET
 from ..verdicts import Failure
 from ..worker.launch_devices import DEVICES
-from .launched import Extent, Launched
+from .launched import Launched
 from .session import Session
+from .up_to import MOST_ELEMENTS, Grown, UpTo
 
 ARCHITECTURES = tuple(DEVICES)
 
@@ -27,11 +28,13 @@ class ScriptReport:
 
     launches: tuple[Launched, ...]
     failures: tuple[Failure, ...]
+    grown: tuple[Grown, ...] = ()  # one for each compiled kernel, if `up_to` was given
 
     @property
     def clean(self) -> bool:
-        """Whether every launch was judged, and passed."""
-        return all(launch.verdict.result == "pass" for launch in self.launches)
+        """Whether every launch was judged, and passed, and all that `up_to` asks was proved."""
+        has_passed = all(launch.verdict.result == "pass" for launch in self.launches)
+        return has_passed and all(kernel.verdict.result == "pass" for kernel in self.grown)
 
 
 def check_script(
@@ -42,6 +45,7 @@ def check_script(
     requirements: Sequence[str] = (),
     arch: int = 80,
     blocks: int | None = None,
+    up_to: int | None = None,
 ) -> ScriptReport:
     """Run a script, or a file of tests, with no GPU and judge each launch. Nothing is saved.
 
@@ -49,13 +53,18 @@ def check_script(
     """
     if arch not in ARCHITECTURES or (blocks is not None and blocks < 1):
         raise BadInput(f"arch must be one of {ARCHITECTURES}, and blocks positive")
+    if up_to is not None and not 1 <= up_to <= MOST_ELEMENTS:
+        raise BadInput(f"up_to must be from 1 to {MOST_ELEMENTS:,}")
     path = Path(script)
     _require_file(path)
     with Workers(options.environment(python=python, requirements=requirements)) as workers:
         session = Session(_worker(workers), lambda text: None, arch=arch, blocks=blocks)
+        larger = UpTo(session, up_to) if up_to else None
         session.run(path, arguments)
     _require_good_ending(path, session)
-    return ScriptReport(tuple(session.launches), tuple(session.failures.values()))
+    return ScriptReport(
+        tuple(session.launches), tuple(session.failures.values()), tuple(larger.answers if larger else ())
+    )
 
 
 def saving_session(arch: int, blocks: int | None, settings: Settings, workers: Workers, reporter: Reporter) -> Session:
@@ -68,9 +77,15 @@ def saving_session(arch: int, blocks: int | None, settings: Settings, workers: W
 
 
 def check_and_save(
-    script: Path, arguments: Sequence[str], arch: int, blocks: int | None, settings: Settings, reporter: Reporter
-) -> Extent:
-    """The same for the command, which stores its findings."""
+    script: Path,
+    arguments: Sequence[str],
+    arch: int,
+    blocks: int | None,
+    up_to: int | None,
+    settings: Settings,
+    reporter: Reporter,
+) -> list[str]:
+    """The same for the command, which stores its findings. Returns what was not judged."""
     _require_file(script)
     with Workers(settings.installed(reporter.say)) as workers:
         session = saving_session(arch, blocks, settings, workers, reporter)
@@ -78,6 +93,7 @@ def check_and_save(
         session.pipeline.store.open()
         state = TargetState(LAUNCH_TARGET.name, session.worker.release)
         reporter.summary.targets[state.name] = state
+        larger = UpTo(session, up_to) if up_to else None
         start = workers.cpu_seconds()
         try:
             session.run(script, arguments)
@@ -87,11 +103,13 @@ def check_and_save(
             state.tally.counts.update(session.extent.counts)
             for launch in session.launches:
                 state.tally.count(launch.verdict)
+            for answer in larger.answers if larger else ():
+                state.tally.count(answer.verdict)
             if session.launches:
-                reporter.summary.extent = str(session.extent)
+                reporter.summary.extent = f"{session.extent}; {larger}" if larger else str(session.extent)
     _require_good_ending(script, session)
     reporter.summary.conclude()
-    return session.extent
+    return [*session.extent.gaps, *(larger.gaps if larger else ())]
 
 
 def _require_file(script: Path) -> None:

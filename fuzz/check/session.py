@@ -84,7 +84,7 @@ class Session:
         """The compiler failed inside the script. A fresh worker says whether it does so on the kernel alone."""
         kernel = message.kernel
         case = self._case(kernel, grid=[0], arguments=[0] * _parameter_count(kernel["ttir"]))
-        with self._guard(case) as guard:
+        with self.guard(case) as guard:
             observation = self.worker.observe(LAUNCH_TARGET.render(case))
             if guard:
                 guard.check_adapter(adapter_traceback(observation))
@@ -104,7 +104,7 @@ class Session:
             unknown={each["name"]: _pairs(each["unknown"]) for each in buffers if len(each["unknown"])},
             support={each["name"]: _pairs(each["touched"]) for each in buffers if each["size"] >= LARGE},
         )
-        with self._guard(case):
+        with self.guard(case):
             if self.on_launch:
                 self.on_launch(case, message.described)
             return self._judge(case, message)
@@ -129,7 +129,7 @@ class Session:
         given = tuple(ttir.Pointer(*argument) if isinstance(argument, list) else argument for argument in arguments)
         return LaunchCase(kernel["name"], kernel["ttir"], kernel["options"], self.arch, tuple(grid), given, {})
 
-    def _guard(self, case: LaunchCase) -> contextlib.AbstractContextManager[Guard | None]:
+    def guard(self, case: LaunchCase) -> contextlib.AbstractContextManager[Guard | None]:
         return self.pipeline.errors.guard(LAUNCH_TARGET, case) if self.pipeline else contextlib.nullcontext()
 
     def _effort(self, launch: Launch) -> float:

@@ -10,6 +10,8 @@ from ..campaign.events import Reporter
 from ..campaign.summary import Summary
 from ..check.model.command import check_model
 from ..check.script import ARCHITECTURES, check_and_save
+from ..check.up_to import MOST_ELEMENTS
+from ..config.units import element_count
 from ..errors import BadInput
 from ..report.terminal import Terminal
 from .ending import conclude
@@ -35,6 +37,9 @@ from .flags import (
 )
 @click.option("--blocks", type=click.IntRange(1), metavar="N", help="Sample a launch of more. Default: by their cost.")
 @click.option(
+    "--up-to", metavar="ELEMENTS", help="Prove that no offset wraps in tensors of up to this size, like 2**33."
+)
+@click.option(
     "--inputs",
     "inputs_path",
     type=PATH,
@@ -57,6 +62,7 @@ def check(
     arguments: tuple[str, ...],
     arch: str | None,
     blocks: int | None,
+    up_to: str | None,
     inputs_path: Path | None,
     dims: tuple[str, ...],
     cases: int,
@@ -76,15 +82,15 @@ def check(
     def script(summary: Summary, terminal: Terminal) -> None:
         if inputs_path or dims or target_options(flags):
             raise BadInput("a script brings its own inputs and passes: --inputs, --dim and the like do not apply")
+        most = None if up_to is None else element_count(up_to, "--up-to", MOST_ELEMENTS)
         settings = settings_of(flags)
         summary.fail_on = settings.fail_on
         reporter = Reporter(summary, terminal, any_defect=True)
-        extent = check_and_save(file, arguments, int(arch or 80), blocks, settings, reporter)
-        be_strict(summary, extent.gaps)
+        be_strict(summary, check_and_save(file, arguments, int(arch or 80), blocks, most, settings, reporter))
 
     def model(summary: Summary, terminal: Terminal) -> None:
-        if arguments or arch or blocks:
-            raise BadInput("arguments, --arch and --blocks are for a script, whose name ends in .py")
+        if arguments or arch or blocks or up_to is not None:
+            raise BadInput("arguments, --arch, --blocks and --up-to are for a script, whose name ends in .py")
         summary.seed = secrets.randbelow(2**32) if seed is None else seed
         settings = settings_of(flags)
         summary.fail_on = settings.fail_on

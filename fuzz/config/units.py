@@ -31,3 +31,16 @@ def byte_size(text: str, option: str) -> int:
     if not _LEAST_MEMORY <= size < 1 << 60:
         raise BadInput(f"{option} {text!r}: not a size of at least 64M; write it like 512M or 2G")
     return int(size)
+
+
+def element_count(text: str, option: str, most: int) -> int:
+    """From `5000000000`, `5e9` or `2**33`. It has no units, since a G could be either of two numbers."""
+    spelled = re.sub(r"[\s_,]", "", text.lower())
+    count = 0
+    if power := re.fullmatch(r"2(?:\*\*|\^)(\d{1,2})", spelled):
+        count = 1 << int(power[1])
+    elif re.fullmatch(rf"{_NUMBER}(?:e\d+)?", spelled):
+        count = float(spelled)
+    if not 1 <= count <= most:
+        raise BadInput(f"{option} {text!r}: not a number from 1 to {most:,}; write it like 5000000000, 5e9 or 2**33")
+    return int(count)

@@ -60,8 +60,7 @@ def infer(model: Model, launches: Sequence[Seen], blocks: Iterable[int]) -> Grow
         covered=[name for name in growth.tensors if _covers(model, growth, growth.sizes, name)],
     )
     extents = [name for name in growth.sizes if name not in explainer.padded]
-    slots = [*range(len(growth.grid)), *model.used_integers()]
-    candidates = {slot: explainer.candidates(slot) for slot in slots}
+    candidates = {slot: explainer.candidates(slot) for slot in model.used_slots()}
 
     def freed(growth: Growth) -> Growth:
         return replace(growth, free=tuple(name for name in extents if _follows(model, growth, habits, name)))

@@ -44,12 +44,13 @@ class Model:
         Interpreter(module, domain).call(function, arguments)
         self.record = domain.record
 
-    def used_integers(self) -> list[str]:
-        """The parameters on which an address, a mask, a condition or a bound depends."""
+    def used_slots(self) -> list[int | str]:
+        """The axes of the grid, and the parameters, on which an address, a mask, a condition or a bound depends."""
         terms = [term for site in self.record.sites for term in (site.offset, site.active)]
         terms += [hazard.condition for hazard in self.record.hazards]
         used = {each.decl().name() for each in applications(*terms)}
-        return [name for name in self.parameters if _variable(name).decl().name() in used]
+        axes = [axis for axis in range(3) if {PROGRAM[axis].decl().name(), PROGRAMS[axis].decl().name()} & used]
+        return [*axes, *(name for name in self.parameters if _variable(name).decl().name() in used)]
 
     def depends_on_data(self, site: Site) -> bool:
         names = (each.decl().name() for each in applications(site.offset, site.active))

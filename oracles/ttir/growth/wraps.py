@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import z3
 
+from ..faults import GRID_LIMITS
 from ..symbolic import OutOfTime
 from .formulas import Growth, Sizes
 from .model import Model, inside
 from .numbers import Term
 from .unbounded import PROGRAM, Hazard, applications
-
-MAX_GRID = (2**31 - 1, 65535, 65535)
 
 _NARROW = 2**31  # Triton passes an integer from here on in 64 bits, and so compiles another kernel.
 _QUICK_SECONDS = 2.0
@@ -75,7 +74,9 @@ class Question:
         return z3.And(*bounds, *(sizes[name] >= 1 for name in self.growth.free))
 
     def _launchable(self, sizes: Sizes) -> Term:
-        return z3.And([formula.value(sizes) <= most for formula, most in zip(self.growth.grid, MAX_GRID, strict=False)])
+        return z3.And(
+            [formula.value(sizes) <= most for formula, most in zip(self.growth.grid, GRID_LIMITS, strict=False)]
+        )
 
     def _allowed(self, sizes: Sizes) -> Term:
         return z3.And(self._within_size(sizes), self._launchable(sizes))

@@ -1,0 +1,130 @@
+"""Kernels launched on small tensors, for `check --up-to`. Usage: growing.py CASE..."""
+
+import sys
+
+import numpy as np
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def program(axis: tl.constexpr, WIDE: tl.constexpr):
+    number = tl.program_id(axis)
+    if WIDE:
+        number = number.to(tl.int64)
+    return number
+
+
+@triton.jit
+def scale_rows(x, y, row_stride, COLUMNS: tl.constexpr, WIDE: tl.constexpr):
+    offsets = program(0, WIDE) * row_stride + tl.arange(0, COLUMNS)
+    tl.store(y + offsets, 2 * tl.load(x + offsets))
+
+
+def rows(wide):
+    x = np.ones((6, 512), np.int8)
+    scale_rows[(6,)](x, np.zeros_like(x), 512, COLUMNS=512, WIDE=wide)
+
+
+@triton.jit
+def scale_widened_late(x, row_stride, COLUMNS: tl.constexpr):
+    offsets = (tl.program_id(0) * row_stride).to(tl.int64) + tl.arange(0, COLUMNS)
+    tl.store(x + offsets, 2 * tl.load(x + offsets))
+
+
+def widened_late(wide):
+    scale_widened_late[(6,)](np.ones((6, 512), np.int8), 512, COLUMNS=512)
+
+
+@triton.jit
+def negate(x, y, n, BLOCK: tl.constexpr, WIDE: tl.constexpr):
+    offsets = program(0, WIDE) * BLOCK + tl.arange(0, BLOCK)
+    inside = offsets < n
+    tl.store(y + offsets, -tl.load(x + offsets, inside), inside)
+
+
+def flat(wide):
+    x = np.ones((30, 50), np.float32)
+    negate[(triton.cdiv(x.size, 256),)](x, np.zeros_like(x), x.size, BLOCK=256, WIDE=wide)
+
+
+@triton.jit
+def sum_rows(x, sums, columns, row_stride, BLOCK: tl.constexpr, WIDE: tl.constexpr):
+    row = program(0, WIDE)
+    total = tl.zeros([BLOCK], tl.float32)
+    for start in range(0, columns.to(row.dtype), BLOCK):
+        offsets = start + tl.arange(0, BLOCK)
+        total += tl.load(x + row * row_stride + offsets, offsets < columns, other=0.0)
+    tl.store(sums + row, tl.sum(total))
+
+
+def loop(wide):
+    sum_rows[(5,)](np.ones((5, 300), np.float32), np.zeros(5, np.float32), 300, 300, BLOCK=128, WIDE=wide)
+
+
+@triton.jit
+def multiply(a, b, c, M, N, K, BLOCK: tl.constexpr, WIDE: tl.constexpr):
+    m = program(0, WIDE) * BLOCK + tl.arange(0, BLOCK)[:, None]
+    n = program(1, WIDE) * BLOCK + tl.arange(0, BLOCK)[None, :]
+    total = tl.zeros([BLOCK, BLOCK], tl.float32)
+    for start in range(0, K.to(m.dtype), BLOCK):
+        k = start + tl.arange(0, BLOCK)
+        left = tl.load(a + m * K + k[None, :], (m < M) & (k[None, :] < K), other=0.0)
+        right = tl.load(b + k[:, None] * N + n, (k[:, None] < K) & (n < N), other=0.0)
+        total = tl.dot(left, right, total)
+    tl.store(c + m * N + n, total, (m < M) & (n < N))
+
+
+def matmul(wide):
+    a, b, c = np.ones((40, 70), np.float16), np.ones((70, 20), np.float16), np.zeros((40, 20), np.float32)
+    multiply[(3, 2)](a, b, c, 40, 20, 70, BLOCK=16, WIDE=wide)
+
+
+@triton.jit
+def look_up(table, ids, found, COLUMNS: tl.constexpr, WIDE: tl.constexpr):
+    token = tl.program_id(0).to(tl.int64)
+    row = tl.load(ids + token)
+    if WIDE:
+        row = row.to(tl.int64)
+    columns = tl.arange(0, COLUMNS)
+    tl.store(found + token * COLUMNS + columns, tl.load(table + row * COLUMNS + columns))
+
+
+def embedding(wide):
+    table, found = np.ones((11, 64), np.float16), np.zeros((3, 64), np.float16)
+    look_up[(3,)](table, np.array([4, 0, 9], np.int32), found, COLUMNS=64, WIDE=wide)
+
+
+@triton.jit
+def scatter_hashed(x, buckets, BLOCK: tl.constexpr):
+    offsets = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
+    hashed = (offsets.to(tl.int32) * 1103515245) & 63
+    tl.atomic_add(buckets + hashed, tl.load(x + offsets))
+
+
+def hashed(wide):
+    scatter_hashed[(5,)](np.ones((5, 32), np.int32), np.zeros(64, np.int32), BLOCK=32)
+
+
+def unexplained(wide):
+    """The count follows no shape."""
+    for size, count in ((1000, 700), (2000, 1100)):
+        x = np.ones(size, np.float32)
+        negate[(8,)](x, np.zeros_like(x), count, BLOCK=256, WIDE=wide)
+
+
+def one_tile(wide):
+    x = np.ones(100, np.float32)
+    negate_tile[(1,)](x, 100, BLOCK=128)
+
+
+@triton.jit
+def negate_tile(x, n, BLOCK: tl.constexpr):
+    offsets = tl.arange(0, BLOCK)
+    tl.store(x + offsets, -tl.load(x + offsets, offsets < n), offsets < n)
+
+
+if __name__ == "__main__":
+    for case in sys.argv[1:]:
+        name, _, width = case.partition("-")
+        globals()[name](width == "64")
