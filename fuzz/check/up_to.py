@@ -150,7 +150,7 @@ class UpTo:
     def _confirmed(self, case: LaunchCase, growth: Growth, wrap: Wrap) -> Grown:
         """The solver follows only a part of the kernel, so its witness counts when a run of it shows a fault."""
         sizes = str(replace(growth, sizes=wrap.sizes, free=()))
-        verdict = Verdict("inconclusive", f"that takes a loop of {wrap.trips:,} trips, which was not run")
+        verdict = Verdict("inconclusive", f"only after {wrap.trips:,} trips of a loop, which were not run")
         if wrap.trips <= _MOST_TRIPS:
             verdict = self._session.record_fault(*_first_overrun(case))
         if verdict.failure:
@@ -165,6 +165,8 @@ def _first_overrun(case: LaunchCase) -> tuple[LaunchCase, Verdict]:
     for verdict in examined.verdicts:
         if verdict.failure and verdict.failure.kind == "out-of-bounds":
             return examined.case, verdict
+    if not examined.executed:
+        return case, Verdict("inconclusive", "that program could not be run to its end")
     return case, Verdict("inconclusive", "a run of that program showed no access that goes astray")
 
 

@@ -106,6 +106,39 @@ def hashed(wide):
     scatter_hashed[(5,)](np.ones((5, 32), np.int32), np.zeros(64, np.int32), BLOCK=32)
 
 
+@triton.jit
+def sum_share(x, partial, rows, share, COLUMNS: tl.constexpr, WIDE: tl.constexpr):
+    columns = tl.arange(0, COLUMNS)
+    first = program(0, WIDE) * share
+    total = tl.zeros([COLUMNS], tl.float32)
+    for row in range(first, tl.minimum(first + share, rows)):
+        total += tl.load(x + row * COLUMNS + columns)
+    tl.store(partial + tl.program_id(0) * COLUMNS + columns, total)
+
+
+def shares(wide):
+    """A fixed number of programs share the rows."""
+    sum_share[(4,)](np.ones((10, 32), np.float32), np.zeros((4, 32), np.float32), 10, 3, COLUMNS=32, WIDE=wide)
+
+
+def constant_share(wide):
+    """Only `partial` could grow with the grid, since Triton makes a constant of a share of 1."""
+    x = np.ones((3, 32), np.float32)
+    sum_share[(4,)](x, np.zeros((4, 32), np.float32), tl.constexpr(3), 1, COLUMNS=32, WIDE=wide)
+
+
+@triton.jit
+def fill_tile(x, COLUMNS: tl.constexpr, BLOCK: tl.constexpr):
+    rows = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)[:, None]
+    columns = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)[None, :]
+    tl.store(x + rows * COLUMNS + columns, 1, columns < COLUMNS)
+
+
+def tiles(wide):
+    """The second axis of the grid is 1, and many formulas give that."""
+    fill_tile[(1, 1)](np.zeros((16, 12), np.int8), COLUMNS=12, BLOCK=16)
+
+
 def unexplained(wide):
     """The count follows no shape."""
     for size, count in ((1000, 700), (2000, 1100)):

@@ -142,7 +142,7 @@ class Explainer:
     def __init__(self, launches: Sequence[Seen], blocks: Iterable[int]) -> None:
         """`blocks` are the numbers that the host may have divided by. The last launch is the one that grows."""
         self._launches = launches
-        self._blocks = sorted({1, *(block for block in blocks if block > 1)})
+        self._blocks = [1, *sorted({block for block in blocks if block > 1}, reverse=True)]  # The least grid first.
         self._names: dict[tuple[int, ...], str] = {}
         shapes = {name: self._shape(name) for name in launches[-1].tensors}
         self._sizes = [{name: lengths[at] for lengths, name in self._names.items()} for at in range(len(launches))]
@@ -220,6 +220,9 @@ class Explainer:
     def _of_integer(self) -> Iterator[Formula]:
         yield from (Formula(1, (Factor(product),)) for product in self._products())
         yield from (stride for tensor in self._tensors.values() for stride in tensor.strides if stride.factors)
+        for programs in self._launches[-1].grid:  # A fixed number of programs share the work.
+            if programs > 1:
+                yield from (Formula(1, (Factor(product, programs),)) for product in self._products())
         yield from (Formula(1, (factor,)) for factor in self._factors())
 
     def _of_grid(self, last_value: int) -> Iterator[Formula]:

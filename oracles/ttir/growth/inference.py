@@ -5,7 +5,8 @@ extent grows, and still reaches their ends. An extent that it does not follow so
 stays as it is.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import contextlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ import z3
 from ..symbolic import OutOfTime
 from .formulas import Explainer, Growth, Seen, Unexplained
 from .model import Model, inside
+from .unbounded import PROGRAM, PROGRAMS
 
 _STRETCH = 1 << 16  # More than any tile, so that a single block cannot seem to follow an extent.
 _SECONDS = 3.0  # for one question
@@ -39,11 +41,13 @@ def _covers(model: Model, growth: Growth, sizes: Mapping[str, int], name: str) -
     return model.solve(z3.Or(last), growth, sizes, _SECONDS) is not None
 
 
+def _grows(growth: Growth, name: str, sizes: Mapping[str, int]) -> bool:
+    return growth.tensors[name].span(sizes) > growth.tensors[name].span(growth.sizes)
+
+
 def _follows(model: Model, growth: Growth, habits: _Habits, extent: str) -> bool:
     sizes = {**growth.sizes, extent: growth.sizes[extent] * _STRETCH}
-    grown = [
-        name for name in habits.covered if growth.tensors[name].span(sizes) > growth.tensors[name].span(growth.sizes)
-    ]
+    grown = [name for name in habits.covered if _grows(growth, name, sizes)]
     if not grown:
         return False
     return all(_covers(model, growth, sizes, name) for name in grown) and not _leaves(
@@ -51,8 +55,10 @@ def _follows(model: Model, growth: Growth, habits: _Habits, extent: str) -> bool
     )
 
 
-def infer(model: Model, launches: Sequence[Seen], blocks: Iterable[int]) -> Growth:
+def infer(model: Model, launches: Sequence[Seen], blocks: Collection[int]) -> Growth:
     """Raises `Unexplained`, and `OutOfTime`: an extent is never held fixed because the solver could not say."""
+    if strays := {site.base for site in model.record.sites} - set(launches[-1].tensors):
+        raise Unexplained(f"{min(strays)} is an address, and not a tensor")
     explainer = Explainer(launches, blocks)
     growth = explainer.start()
     habits = _Habits(
@@ -65,19 +71,47 @@ def infer(model: Model, launches: Sequence[Seen], blocks: Iterable[int]) -> Grow
     def freed(growth: Growth) -> Growth:
         return replace(growth, free=tuple(name for name in extents if _follows(model, growth, habits, name)))
 
+    def breadth(growth: Growth) -> tuple[int, bool]:
+        """An extent that the kernel has only as a constant, such as a head's size, is no reason for another formula."""
+        constants = set(blocks) - set(launches[-1].integers.values())
+        return sum(growth.sizes[name] not in constants for name in growth.free), bool(growth.free)
+
     for slot, formulas in candidates.items():
         growth = growth.with_formula(slot, formulas[0])
     growth = freed(growth)
     for slot, formulas in candidates.items():
         for formula in formulas[1:]:
-            if len(growth.free) == len(extents):
-                return growth
-            try:
-                other = freed(growth.with_formula(slot, formula))
-            except OutOfTime:
-                continue
-            if len(other.free) > len(growth.free):
-                growth = other
+            if len(growth.free) < len(extents):
+                with contextlib.suppress(OutOfTime):
+                    other = freed(growth.with_formula(slot, formula))
+                    growth = max(growth, other, key=breadth)
+    for slot, formulas in candidates.items():
+        if isinstance(slot, int) and not formulas[-1].factors:
+            growth = _with_fixed_axis(growth, freed(growth.with_formula(slot, formulas[-1])), slot)
+    _require_growing(model, growth)
+    return growth
+
+
+def _with_fixed_axis(growth: Growth, fixed: Growth, axis: int) -> Growth:
+    """An axis of the grid stays as it is if the tensors can grow without it, or if an argument is a share of it."""
+    programs = fixed.grid[axis].coefficient
+    factors = (factor for formula in growth.integers.values() for factor in formula.factors)
+    is_divisor = programs > 1 and any(factor.block == programs for factor in factors)
+    return fixed if fixed.free == growth.free or (is_divisor and fixed.free) else growth
+
+
+def _require_growing(model: Model, growth: Growth) -> None:
+    """A proof would say little if what the programs divide among themselves stayed small.
+
+    A tensor that even the last program of a large launch uses, such as a table of partial sums, is rightly fixed.
+    """
     if not growth.free:
         raise Unexplained("no formula for its grid and arguments lets it cover a larger tensor")
-    return growth
+    sizes = {name: size * _STRETCH if name in growth.free else size for name, size in growth.sizes.items()}
+    shared_out = sorted(model.shared_out())
+    fixed = [name for name in shared_out if not _grows(growth, name, sizes)]
+    is_last = z3.And([here == count - 1 for here, count in zip(PROGRAM, PROGRAMS, strict=True)])
+    for name in fixed:
+        used = z3.Or([site.active for site in model.record.sites if site.base == name])
+        if fixed == shared_out or model.solve(z3.And(is_last, used), growth, sizes, _SECONDS) is None:
+            raise Unexplained(f"its programs divide {name} among them, but no formula lets them cover a larger one")

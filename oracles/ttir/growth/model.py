@@ -56,6 +56,15 @@ class Model:
         names = (each.decl().name() for each in applications(site.offset, site.active))
         return any(name.startswith(("loaded!", "unknown!")) for name in names)
 
+    def shared_out(self) -> set[str]:
+        """The tensors of which each program takes a part that its number alone decides."""
+        programs = {each.decl().name() for each in PROGRAM}
+        return {
+            site.base
+            for site in self.record.sites
+            if not self.depends_on_data(site) and programs & {each.decl().name() for each in applications(site.offset)}
+        }
+
     def bound(self, term: Term, growth: Growth, sizes: Sizes) -> Term:
         """With the arguments and the grid of the launch that has these sizes."""
         grid = [*(formula.value(sizes) for formula in growth.grid), 1, 1]

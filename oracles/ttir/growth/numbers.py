@@ -50,7 +50,7 @@ class Number:
         return Number(term, self.bits, any_of(self.wraps, outside))
 
     def constant(self) -> int | None:
-        simple = z3.simplify(self.term)
+        simple: Term = z3.simplify(self.term)
         return simple.as_long() if z3.is_int_value(simple) else None
 
     def like(self, other: "Number | int") -> "Number":

@@ -48,7 +48,6 @@ class Record:
     sites: list[Site] = field(default_factory=list)
     hazards: list[Hazard] = field(default_factory=list)
     facts: list[Term] = field(default_factory=list)  # about the trips of `while` loops
-    trips: list[Term] = field(default_factory=list)  # how many each `for` loop makes
     loads: dict[str, Site] = field(default_factory=dict)  # by the function of an offset that gives what each finds
 
 
@@ -63,6 +62,11 @@ def applications(*terms: Term) -> Iterator[Term]:
             pending += term.children()
             if term.decl().kind() == z3.Z3_OP_UNINTERPRETED:
                 yield term
+
+
+def trips_in(term: Term) -> list[Term]:
+    """The variables that say on which trip each loop is."""
+    return [each for each in applications(term) if each.decl().name().startswith("trip!")]
 
 
 def _lane(axis: int) -> Term:
@@ -268,7 +272,6 @@ class Unbounded(Domain):
         runs = z3.And(self._path, trip >= 0, counter.term < end.term, step.term > 0)
         self._hazard(loop.op, "counter", provided(runs, (counter + step).read().wraps))
         count = z3.If(start.term < end.term, (end.term - start.term - 1) / step.term + 1, 0)
-        self.record.trips.append(count)
         return Value(loop.bounds[0].type, counter), count
 
     def _carried(self, loop: Loop, counter: Value | None, number: int) -> list[Value]:

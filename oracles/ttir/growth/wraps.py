@@ -15,9 +15,10 @@ from ..symbolic import OutOfTime
 from .formulas import Growth, Sizes
 from .model import Model, inside
 from .numbers import Term
-from .unbounded import PROGRAM, Hazard, applications
+from .unbounded import PROGRAM, Hazard, applications, trips_in
 
 _NARROW = 2**31  # Triton passes an integer from here on in 64 bits, and so compiles another kernel.
+_EARLY_TRIPS = 16
 _QUICK_SECONDS = 2.0
 _PROOF_SECONDS = 20.0
 
@@ -40,7 +41,7 @@ class Wrap:
     sizes: Mapping[str, int]
     program: tuple[int, ...]
     memory: tuple[Loaded, ...]
-    trips: int  # of that program's longest loop
+    trips: int  # that come before it, in the loops around it
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,10 @@ class Question:
     model_for: Callable[[frozenset[str]], Model]
 
     def answer(self) -> Wrap | None:
-        """None is a proof. Raises `OutOfTime`."""
-        for extents in self._directions():
+        """None is a proof. A wrap on an early trip comes first, since it is quick to confirm. Raises `OutOfTime`."""
+        for early, extents in itertools.product((True, False), self._directions()):
             with contextlib.suppress(OutOfTime):
-                if wrap := self._least_along(extents):
+                if wrap := self._least_along(extents, early=early):
                     return wrap
         return self._anywhere()
 
@@ -93,7 +94,7 @@ class Question:
         alone = [(name,) for name in sorted(free, key=lambda name: name not in in_grid)]
         return [*alone, free] if len(free) > 1 else alone
 
-    def _least_along(self, extents: tuple[str, ...]) -> Wrap | None:
+    def _least_along(self, extents: tuple[str, ...], *, early: bool) -> Wrap | None:
         """An extent keeps its divisibility where Triton has been told of it."""
         growth = self.growth
         parameters = self.model_for(frozenset()).parameters
@@ -109,17 +110,22 @@ class Question:
         def too_large(by: int) -> bool:
             return z3.is_false(z3.simplify(self._allowed(grown(by))))
 
-        largest = _least(too_large, self.most) - 1
-        if largest < 0 or not self._at(grown(largest)):
-            return None
-        return self._at(grown(_least(lambda by: self._at(grown(by)) is not None, largest)))
+        def wrap_at(by: int) -> Wrap | None:
+            return self._at(grown(by), early=early)
 
-    def _at(self, sizes: Mapping[str, int]) -> Wrap | None:
+        largest = _least(too_large, self.most) - 1
+        if largest < 0 or not wrap_at(largest):
+            return None
+        return wrap_at(_least(lambda by: wrap_at(by) is not None, largest))
+
+    def _at(self, sizes: Mapping[str, int], *, early: bool) -> Wrap | None:
         integers = self.growth.at(sizes).integers
         model = self.model_for(frozenset(name for name in self._growing() if integers[name] >= _NARROW))
         hazards = [hazard for hazard in model.record.hazards if hazard.site]
         conditions = [self._condition(model, hazard, sizes, contained=True) for hazard in hazards]
-        found = model.solve(z3.Or(conditions), self.growth, sizes, _QUICK_SECONDS)
+        any_wraps = z3.Or(conditions)
+        limits = [trip < _EARLY_TRIPS for trip in trips_in(any_wraps)] if early else []
+        found = model.solve(z3.And(any_wraps, *limits), self.growth, sizes, _QUICK_SECONDS)
         if found is None:
             return None
         holding = (z3.is_true(found.eval(model.bound(each, self.growth, sizes), True)) for each in conditions)
@@ -167,7 +173,7 @@ class Question:
             if site := model.record.loads.get(term.decl().name()):
                 memory.append(Loaded(site.base, number(term.arg(0)), site.size, number(term)))
         values = {name: number(size) for name, size in sizes.items()}
-        trips = max(map(number, model.record.trips), default=0)
+        trips = max(map(number, trips_in(hazard.condition)), default=0)
         return Wrap(model, hazard, values, tuple(map(number, PROGRAM)), tuple(memory), trips)
 
 
