@@ -137,13 +137,11 @@ def _execute_ptx(kernel: Any, grid: Any, arguments: list[Any], buffers: dict[str
         raise Unknown(str(unknown)) from None
     try:
         ptx.launch(kernel.parsed, grid, dict(enumerate(arguments)), shared=kernel.metadata.shared, buffers=buffers)
+    except ptx.AssertionFailed:
+        raise _AssertionFails from None
     except ptx.Fault as fault:
         raise Fault(str(fault)) from None
     except ptx.Unknown as unknown:
-        # The machine makes no calls, so a kernel that reaches `__assertfail` stops at some part of that call.
-        is_in_call = any(word in unknown.instruction for word in ("assert", ".param", "call"))
-        if is_in_call and "__assertfail" in kernel.asm["ptx"]:
-            raise _AssertionFails from None
         raise Unknown(f"the PTX machine does not know {unknown}") from None
 
 

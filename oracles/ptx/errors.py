@@ -4,8 +4,6 @@
 class Unknown(Exception):
     """The machine does not know this instruction or situation, and does not guess."""
 
-    instruction = ""  # the PTX at which a launch stopped, if it had begun
-
 
 class Fault(Exception):
     """The code did what no correct kernel does.

@@ -64,14 +64,8 @@ class Threads:
         except Fault as fault:
             fault.where = f", in `{self._program.instruction(self._address).text}`"
             raise
-        except Unknown as error:
-            error.instruction = self._program.instruction(self._address).text
-            raise
         except _ILL_TYPED as cause:
-            instruction = self._program.instruction(self._address)
-            error = unknown(instruction)
-            error.instruction = instruction.text
-            raise error from cause
+            raise unknown(self._program.instruction(self._address)) from cause
 
     def _as_mask(self, lanes: Array) -> Mask:
         return None if np.count_nonzero(lanes) == len(lanes) else lanes
