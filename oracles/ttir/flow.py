@@ -22,6 +22,7 @@ class Flow:
     written: frozenset[int]  # pointers from which one that is written through is derived
     shadowed: frozenset[int]  # values whose poison must be told from their other undefined lanes: see `poison.py`
     unordered: frozenset[int]  # results of a reshape that may reorder, where no user depends on the order
+    quotients: frozenset[int]  # results of an integer division that may be by zero, and what they are computed from
 
 
 def _reached(edges: Edges, seeds: Iterable[int], admit: Callable[[int], bool] = lambda value: True) -> frozenset[int]:
@@ -136,6 +137,14 @@ class _Graph:
         sources = [value for value in upstream if value in self.makers and self._may_make_poison(self.makers[value])]
         return _reached(self.links, _reached(fed, sources))
 
+    def quotients(self) -> frozenset[int]:
+        def may_be_zero(value: int) -> bool:
+            maker = self.makers.get(value)
+            return maker is None or maker.name != "arith.constant" or 0 in maker.attrs["value"]
+
+        divisions = [value for value, op in self.makers.items() if op.name in rules.DIVISIONS]
+        return _reached(self.feeds, (value for value in divisions if may_be_zero(self.makers[value].operands[1])))
+
     def _may_reorder(self, value: int) -> bool:
         return value in self.makers and "allow_reorder" in self.makers[value].attrs
 
@@ -180,4 +189,5 @@ class _Graph:
 def flow_of(module: Module) -> Flow:
     graph = _Graph(module)
     live = _reached(graph.feeds, graph.needed + graph.steering)
-    return Flow(live, _reached(graph.feeds, graph.steering), graph.written(), graph.shadowed(), graph.unordered())
+    indices = _reached(graph.feeds, graph.steering)
+    return Flow(live, indices, graph.written(), graph.shadowed(), graph.unordered(), graph.quotients())

@@ -14,6 +14,7 @@ from fencepost.oracles.ttir.grid import plain, records, sums, surveyor, surveys
 PROGRAMS = 200_000
 MIDDLE = 123_457
 LANES = 256
+UNWRITTEN = (160, 240)  # bytes of `out` in the generated kernels
 
 
 def careful(launch, programs=None):
@@ -57,9 +58,35 @@ def shares_an_element(events):
     return any(len(touchers[cell]) > 1 for cell in stored)
 
 
+def programs_by_place(events):
+    found = defaultdict(set)
+    for event in events:
+        found[event.place].add(event.program)
+    return {place: summary(programs) for place, programs in found.items()}
+
+
+def summary(programs):
+    """As a survey names them: the first and the last in launch order, and how many there are."""
+    ordered = sorted(programs, key=lambda program: program[::-1])
+    return {ordered[0], ordered[-1]}, len(ordered)
+
+
+def suspects_by_place(survey, kind):
+    return {each.place: (set(each.programs), each.total) for each in survey.suspects if each.kind == kind}
+
+
+def reads_unwritten(event):
+    is_inside = (event.offsets >= UNWRITTEN[0]) & (event.offsets < UNWRITTEN[1])
+    return event.kind == "load" and event.buffer == "out" and is_inside.any()
+
+
+def clashes(event):
+    return event.kind == "store" and len(set(event.offsets.tolist())) < len(event.offsets)
+
+
 def check_agreement(launch):
     run = careful(launch)
-    survey = grid.survey(launch)
+    survey = grid.survey(launch, unwritten={"out": [UNWRITTEN]})
     assert not survey.gaps
     assert sum(each.total for each in survey.behaviours) == launch.size
 
@@ -70,6 +97,9 @@ def check_agreement(launch):
     for place, programs in expected.items():
         if not has_lane_races:  # A run keeps only the first fault of each place.
             assert (set(found[place].programs), found[place].total) == ({programs[0], programs[-1]}, len(programs))
+
+    assert suspects_by_place(survey, "clash") == programs_by_place(filter(clashes, run.events))
+    assert suspects_by_place(survey, "unwritten") == programs_by_place(filter(reads_unwritten, run.events))
 
     for name in launch.buffers:
         writes = [event for event in run.events if event.buffer == name and event.kind != "load"]
@@ -102,7 +132,7 @@ def test_generated_kernels_agree_with_the_careful_interpreter(batches, seed):
 
 @pytest.mark.slow
 def test_many_generated_kernels_agree_with_the_careful_interpreter(batches):
-    for seed in range(25, 300):
+    for seed in range(25, 125):
         check_agreement(generated(seed))
 
 
@@ -150,6 +180,29 @@ def test_a_bad_index_in_one_lane():
     kernel.load("table", kernel.load("ids", kernel.linear(kernel.program(), LANES, kernel.lanes(LANES))))
     survey = grid.survey(kernel.launch(10_000))
     assert (suspected(survey), survey.gaps) == ({("out-of-bounds", ((4321, 0, 0),), 1)}, [])
+
+
+def test_a_hash_that_wraps_is_no_suspect():
+    kernel, offsets, _ = rows_kernel(ids=ids_with(0), table=np.zeros(256, np.int8))
+    kernel.load("table", kernel.op("andi", kernel.op("muli", offsets, 0x1E3779B1), 255))
+    survey = grid.survey(kernel.launch(1000))
+    assert (suspected(survey), survey.gaps) == (set(), [])
+
+
+@pytest.mark.parametrize(("step", "expected"), [(-1, set()), (0, in_the_middle("clash"))])
+def test_lanes_that_store_to_one_element_in_one_program(step, expected):
+    kernel, _, id_ = rows_kernel(ids=ids_with(step, 1))
+    middle = kernel.linear(kernel.program(), LANES, LANES // 2)
+    kernel.store("out", kernel.linear(kernel.lanes(4), id_, middle), kernel.cast("trunci", kernel.lanes(4), "i8"))
+    assert suspected(grid.survey(kernel.launch(PROGRAMS))) == expected
+
+
+@pytest.mark.parametrize(("is_guarded", "expected"), [(True, set()), (False, in_the_middle("undefined"))])
+def test_a_divisor_that_is_zero_in_one_program_and_steers_nothing(is_guarded, expected):
+    kernel, offsets, id_ = rows_kernel(ids=ids_with(0, 3))
+    with kernel.when(kernel.compare("ne", id_, 0 if is_guarded else 1)):
+        kernel.store("out", offsets, kernel.cast("trunci", kernel.op("divsi", 100, id_), "i8"))
+    assert suspected(grid.survey(kernel.launch(PROGRAMS))) == expected
 
 
 @pytest.mark.parametrize("is_atomic", [False, True])

@@ -103,6 +103,14 @@ class Footprint:
         masks = (~in_any_lane(~part.mask) for part in self._parts if part.mask is not None)
         return functools.reduce(operator.and_, masks, self.programs)
 
+    def lane_counts(self, lanes: int) -> Array:
+        """For each program, how many of the tile's `lanes` its mask leaves."""
+        counts = self.programs * lanes
+        for part in self._parts:
+            if part.mask is not None:
+                counts = counts // part.mask[0].size * part.mask.sum(lane_axes(part.mask))
+        return counts
+
     def misaligned(self) -> Array | None:
         if not any(term.bits_set & self.size - 1 for term in self.pointer.terms):
             return None

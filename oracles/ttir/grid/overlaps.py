@@ -20,6 +20,10 @@ class Sorted:
         self.starts, self.ends, self.owners = (each[self.order] for each in runs)
         self._reach = np.maximum.accumulate(self.ends)
 
+    def new_bytes(self) -> Array:
+        """For each run, how many of its bytes no earlier one has."""
+        return self._reach - np.maximum(self.starts, np.append(0, self._reach[:-1]))
+
     def meeting_each_other(self) -> tuple[Array, Array]:
         """As `meeting`, of its own runs. Most stores are disjoint, which is quickly seen."""
         if np.all(self.starts[1:] >= self._reach[:-1]):
@@ -39,6 +43,13 @@ class Sorted:
         first[own] = changes[np.searchsorted(changes, first[own], side="right")]
         found = np.flatnonzero((first < count) & (self.starts[np.minimum(first, count - 1)] < runs.ends))
         return found, self.order[first[found]]
+
+
+def bytes_by_owner(runs: Runs, owners: int) -> Array:
+    """How many different bytes each owner touches. They are numbered from 0."""
+    shifts = runs.owners * int(runs.ends.max())  # Each owner gets a range of its own.
+    ordered = Sorted(Runs(runs.starts + shifts, runs.ends + shifts, runs.owners))
+    return np.bincount(ordered.owners, ordered.new_bytes(), owners)
 
 
 def touching(edges: Array, starts: Array, ends: Array) -> Array:

@@ -10,7 +10,8 @@ Program = tuple[int, ...]
 Spans = Mapping[str, Sequence[tuple[int, int]]]
 """By buffer: sorted, disjoint ranges of its bytes, each as its start and its end."""
 
-Suspicion = Literal["out-of-bounds", "misaligned", "wrap", "undefined", "false-hint", "unwritten", "race"]
+Suspicion = Literal["out-of-bounds", "misaligned", "wrap", "undefined", "false-hint", "unwritten", "race", "clash"]
+"""A race is between two programs, and a clash between two lanes of one store."""
 
 
 class Suspects(NamedTuple):

@@ -1,4 +1,4 @@
-"""One batch of a survey. It computes only what steers, and writes nothing.
+"""One batch of a survey. It computes only what steers and what may divide by zero, and writes nothing.
 
 A value that it cannot know, such as what an atomic returns, is undefined. A branch on one takes both arms and a mask
 made of one leaves every lane, so the accesses that are checked include all that can happen. An address made of one
@@ -24,7 +24,7 @@ from .batch import OPERATION, Batch, Budget, Launch
 from .costs import block_costs
 from .footprints import Footprint, by_buffer
 from .lanes import Flags, expanded_size, lifted
-from .overlaps import touching
+from .overlaps import bytes_by_owner, touching
 from .records import MAX_RUNS, Records, Touch
 from .reports import Behaviour, Suspicion
 from .sums import Integers
@@ -32,6 +32,7 @@ from .sums import Integers
 _MAX_ELEMENTS = 1 << 21  # of one array
 _CHUNK = 1 << 19  # elements of one array, after a batch has been cut up to fit
 _WORTH_ISOLATING = 1 << 18
+_INT32_REACH = 1 << 31  # bytes
 _MAY_WRAP = frozenset({"arith.addi", "arith.subi", "arith.muli", "arith.shli", "arith.trunci"})
 _FOLLOWED = (Breach.CONDITION, Breach.MASK, Breach.ADDRESS)  # `branch`, `loop` and `access` see the same lanes.
 _OPEN_CLAIMS = (Breach.OPEN_ASSERTION, Breach.OPEN_ASSUMPTION)
@@ -143,7 +144,8 @@ class Surveyor(Batch):
             raise Split([self.numbers[programs], self.numbers[~programs]])
 
     def overflowed(self, programs: Array) -> None:
-        if self.op.name in _MAY_WRAP:
+        """A wrapped address is checked like any other. It can fall short of its element only in a huge buffer."""
+        if self.op.name in _MAY_WRAP and max(self._sizes, default=0) > _INT32_REACH:
             self._suspect("wrap", self.op, programs)
 
     def computed(self, op: Op, operands: Sequence[Value], results: list[Value]) -> list[Value]:
@@ -253,6 +255,9 @@ class Surveyor(Batch):
         runs = footprint.runs(base, MAX_RUNS - self._runs)
         if runs is not None:
             self._runs += len(runs.starts)
+            if access.kind == "store" and not access.atomic:
+                stored = footprint.size * footprint.lane_counts(access.pointer.type.lanes)
+                self._suspect("clash", access.op, bytes_by_owner(runs, len(self.numbers)) < stored)
             runs = runs._replace(owners=self.numbers[runs.owners])
         is_atomic = access.atomic is not None or bool(access.op.attrs.get("isVolatile"))
         kind = ("atomic" if access.kind != "load" else "atomic load") if is_atomic else access.kind

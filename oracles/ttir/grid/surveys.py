@@ -91,11 +91,10 @@ def survey(
     Loads find the memory that the launch starts with. If one that steers may read what the launch writes, the survey
     starts again without its result.
     """
-    flow = flow_of(launch.module)
     names = writable(launch)
-    setting = Setting(
-        replace(flow, live=flow.indices), frozenset(names), _edges(unwritten or {}), _edges(unknown or {}), frozenset()
-    )
+    flow = flow_of(launch.module)
+    flow = replace(flow, live=flow.indices | flow.quotients)
+    setting = Setting(flow, frozenset(names), _edges(unwritten or {}), _edges(unknown or {}), frozenset())
     budget = Budget(max_work)
     records = _pass(launch, setting, budget)
     written = records.written(names)

@@ -22,10 +22,11 @@ _MAY_HAVE = {
     "out-of-bounds": "an access out of bounds",
     "misaligned": "a misaligned access",
     "wrap": "integer overflow",
-    "undefined": "undefined behaviour or a failed assertion",
+    "undefined": "a division by zero, other undefined behaviour or a failed assertion",
     "false-hint": "a false hint",
     "unwritten": "a read of unwritten bytes",
     "race": "a race",
+    "clash": "two lanes that store to one element",
 }
 
 
