@@ -1,5 +1,7 @@
 """`torch.cuda`, for one device on which all work is done as soon as it is asked for."""
 
+# pyright: reportMissingImports=false, reportAttributeAccessIssue=false
+
 from __future__ import annotations
 
 import collections
@@ -72,7 +74,7 @@ _CpuGenerator = torch.Generator
 
 
 class _AnyGenerator(type(_CpuGenerator)):
-    def __instancecheck__(cls, instance: object) -> bool:
+    def __instancecheck__(cls, instance: object) -> bool:  # pyright: ignore[reportSelfClsParameterName]
         return isinstance(instance, _CpuGenerator)
 
 

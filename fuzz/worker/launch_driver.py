@@ -238,7 +238,8 @@ def take_over(driver: Driver) -> None:
     triton.runtime.driver.set_active(active)
     if hasattr(triton.runtime.driver, "_default"):
         triton.runtime.driver._default = active
-    vars(triton.testing).update(dict.fromkeys(_BENCHMARKS, driver.benchmark))
+    for name in _BENCHMARKS:
+        setattr(triton.testing, name, driver.benchmark)
     backend = importlib.import_module("triton.backends").backends["nvidia"].compiler
     # No binary is needed, and the assembler refuses a script whose path is not ASCII.
     backend.make_cubin = staticmethod(lambda *_: b"none")

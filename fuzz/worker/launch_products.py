@@ -1,5 +1,7 @@
 """PyTorch's matrix products, which scripts compare their kernels with, at sizes that are meant for a GPU."""
 
+# pyright: reportMissingImports=false, reportAttributeAccessIssue=false
+
 from __future__ import annotations
 
 import weakref
@@ -21,15 +23,19 @@ AllocationOf = Callable[[Any], "Allocation | None"]
 def _widened(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """A GPU sums halves as floats. Most CPUs do so too, but a hundred times slower than they multiply floats."""
     types = {value.dtype for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor)}
-    if len(types) != 1 or not types.issubset(_HALVES) or "out" in kwargs or "out_dtype" in kwargs:
-        return func(*args, **kwargs)
-    if any(isinstance(value, torch.dtype) for value in args):
+    # Only PyTorch's kernels for CUDA take the result's type.
+    asked = kwargs.get("out_dtype") or next((value for value in args if isinstance(value, torch.dtype)), None)
+    if asked is None and (len(types) != 1 or not types.issubset(_HALVES) or "out" in kwargs):
         return func(*args, **kwargs)
 
     def wide(value: Any) -> Any:
-        return value.float() if isinstance(value, torch.Tensor) else value
+        return value.float() if isinstance(value, torch.Tensor) and value.dtype in _HALVES else value
 
-    return func(*map(wide, args), **{name: wide(value) for name, value in kwargs.items()}).to(types.pop())
+    operands = [wide(value) for value in args if not isinstance(value, torch.dtype)]
+    named = {name: wide(value) for name, value in kwargs.items() if name not in ("out", "out_dtype")}
+    result = func(*operands, **named).to(asked or types.pop())
+    out = kwargs.get("out")
+    return result if out is None else out.resize_(result.shape).copy_(result)
 
 
 def _is_long(left: Any, right: Any) -> bool:

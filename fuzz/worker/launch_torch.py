@@ -4,6 +4,8 @@ Every tensor is a CPU tensor. A mode sees each call of the script, takes "cuda" 
 each result whether it is meant to be on the device, and whether it comes from bytes that a GPU would not hold.
 """
 
+# pyright: reportMissingImports=false, reportAttributeAccessIssue=false
+
 from __future__ import annotations
 
 import contextlib
@@ -121,7 +123,7 @@ def _call(func: Any, name: str, args: Any, kwargs: dict[str, Any], on_device: bo
     if on_device is None:
         on_device = any(allocation.on_device for allocation in given)
     if name in _OF_LAYOUT and "out" not in kwargs:
-        unknown = func == torch.Tensor.grad.__get__ and STATE.any_unknown  # pyright: ignore
+        unknown = func == torch.Tensor.grad.__get__ and STATE.any_unknown
         result = func(*args, **kwargs)
     else:
         unknown = _prepare(name, args, kwargs, given)
@@ -206,7 +208,7 @@ _REPLACED: dict[Any, Callable[..., Any]] = {
     _tensor.is_cuda.__get__: _is_on_device,
     _tensor.is_cpu.__get__: lambda tensor: tensor.is_cpu and not _is_on_device(tensor),
     torch.device: _device,
-    torch._C._nn._parse_to: torch._C._nn._parse_to,  # pyright: ignore[reportAttributeAccessIssue]
+    torch._C._nn._parse_to: torch._C._nn._parse_to,
 }
 
 

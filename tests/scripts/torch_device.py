@@ -82,6 +82,13 @@ def long_products():
     assert triton.testing.do_bench(lambda: huge @ huge) > 0
 
 
+def products_of_another_type():
+    halves = torch.full((2, 2), 256.0, device="cuda", dtype=torch.float16)
+    total = torch.mm(halves, halves, torch.float32)
+    torch.addmm(total, halves, halves, out_dtype=torch.float32, out=total)
+    assert total.is_cuda and total.dtype == torch.float32 and (total == 1 << 18).all()
+
+
 def kernels():
     x = torch.randn(300, device="cuda", requires_grad=True)
     proton.start("profile")
@@ -100,4 +107,5 @@ def kernels():
 places()
 the_device()
 long_products()
+products_of_another_type()
 kernels()

@@ -1,5 +1,6 @@
 """`check --up-to`, on the real front end."""
 
+import os
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 
 from fencepost.fuzz.check import BadInput, check_script
 from fencepost.fuzz.config.units import element_count
+from fencepost.fuzz.reproducer import ORACLE_VARIABLES
 from helpers import ROOT, fencepost
 
 GROWING = ROOT / "tests" / "scripts" / "growing.py"
@@ -82,7 +84,8 @@ def test_a_wrap_is_saved_and_reproduced(tmp_path):
     (name,) = ran.findings
     folder = tmp_path / "crashes" / name
     assert sum(file.stat().st_size for file in folder.iterdir()) < 100_000
-    shown = subprocess.run([sys.executable, folder / "repro.py"], capture_output=True, text=True)
+    variables = os.environ | ORACLE_VARIABLES
+    shown = subprocess.run([sys.executable, folder / "repro.py"], env=variables, capture_output=True, text=True)
     assert shown.returncode == 1 and "wraps" in shown.stdout
     assert fencepost(tmp_path, "replay", folder).status == 1
 
