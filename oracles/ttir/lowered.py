@@ -56,9 +56,10 @@ def lost_ordering(events: Sequence[Event], touches: Iterable[Any]) -> str | None
 def is_kept_apart(meeting: Meeting, program: tuple[int, ...], touches: Iterable[Any]) -> bool:
     """Whether the compiled code orders two accesses of one program that its TTIR does not.
 
-    It does if a barrier stands between each write of the element and every other access to it. Authors also count on a
-    reduction, in which all warps meet. That holds if the code has a barrier among the element's accesses, or if one
-    warp makes all the writes: the others then only hold copies, and the reduction's shuffles keep that one together.
+    It does if a barrier stands between each write of the element and every other access to it, unless both are atomic.
+    Authors also count on a reduction, in which all warps meet. That holds if the code has a barrier among the element's
+    accesses, or if one warp makes all the writes: the others then only hold copies, and the reduction's shuffles keep
+    that one together.
     """
     phases: list[list[str]] = [[]]  # between barriers, the kinds of the accesses to the element
     writers = set()
@@ -74,7 +75,7 @@ def is_kept_apart(meeting: Meeting, program: tuple[int, ...], touches: Iterable[
     phases = [kinds for kinds in phases if kinds]
     if meeting.across_reduction:
         return len(phases) > 1 or len(writers) == 1
-    return len(phases) > 1 and all(len(kinds) == 1 or set(kinds) == {"load"} for kinds in phases)
+    return len(phases) > 1 and all(len(kinds) == 1 or set(kinds) in ({"load"}, {"atomic"}) for kinds in phases)
 
 
 def compare_changes(run: Run, changes: Mapping[str, Sequence[tuple[int, Array]]]) -> Compared:

@@ -119,6 +119,24 @@ def reductions_within_warps():
 
 
 @triton.jit
+def tally(bins, counts, B: tl.constexpr, LOADED: tl.constexpr):
+    """Loaded bins are laid out anew for the atomic, and that takes a barrier."""
+    i = tl.arange(0, B)
+    tl.store(counts + tl.arange(0, 16), 0)
+    tl.atomic_add(counts + (tl.load(bins + i) if LOADED else i % 16), 1, sem="relaxed")  # overtakes the zero
+
+
+@launch
+def zero_and_count():
+    tally[(1,)](np.zeros(1024, np.int32), np.ones(16, np.int32), B=1024, LOADED=False)
+
+
+@launch
+def zero_and_count_past_a_barrier():
+    tally[(1,)](np.arange(1024, dtype=np.int32) % 16, np.ones(16, np.int32), B=1024, LOADED=True)
+
+
+@triton.jit
 def row_max(x, out, n, B: tl.constexpr, DISCARD: tl.constexpr):
     i = tl.arange(0, B)
     bias = tl.load(x + i, mask=i < n)
