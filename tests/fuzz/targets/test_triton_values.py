@@ -5,7 +5,7 @@ import pytest
 from fencepost.fuzz.check import check_script
 from helpers import ROOT, python_with
 
-SCRIPTS = ROOT / "tests" / "scripts"
+SCRIPTS = ROOT / "tests" / "scripts" / "cases"
 pytestmark = pytest.mark.slow
 
 
@@ -16,7 +16,7 @@ def blamed(script, release, *arguments):
 
 def test_a_flushed_subnormal_nan_padding_and_a_power_pass():
     """A launch with nothing to compare does not pass."""
-    report = check_script(SCRIPTS / "float_edges.py")
+    report = check_script(SCRIPTS / "floats.py")
     assert [launch.verdict.result for launch in report.launches] == ["pass"] * 3
 
 
