@@ -53,11 +53,15 @@ def _size_of(item: pytest.Item) -> int:
 
 
 def _small_cases(items: list[pytest.Item], count: int, generator: random.Random) -> list[pytest.Item]:
+    """A function with no small case gives its smallest."""
     by_function = defaultdict(list)
     for item in items:
-        if _size_of(item) <= _SMALL:
-            by_function[item.nodeid.partition("[")[0]].append(item)
-    return [item for cases in by_function.values() for item in generator.sample(cases, min(count, len(cases)))]
+        by_function[item.nodeid.partition("[")[0]].append(item)
+    chosen = []
+    for cases in by_function.values():
+        small = [item for item in cases if _size_of(item) <= _SMALL]
+        chosen += generator.sample(small, min(count, len(small))) or [min(cases, key=_size_of)]
+    return chosen
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:

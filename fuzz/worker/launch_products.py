@@ -1,4 +1,4 @@
-"""PyTorch's matrix products, which scripts compare their kernels with, at sizes that are meant for a GPU."""
+"""PyTorch's matrix products and norms, which scripts compare their kernels with, at sizes that are meant for a GPU."""
 
 # pyright: reportMissingImports=false, reportAttributeAccessIssue=false
 
@@ -12,7 +12,9 @@ import torch
 from .launch_memory import Allocation
 from .launch_state import STATE
 
-NAMES = frozenset({"matmul", "__matmul__", "mm", "bmm", "addmm", "baddbmm", "linear"})
+NAMES = frozenset(
+    {"matmul", "__matmul__", "mm", "bmm", "addmm", "baddbmm", "linear", "layer_norm", "group_norm", "rms_norm"}
+)
 
 _HALVES = (torch.float16, torch.bfloat16)
 _LONG = 1 << 27  # multiplications
@@ -21,7 +23,7 @@ AllocationOf = Callable[[Any], "Allocation | None"]
 
 
 def _widened(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """A GPU sums halves as floats. Most CPUs do so too, but a hundred times slower than they multiply floats."""
+    """A GPU sums halves as floats. A CPU does so slowly in a product, and not at all in the gradient of a norm."""
     types = {value.dtype for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor)}
     # Only PyTorch's kernels for CUDA take the result's type.
     asked = kwargs.get("out_dtype") or next((value for value in args if isinstance(value, torch.dtype)), None)

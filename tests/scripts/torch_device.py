@@ -89,6 +89,14 @@ def products_of_another_type():
     assert total.is_cuda and total.dtype == torch.float32 and (total == 1 << 18).all()
 
 
+def gradient_of_a_norm():
+    """Summed in halves, it would stop growing at 2,048."""
+    x = torch.randn(20_000, 8, device="cuda", dtype=torch.float16)
+    weight, bias = torch.ones(2, 8, device="cuda", dtype=torch.float16).unbind()
+    torch.nn.functional.layer_norm(x, [8], weight, bias.requires_grad_()).backward(torch.ones_like(x))
+    assert (bias.grad == 20_000).all()
+
+
 def kernels():
     x = torch.randn(300, device="cuda", requires_grad=True)
     proton.start("profile")
@@ -108,4 +116,5 @@ places()
 the_device()
 long_products()
 products_of_another_type()
+gradient_of_a_norm()
 kernels()
