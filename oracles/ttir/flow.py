@@ -10,7 +10,9 @@ from .syntax import Function, Module, Op, walk
 
 # How many of each one's first operands decide what happens.
 _CONTROL = {"scf.for": 3, "scf.if": 1, "scf.condition": 1, "cf.cond_br": 1, "llvm.intr.assume": 1, "tt.assert": 1}
+_MASKS = {"tt.load": 1, "tt.atomic_load": 1, "tt.store": 2, "tt.atomic_store": 2, "tt.atomic_rmw": 2}  # by position
 _POISONING_FLAGS = ("overflow", "exact", "nneg", "fastmath")
+_MAX_CALL_DEPTH = 64  # No run goes deeper.
 
 Edges = Mapping[int, Sequence[int]]
 
@@ -23,6 +25,8 @@ class Flow:
     shadowed: frozenset[int]  # values whose poison must be told from their other undefined lanes: see `poison.py`
     unordered: frozenset[int]  # results of a reshape that may reorder, where no user depends on the order
     quotients: frozenset[int]  # results of an integer division that may be by zero, and what they are computed from
+    # The `indices` in one call of a function, by its name and the positions of the results that are indices there.
+    indices_in: Callable[[str, frozenset[int]], frozenset[int]]
 
 
 def _reached(edges: Edges, seeds: Iterable[int], admit: Callable[[int], bool] = lambda value: True) -> frozenset[int]:
@@ -36,6 +40,10 @@ def _reached(edges: Edges, seeds: Iterable[int], admit: Callable[[int], bool] = 
     return frozenset(found)
 
 
+def _returned(function: Function) -> list[Sequence[int]]:
+    return [block.ops[-1].operands for block in function.blocks.values() if block.ops[-1].name == "tt.return"]
+
+
 class _Graph:
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -44,7 +52,9 @@ class _Graph:
         self.users: defaultdict[int, list[Op]] = defaultdict(list)
         self.makers: dict[int, Op] = {}
         self.needed: list[int] = []
-        self.steering: list[int] = []
+        self.steering: defaultdict[str, list[int]] = defaultdict(list)  # by function, as are the calls
+        self.calls: defaultdict[str, list[Op]] = defaultdict(list)
+        self._indices: dict[tuple[str, frozenset[int]], frozenset[int]] = {}
         self.targets: list[int] = []  # of writes
         for function in module.functions.values():
             for op in walk(list(function.blocks.values())):
@@ -66,14 +76,14 @@ class _Graph:
             self._link(function.blocks[label].arguments, passed)
             for value in passed:
                 self.users[value].append(op)
-        self.steering += op.operands[: _CONTROL.get(op.name, 0)]
+        self.steering[function.name] += op.operands[: _CONTROL.get(op.name, 0)]
         if op.name == "tt.print" or (op.name == "tt.return" and function.public):
             self.needed += op.operands
         if op.name in rules.DIVISIONS:  # One by zero is undefined behaviour, whether or not its result is used.
             self.needed += op.results
         ends = [region.ops[-1].operands for region in op.regions]
         if op.name in rules.ACCESSES:
-            self._add_access(op)
+            self._add_access(function, op)
         elif op.name == "scf.for":
             self._link(op.regions[0].arguments[1:], op.operands[3:], ends[0])
             self._link(op.results, op.regions[0].arguments[1:])
@@ -85,9 +95,9 @@ class _Graph:
             self._link(op.results, *ends)
         elif op.name == "tt.call":
             callee = self.module.functions[op.attrs["callee"]]
-            returns = [block.ops[-1] for block in callee.blocks.values() if block.ops[-1].name == "tt.return"]
+            self.calls[function.name].append(op)
             self._link(callee.entry.arguments, op.operands)
-            self._link(op.results, *(end.operands for end in returns))
+            self._link(op.results, *_returned(callee))
         else:
             made_from = [*op.operands, *(value for end in ends for value in end)]
             for value in op.results:
@@ -96,17 +106,48 @@ class _Graph:
                 for value in region.arguments:
                     self.feeds[value] += op.operands
 
-    def _add_access(self, op: Op) -> None:
+    def _add_access(self, function: Function, op: Op) -> None:
         types = self.module.types
         self.needed += op.operands
         if op.name in rules.WRITES:
             self.targets.append(op.operands[0])
+        steering = self.steering[function.name]
         if types[op.operands[0]].descriptor:
-            self.steering += op.operands[:-1] if op.name in rules.WRITES else op.operands
+            steering += op.operands[:-1] if op.name in rules.WRITES else op.operands
         else:
-            self.steering += [op.operands[0], *(value for value in op.operands[1:] if types[value].element == "i1")]
+            steering += [value for at, value in enumerate(op.operands) if at in (0, _MASKS.get(op.name))]
         if op.name == "tt.load":
             self.feeds[op.results[0]] += op.operands[2:]  # `other`
+
+    def indices_in(self, name: str, results: frozenset[int], depth: int = 0) -> frozenset[int]:
+        """A helper that makes an address for one caller may make mere data for another, whose overflow is defined."""
+        if (name, results) in self._indices or depth > _MAX_CALL_DEPTH:
+            return self._indices.get((name, results), frozenset())
+        self._indices[name, results] = frozenset()  # for a recursive call
+
+        def operands(call: Op, *positions: int) -> list[int]:
+            callee = self.module.functions[call.attrs["callee"]]
+            inside = self.indices_in(callee.name, frozenset(positions), depth + 1)
+            pairs = zip(callee.entry.arguments, call.operands, strict=True)
+            return [given for parameter, given in pairs if parameter in inside]
+
+        function = self.module.functions[name]
+        pending = [*self.steering[name], *(values[at] for values in _returned(function) for at in results)]
+        for call in self.calls[name]:
+            pending += operands(call)
+        found = set()
+        while pending:
+            value = pending.pop()
+            if value in found:
+                continue
+            found.add(value)
+            maker = self.makers.get(value)
+            if maker and maker.name == "tt.call":
+                pending += operands(maker, maker.results.index(value))
+            elif value not in function.entry.arguments:
+                pending += self.feeds.get(value, ())
+        self._indices[name, results] = frozenset(found)
+        return self._indices[name, results]
 
     def written(self) -> frozenset[int]:
         def is_address(value: int) -> bool:
@@ -188,6 +229,9 @@ class _Graph:
 @functools.lru_cache(maxsize=16)
 def flow_of(module: Module) -> Flow:
     graph = _Graph(module)
-    live = _reached(graph.feeds, graph.needed + graph.steering)
-    indices = _reached(graph.feeds, graph.steering)
-    return Flow(live, indices, graph.written(), graph.shadowed(), graph.unordered(), graph.quotients())
+    steering = [value for values in graph.steering.values() for value in values]
+    live = _reached(graph.feeds, graph.needed + steering)
+    indices = _reached(graph.feeds, steering)
+    return Flow(
+        live, indices, graph.written(), graph.shadowed(), graph.unordered(), graph.quotients(), graph.indices_in
+    )

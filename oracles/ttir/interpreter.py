@@ -31,6 +31,7 @@ class Interpreter:
         self._flow = flow or flow_of(module)
         self._domain = domain
         self._depth = 0
+        self._indices = frozenset[int]()  # of the call that is running
         self._path: tuple[int, ...] = ()
         self._calls: tuple[int, ...] = ()  # the block path of the call that is running
         self._scalar_owner: Op | None = None  # the reduction, scan or map whose region is running
@@ -41,7 +42,7 @@ class Interpreter:
         """Arguments and results are flat lists of `Type.parts`. The caller checks each `Parameter.divisibility`."""
         start = Op("tt.func", function.line)
         passed = [*arguments, *self._clean_shadows(start, function.entry.arguments)]
-        results = self._call(function, passed, is_kernel=True)
+        results = self._call(function, passed, None)
         return results[: sum(len(type_.parts) for type_ in function.results)]
 
     # Frames
@@ -94,18 +95,21 @@ class Interpreter:
 
     # Functions and blocks
 
-    def _call(self, function: Function, arguments: list[Value], *, is_kernel: bool = False) -> list[Value]:
+    def _call(self, function: Function, arguments: list[Value], site: Op | None) -> list[Value]:
+        """A kernel has no `site`."""
         frame: Frame = {}
         self._bind(frame, self._with_shadows(function.entry.arguments), arguments)
         for name, hints in zip(function.entry.arguments, function.hints, strict=False):
-            if is_kernel and not self._type(name).shape:
+            if site is None and not self._type(name).shape:
                 hints = {hint: claims for hint, claims in hints.items() if hint != "tt.divisibility"}
             if hints and name in self._flow.live:
                 self._hinted(Op("tt.func", function.line, results=(name,), attrs=hints), frame)
-        outer = self._calls
+        outer = self._calls, self._indices
+        steering = frozenset(at for at, name in enumerate(site.results if site else ()) if name in self._indices)
+        self._indices = self._flow.indices_in(function.name, steering)
         self._calls = self._path
         results = self._follow(function, frame, "", arguments, None)
-        self._calls = outer
+        self._calls, self._indices = outer
         return results
 
     def _follow(
@@ -301,7 +305,7 @@ class Interpreter:
         if op.name in rules.OPAQUE:
             results = domain.floating(op, rules.short(op.name), xs, types)
         else:
-            is_index = op.results[0] in self._flow.indices
+            is_index = op.results[0] in self._indices
             results = [elementwise.computed(domain, op, xs, types[0], is_index=is_index, reached=self._reached)]
         return [x._replace(deps=deps, mixed=mixed) for x in results] if deps or mixed else results
 
@@ -330,7 +334,7 @@ class Interpreter:
     def _nested(self, op: Op, frame: Frame) -> list[Value]:
         """The results, then their shadows."""
         if op.name == "tt.call":
-            return self._call(self._module.functions[op.attrs["callee"]], self._passed(op, frame, op.operands))
+            return self._call(self._module.functions[op.attrs["callee"]], self._passed(op, frame, op.operands), op)
         if op.name == "scf.if":
             then, otherwise = (functools.partial(self._region, arm, frame, []) for arm in op.regions)
             return self._branch(op, self._decided(op, frame, op.operands[0]), then, otherwise)

@@ -89,6 +89,19 @@ ASM = (
     '{{constraints = "=r,r", packed_element = 4 : i32, pure = true}} {} : tensor<8xi8> -> tensor<8xi8>'
 )
 EXTERN = f'%w = tt.extern_elementwise %f {{libname = "a", libpath = "", pure = true, symbol = "s"}} : ({F}) -> {F}'
+HELPER = """
+tt.func private @add(%a: i32, %b: i32) -> i32 {
+  %s = arith.addi %a, %b : i32
+  tt.return %s : i32
+}
+tt.func private @put(%p: !tt.ptr<i32>, %i: i32) {
+  %q = tt.addptr %p, %i : !tt.ptr<i32>, i32
+  tt.store %q, %i : !tt.ptr<i32>
+  tt.return
+}"""
+PUT = "tt.call @put(%y, %at) : (!tt.ptr<i32>, i32) -> ()"
+CALLED = "%{} = tt.call @add(%{}, %{}) : (i32, i32) -> i32\n"
+GROWS = "%s = arith.addi %n, %c1 : i32\n%grows = arith.cmpi sgt, %s, %n : i32\n%yes = arith.constant true\n"
 
 # Each with words of its counterexample.
 REFUTED = {
@@ -144,6 +157,25 @@ REFUTED = {
         (function("", "%c0 : i32"), function(f"{MINUS_ONE}\n%w = arith.remsi %n, %less : i32", "%w : i32")),
         "of the minimum by -1",
     ),
+    "a sum is taken not to wrap, since its helper makes an address elsewhere": (
+        [
+            function(f"{CALLED.format('at', 'c1', 'c4')}{PUT}\n{line}", "%w : i32") + HELPER
+            for line in (CALLED.format("w", "n", "m"), "%w = arith.addi %n, %m overflow<nsw> : i32")
+        ],
+        "result 0 is undefined",
+    ),
+    "a sum is taken not to wrap, since it is passed to such a helper": (
+        changed(
+            function(CALLED.format("at", "c1", "c4") + GROWS + CALLED.format("w", "s", "c0") + PUT, "%grows : i1") + HELPER,
+            "return %grows",
+            "return %yes",
+        ),
+        "result 0",
+    ),
+    "a stored flag is taken for a mask": (
+        changed(function(f"{GROWS}tt.store %b, %grows : !tt.ptr<i1>", "", ", %b: !tt.ptr<i1>"), "%b, %grows", "%b, %yes"),
+        "ends as",
+    ),
     "a difference after many trips": (
         changed(
             function(LOOP.format("%k = arith.minsi %i, %c4 : i32\ntt.store %y, %k : !tt.ptr<i32>")),
@@ -181,6 +213,10 @@ UNPROVED = {
 }
 KEPT = {
     "a true hint": hinted("arith.addi %r, %r", T, "tt.divisibility = dense<2> : tensor<1xi32>", T),
+    "an address that is made through calls does not wrap": [
+        function(f"%t = arith.addi %n, %c1 {flag} : i32\n{line}\n{PUT}") + HELPER
+        for flag, line in (("", CALLED.format("at", "t", "m")), ("overflow<nsw>", "%at = arith.addi %t, %m overflow<nsw> : i32"))
+    ],
     "a dropped promise": REFUTED["a pointer is promised aligned"][0][::-1],
     "a dropped assumption": REFUTED["an assumption is added"][0][::-1],
     "a remainder by -1 is folded": REFUTED["the minimum is divided by -1 for its remainder"][0][::-1],
