@@ -11,6 +11,7 @@ from .syntax import Function, Module, Op, walk
 # How many of each one's first operands decide what happens.
 _CONTROL = {"scf.for": 3, "scf.if": 1, "scf.condition": 1, "cf.cond_br": 1, "llvm.intr.assume": 1, "tt.assert": 1}
 _MASKS = {"tt.load": 1, "tt.atomic_load": 1, "tt.store": 2, "tt.atomic_store": 2, "tt.atomic_rmw": 2}  # by position
+_UNSKIPPABLE = {*rules.DIVISIONS, *rules.FENCES, "llvm.intr.assume", "tt.assert", "tt.print", "tt.call"}
 _POISONING_FLAGS = ("overflow", "exact", "nneg", "fastmath")
 _MAX_CALL_DEPTH = 64  # No run goes deeper.
 
@@ -99,6 +100,8 @@ class _Graph:
             self._link(callee.entry.arguments, op.operands)
             self._link(op.results, *_returned(callee))
         else:
+            if any(inner.name in _UNSKIPPABLE for inner in walk(op.regions)):  # It matters even if nothing uses it.
+                self.needed += op.results
             made_from = [*op.operands, *(value for end in ends for value in end)]
             for value in op.results:
                 self.feeds[value] += made_from

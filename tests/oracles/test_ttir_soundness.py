@@ -62,9 +62,9 @@ def hinted(operation, types, hint, result):
     return changed(text, f"%w = {operation} :", f"%w = {operation} {{{hint}}} :")
 
 
-def reduced(body):
+def reduced(body, result="%w : i32"):
     region = f"^bb0(%a: i32, %b: i32):\n{body}\n%s = arith.addi %a, %b : i32\ntt.reduce.return %s : i32"
-    return function(f'%w = "tt.reduce"(%v) <{{axis = 0 : i32}}> ({{\n{region}\n}}) : ({T}) -> i32', "%w : i32")
+    return function(f'%w = "tt.reduce"(%v) <{{axis = 0 : i32}}> ({{\n{region}\n}}) : ({T}) -> i32', result)
 
 
 ASSERT = 'tt.assert %some, "zero" : i1'
@@ -153,6 +153,14 @@ REFUTED = {
         "result 0",
     ),
     "a combiner divides": ((reduced(""), reduced("%q = arith.divsi %a, %b : i32")), "division"),
+    "an unused combiner divides": ((function(""), reduced("%q = arith.divsi %a, %b : i32", "")), "division"),
+    "an unused map divides": (
+        added(
+            '%w = "tt.map_elementwise"(%v) <{pack = 1 : i32}> ({\n^bb0(%a: i32):\n%q = arith.divsi %m, %a : i32\n'
+            f"tt.map_elementwise.return %q : i32\n}}) : ({T}) -> {T}"
+        ),
+        "division",
+    ),
     "the minimum is divided by -1 for its remainder": (
         (function("", "%c0 : i32"), function(f"{MINUS_ONE}\n%w = arith.remsi %n, %less : i32", "%w : i32")),
         "of the minimum by -1",
@@ -277,6 +285,14 @@ def test_what_bears_on_an_uninterpreted_operation_is_part_of_it(name):
     before, after = map(ttir.read, UNPROVED[name])
     assert not is_ever_solved(before, after)
     assert solve(before, before).result == solve(after, after).result == "proved"
+
+
+@pytest.mark.parametrize("result", ["", "%w : i32"])
+@pytest.mark.parametrize("effect", [ASSERT, PRINT, "gpu.barrier"])
+def test_an_effect_in_a_combiner_may_not_be_dropped(effect, result):
+    before, after = ttir.read(reduced(effect, result)), ttir.read(reduced("", result))
+    assert "in a combining region" in solve(before, after).detail
+    assert prove(before, after).result != "proved"
 
 
 @pytest.mark.parametrize("name", KEPT)
