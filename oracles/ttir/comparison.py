@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from . import formats, rules
-from .domain import Atomic, Undefined, Value
+from .domain import Atomic, Breach, Undefined, Value
 from .execution import Run
 from .formats import Array
 from .lanes import to_bits
@@ -198,6 +198,8 @@ class Baseline:
             raise Undefined(new.undefined)
         if new.undefined:
             return f"in AFTER, {new.undefined}"
+        if new.poison_divisor and not (old.poison_divisor or new.inexact):
+            return f"in AFTER, {Breach.POISON_DIVISOR} at {new.poison_divisor.place}"
         if old.failed and not new.failed:
             return f"the assertion at {old.failed.place} of BEFORE fails, and none does in AFTER"
         if new.failed and not old.failed:

@@ -25,6 +25,7 @@ class Breach(StrEnum):
     ADDRESS = "an address is undefined"
     CONDITION = "a condition or a bound is undefined"
     DIVISION = "a division by zero, or of the minimum by -1"
+    POISON_DIVISOR = "a division by poison"
     STEP = "a loop's step is not positive"
     COUNTER = "a loop's counter overflows"
 
@@ -209,6 +210,9 @@ class Domain(ABC):
 
     def printed(self, op: Op, operands: list[Value]) -> None:  # noqa: B027
         """A `tt.print`, which changes no memory."""
+
+    def divided_by_poison(self, op: Op, lanes: Any) -> None:  # noqa: B027
+        """A rewrite may not add this. It is not a `require`, since kernels do it on lanes that they mask off."""
 
     def wrapped(self, op: Op, lanes: Any, a: Value, b: Value) -> None:  # noqa: B027
         """A signed +, - or * of `a` and `b`, behind an address, a mask or a condition, overflows on `lanes`."""

@@ -171,9 +171,12 @@ class _Graph:
         return not all(each in range(self.module.types[op.results[0]].bits) for each in amount.attrs["value"])
 
     def shadowed(self) -> frozenset[int]:
-        """Those on the way from poison to an `and` or an `or`, and all that a region or a call exchanges for them."""
+        """Those on the way from poison to an `and`, an `or` or a divisor, and all that a region or a call exchanges
+        for them.
+        """
         absorbing = [op for op in self.makers.values() if op.name in ("arith.andi", "arith.ori")]
-        upstream = _reached(self.feeds, (value for op in absorbing for value in op.operands))
+        divisors = [op.operands[1] for op in self.makers.values() if op.name in rules.DIVISIONS]
+        upstream = _reached(self.feeds, [*divisors, *(value for op in absorbing for value in op.operands)])
         fed = defaultdict(list)
         for value in upstream:
             for source in self.feeds.get(value, ()):

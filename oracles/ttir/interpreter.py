@@ -243,6 +243,8 @@ class Interpreter:
         if op.name in ("arith.andi", "arith.ori"):
             lanes = either(*map(poison.lanes_of, xs, shadows))
             results = [poison.undefined_at(self._domain, op, results[0], lanes)]
+        elif op.name in rules.DIVISIONS and (lanes := poison.lanes_of(xs[1], shadows[1])) is not None:
+            self._domain.divided_by_poison(op, lanes if self._reached is None else lanes & self._reached)
         if not shadowed.isdisjoint(op.results):
             made = poison.shadows_of(self._domain, op, xs, shadows, results)
             self._bind(frame, [~name for name in op.results], made)

@@ -1,11 +1,12 @@
 """Poison, as MLIR and LLVM have it.
 
 It comes from `ub.poison`, from a shift by too much, and from an operation that breaks the promise of a flag such as
-`nsw`. Like a masked-off lane, it is undefined. The two differ in one thing: a masked-off lane holds some bits, so
-`x & 0` is 0 and `x | -1` is -1, and kernels rely on that; poison stays poison.
+`nsw`. Like a masked-off lane, it is undefined. The two differ in that a masked-off lane holds some bits, so `x & 0` is
+0, `x | -1` is -1 and a division by it only gives an undefined lane, and kernels rely on that. Poison stays poison, and
+a division by it is undefined behaviour.
 
-A value that may carry poison to an `and` or an `or` (`Flow.shadowed`) therefore has a shadow: a tensor of flags for
-which of its undefined lanes are poison. No domain needs to know of it.
+A value that may carry poison to an `and`, an `or` or a divisor (`Flow.shadowed`) therefore has a shadow: a tensor of
+flags for which of its undefined lanes are poison. No domain needs to know of it.
 """
 
 import math

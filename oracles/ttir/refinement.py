@@ -217,6 +217,9 @@ class Rewritten(Symbolic):
         for hint in self.record.hints:
             excused = self._any(_excuses_hint, hint, reference.record.hints)
             yield Claim("the hint", hint.op, "is true"), z3.Implies(z3.And(hint.at.path, hint.false), excused)
+        excused = z3.Or([when for _, when in reference.record.poison_divisors])
+        for op, when in self.record.poison_divisors:
+            yield Claim("the divisor", op, "is not poison"), z3.Implies(when, excused)
         returned = _all_refine([*map(_as_number, self.returned)], [*map(_as_number, reference.returned)])
         yield Claim("it returns the same"), z3.Implies(self.at.path, returned)
         none_lost = z3.Implies(self.at.path, _same_time(self.at.clocks, reference.at.clocks))

@@ -109,6 +109,12 @@ class Symbolic(Terms):
         else:
             self._hazards.append(z3.And(self.at.path, broken))
 
+    def divided_by_poison(self, op: Op, lanes: Term) -> None:
+        if self._hazards is None:
+            self.record.poison_divisors.append((op, z3.And(self.at.path, lanes)))
+        else:
+            self.require(op, lanes, Breach.POISON_DIVISOR)
+
     def note(self, op: Op, what: str) -> None:
         """An address is a symbol here, and a fastmath flag is part of its operation's identity."""
         if op.name == "tt.map_elementwise":

@@ -72,6 +72,7 @@ class Trial(Run):
     failed: Op | None = None  # the assertion that ended it
     undefined: str | None = None  # why it ended with no meaning
     choice: str | None = None  # the first place where a compiler may choose another result
+    poison_divisor: Op | None = None  # the first division by poison
     inexact: bool = False  # Some lane counts as undefined only because our floats and atomics leave it open.
     most_trips: int = 0  # of any loop
 
@@ -149,6 +150,10 @@ class _Trying(Concrete):
         if not np.all(condition.data):
             self._trial.failed = op
             raise _AssertionFails
+
+    def divided_by_poison(self, op: Op, lanes: Any) -> None:
+        if np.any(lanes):
+            self._trial.poison_divisor = self._trial.poison_divisor or op
 
     def printed(self, op: Op, operands: list[Value]) -> None:
         self._trial.prints.append((op, operands))

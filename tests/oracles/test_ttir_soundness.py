@@ -153,6 +153,17 @@ REFUTED = {
         "result 0",
     ),
     "a combiner divides": ((reduced(""), reduced("%q = arith.divsi %a, %b : i32")), "division"),
+    "a shift becomes a division, which may be by poison": (
+        (
+            function("%w = arith.shrui %n, %m : i32", "%w : i32"),
+            function("%d = arith.shli %c1, %m : i32\n%w = arith.divui %n, %d : i32", "%w : i32"),
+        ),
+        "a division by poison",
+    ),
+    "a flag poisons the divisor of an added division": (
+        added("%d = arith.addi %n, %n overflow<nuw> : i32\n%o = arith.ori %d, %c1 : i32\n%q = arith.divui %m, %o : i32"),
+        "a division by poison",
+    ),
     "an unused combiner divides": ((function(""), reduced("%q = arith.divsi %a, %b : i32", "")), "division"),
     "an unused map divides": (
         added(
@@ -225,6 +236,7 @@ KEPT = {
         function(f"%t = arith.addi %n, %c1 {flag} : i32\n{line}\n{PUT}") + HELPER
         for flag, line in (("", CALLED.format("at", "t", "m")), ("overflow<nsw>", "%at = arith.addi %t, %m overflow<nsw> : i32"))
     ],
+    "a division by a shift becomes a shift": REFUTED["a shift becomes a division, which may be by poison"][0][::-1],
     "a dropped promise": REFUTED["a pointer is promised aligned"][0][::-1],
     "a dropped assumption": REFUTED["an assumption is added"][0][::-1],
     "a remainder by -1 is folded": REFUTED["the minimum is divided by -1 for its remainder"][0][::-1],
