@@ -19,6 +19,8 @@ def _steps(type_: Type, indices: Sequence[Word], layout: Layout) -> Iterator[tup
         if type_.kind in ("array", "vector"):
             type_ = type_.members[0]
             yield index, layout.size(type_)
+        elif index.value >= len(type_.members):
+            raise Outside("the address of a field that its type lacks")
         else:
             yield Word(64, layout.offsets(type_)[index.value]), 1
             type_ = type_.members[index.value]

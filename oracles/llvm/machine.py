@@ -33,7 +33,8 @@ from .memory import (
 from .paths import Access, Path, Stop
 from .promises import metadata_as_attributes, promised
 from .reader import Module
-from .syntax import Function, Instruction, Operand, Outside, Type
+from .syntax import POINTER, Function, Instruction, Operand, Outside, Type
+from .tokens import alignment_of
 from .words import FALSE, TRUE, any_of, compare, extract, joined, negated, number
 
 _MAX_STEPS = 20_000
@@ -127,6 +128,8 @@ class Machine:
                     continue
                 values = self._operands(each, frame, path)
                 if each.opcode == "ret":
+                    if each.type != frame.function.type:
+                        raise Outside(f"{each.quoted} in a function with another type of result")
                     yield path, values[0] if values else []
                     return
                 if each.opcode in ("br", "switch"):
@@ -156,10 +159,14 @@ class Machine:
         entered.visited |= {source}
         if target in entered.visited:
             raise Outside("a loop")
+        if target not in frame.function.blocks:
+            raise Outside(f"a branch to {target}, which is no block")
         merged = {}
         for phi in frame.function.blocks[target]:
             if phi.opcode == "phi":
                 vocabulary.require_instruction(phi)
+                if source not in phi.labels:
+                    raise Outside(f"{phi.quoted}, which has no value for {source}")
                 merged[phi.result] = self._use(phi.operands[phi.labels.index(source)], entered, path)
         entered.values |= merged
         return entered
@@ -187,6 +194,8 @@ class Machine:
             return [self._use(each, frame, path) for each in value]
         if isinstance(value, Instruction):
             return self._apply(value, self._operands(value, frame, path), frame, path)
+        if value in frame.values and not _has_type(frame.values[value], type_):
+            raise Outside(f"a use of {value} with another type than its own")
         if value in frame.used:
             return lanewise(lambda x: used_again(x) if isinstance(x, Scalar) else x, frame.values[value])
         if value.startswith("%") and value in frame.values:
@@ -205,7 +214,8 @@ class Machine:
             variable = self._module.variable(name)
             vocabulary.require_global(variable)
             type_ = variable.content.type
-            alignment = int(variable.flags["align"][0]) if "align" in variable.flags else self._layout.alignment(type_)
+            stated = variable.flags.get("align")
+            alignment = alignment_of(stated) if stated else self._layout.alignment(type_)
             region = Region([None] * self._layout.size(type_), alignment, storage=Storage.CONSTANT)
             path.regions[name] = region  # Its content may point to it.
             cells = self._spread(self._use(variable.content, frame, path), type_)
@@ -238,7 +248,7 @@ class Machine:
 
     def _alignment(self, instruction: Instruction) -> int:
         stated = instruction.flags.get("align")
-        return int(stated[0]) if stated else self._layout.alignment(instruction.type)
+        return alignment_of(stated) if stated else self._layout.alignment(instruction.type)
 
     def _access(self, instruction: Instruction, address: Value, path: Path) -> Access:
         at = path.pointer(address, instruction.quoted)
@@ -289,13 +299,23 @@ class Machine:
                 indices = each.indices if opcode.endswith("value") else [constant(values[-1], "an index").value]
                 return _member(values[0], indices, values[1] if opcode.startswith("insert") else None)
             case "shufflevector":
-                pool = _lanes(values[0]) + _lanes(values[1])
+                pool: list[Value] = [*_lanes(values[0]), *_lanes(values[1])]
                 is_chosen = [at.word.known and not at.may_be_poison for at in _lanes(values[2])]
                 lanes = zip(_lanes(values[2]), is_chosen, strict=True)
-                return [pool[at.word.value] if chosen else poison(type_.lane.bits) for at, chosen in lanes]
+                return [
+                    _member(pool, [at.word.value], None) if chosen else poison(type_.lane.bits) for at, chosen in lanes
+                ]
             case "unreachable":
                 raise path.stop("`unreachable` is reached")
         raise Outside(f"the instruction {opcode}")
+
+
+def _has_type(x: Value, type_: Type) -> bool:
+    """A release build of clang does not verify the IR that it prints."""
+    if isinstance(x, list):
+        members = type_.elements
+        return not type_.is_scalar and len(x) == len(members) and all(map(_has_type, x, members))
+    return type_.is_scalar and type_.bits == (x.word.bits if isinstance(x, Scalar) else POINTER.bits)
 
 
 def _lanes(x: Value) -> list[Scalar]:

@@ -7,7 +7,7 @@ from .operations import in_float_classes, outside_range
 from .paths import Path
 from .reader import Module
 from .syntax import Attributes, Outside, Type
-from .tokens import integers
+from .tokens import alignment_of, integers
 
 _OF_POINTERS = ("nonnull", "align", "dereferenceable", "dereferenceable_or_null")
 
@@ -58,6 +58,6 @@ def _pointer(x: Value, attributes: Attributes, path: Path, where: str) -> Value:
             path.require_inside(path.pointer(x, what), integers(attributes[name])[0], what)
     if "nonnull" in attributes and is_null:
         return x._replace(poison=f"null is `nonnull` in {where}")
-    if "align" in attributes and not path.is_aligned(x, alignment := integers(attributes["align"])[0]):
+    if "align" in attributes and not path.is_aligned(x, alignment := alignment_of(attributes["align"])):
         return x._replace(poison=f"byte {x.offset} of {x.region} is misaligned for `align {alignment}` in {where}")
     return x

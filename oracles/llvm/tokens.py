@@ -31,6 +31,13 @@ def split(text: str) -> list[str]:
     return [each for each in _TOKEN.findall(text) if each[0] != ";"]
 
 
+def alignment_of(arguments: list[str]) -> int:
+    stated = integers(arguments)
+    if len(stated) != 1 or stated[0] <= 0 or stated[0].bit_count() != 1:
+        raise Outside(f"`align {' '.join(arguments)}`")
+    return stated[0]
+
+
 class Tokens:
     """`definition` gives the text of a named type or of a group of attributes."""
 

@@ -404,6 +404,27 @@ def test_what_is_not_modelled_is_refused_by_name(name, program):
         judge(**program)
 
 
+@pytest.mark.parametrize(
+    ("body", "named"),
+    [
+        ("store i16 %x, ptr %out", "%x with another type"),
+        ("%r = add i16 %x, 1", "%x with another type"),
+        ("%r = extractvalue {i8, i8} %x, 0", "%x with another type"),
+        ("%r = call i8 @g()", "another type of result"),
+        ("br label %nowhere", "%nowhere, which is no block"),
+        ("br label %next; next:; %r = phi i8 [0, %other]", "no value for %entry"),
+        ("%r = shufflevector <1 x i8> <i8 1>, <1 x i8> <i8 2>, <1 x i32> <i32 2>", "past the end"),
+        ("%r = getelementptr {i8, i8}, ptr %m, i32 0, i32 2", "a field that its type lacks"),
+        ("%r = getelementptr i8, ptr %m, i32 0, i32 0", "a field that its type lacks"),
+        ("%r = load i8, ptr %in, align 0", "`align 0`"),
+        ("call void @free(ptr align 3 null)", "`align 3`"),
+    ],
+)
+def test_malformed_ir_is_refused_and_not_judged(body, named):
+    with pytest.raises(llvm.Outside, match=named):
+        judge(f"{body}; {COPY}", "define i8 @g() {; ret void; }")
+
+
 def test_what_has_no_meaning_changes_nothing():
     body = "%r = load i8, ptr %in, !nontemporal !0, !dbg !0\t;a comment; store i8 «%r|0», ptr %out"
     assert_only_the_second_is(
