@@ -1,6 +1,6 @@
 """What a symbolic run records."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,6 +24,10 @@ class Point(NamedTuple):
     loops: tuple[int, ...]
     trips: tuple[Term, ...]
     clocks: Clocks
+
+    def is_within(self, other: "Point") -> bool:
+        """Whether each loop around the other is around this one too."""
+        return self.loops[: len(other.loops)] == other.loops
 
 
 def is_ordered(access: Access) -> bool:
@@ -102,6 +106,7 @@ class Record:
     reports: list[Report] = field(default_factory=list)
     loops: list[Summary] = field(default_factory=list)
     opaque: list[Opaque] = field(default_factory=list)
+    opaque_by_operands: dict[Hashable, list[Opaque]] = field(default_factory=dict)  # those that repeat no other
     requirements: list[Requirement] = field(default_factory=list)  # but for the hints
     hints: list[Hint] = field(default_factory=list)
     poison_divisors: list[tuple[Op, Term]] = field(default_factory=list)  # each division, and when it has one

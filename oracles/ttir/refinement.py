@@ -127,7 +127,7 @@ class Rewritten(Symbolic):
             for other in self._reference.record.opaque
             if identity(other.op) == identity(op)
             and [each.type for each in other.results] == list(types)
-            and self.at.loops[: len(other.at.loops)] == other.at.loops
+            and self.at.is_within(other.at)
         ]
         claims = [z3.Implies(self.at.path, _all_refine(operands, other.operands)) for other in alike]
         found = self._solver.first_proved(claims)

@@ -10,7 +10,7 @@ With a clock for `REPORTS`, an assertion is an effect that ends the path. Withou
 import itertools
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 import z3
 
@@ -29,6 +29,7 @@ from .terms import (
     applied,
     false_hint,
     flag,
+    identity,
     indices,
     previous,
     simplified,
@@ -55,6 +56,11 @@ def _argument(name: str, type_: Type) -> Value:
 def _is_lane_for_lane(op: Op) -> bool:
     """Assembly may take several lanes at once, or read a special register such as the thread's number."""
     return op.attrs.get("packed_element", 1) == 1 and "%" not in op.attrs.get("text", "")
+
+
+def _fingerprint(x: Value) -> Hashable:
+    """Z3 gives equal terms one id, for as long as they are kept."""
+    return x.type, x.base, x.data.get_id(), None if x.undefined is None else x.undefined.get_id()
 
 
 class Symbolic(Terms):
@@ -169,9 +175,16 @@ class Symbolic(Terms):
     def opaque(
         self, op: Op, operands: list[Value], types: Sequence[Type], *, may_be_undefined: bool = False
     ) -> list[Value]:
-        """`may_be_undefined`: the operation can make the whole run so."""
-        defined = op.name not in _PARTIAL and all(each.undefined is None for each in operands)
-        results = [self.unknown(Value(each, None), defined=defined) for each in types]
+        """`may_be_undefined`: the operation can make the whole run so.
+
+        One that repeats another has its results, or a rewrite's copy could be paired with the wrong one.
+        """
+        alike = self.record.opaque_by_operands.setdefault((identity(op), *types, *map(_fingerprint, operands)), [])
+        results = next((each.results for each in alike if self.at.is_within(each.at)), None)
+        if results is None:
+            defined = op.name not in _PARTIAL and all(each.undefined is None for each in operands)
+            results = [self.unknown(Value(each, None), defined=defined) for each in types]
+            alike.append(Opaque(op, self.at, operands, results))
         self.record.opaque.append(Opaque(op, self.at, operands, results))
         return results
 

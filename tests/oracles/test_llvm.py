@@ -161,6 +161,7 @@ def test_the_padding_of_an_odd_width_is_unspecified_until_llvm_23():
         ("%w = zext «|nneg» i8 %x to i16; %r = trunc i16 %w to i8", "poison"),
         ("%z = lshr «|exact» i8 %x, 7; %n = and i8 %z, 0; %r = or i8 %n, %x", "poison"),
         ("%d = or i8 undef, «1|0»; %z = udiv i8 0, %d; %r = or i8 %z, %x", "traps"),
+        ("%z = srem i8 «-127|-128», -1; %r = or i8 0, %x", "traps"),
         ("%z = sdiv i8 poison, «1|-1»; %r = or i8 0, %x", "traps"),
         ("%z = urem <2 x i8> splat (i8 1), <i8 1, i8 «1|0»>; %r = or i8 0, %x", "traps"),
         ("%r = load i8, ptr %in, !range !«all|some»", "poison"),

@@ -89,6 +89,14 @@ ASM = (
     '{{constraints = "=r,r", packed_element = 4 : i32, pure = true}} {} : tensor<8xi8> -> tensor<8xi8>'
 )
 EXTERN = f'%w = tt.extern_elementwise %f {{libname = "a", libpath = "", pure = true, symbol = "s"}} : ({F}) -> {F}'
+SUM = (
+    '%{} = "tt.reduce"(%{}) <{{axis = 0 : i32}}> ({{\n^bb0(%a: i32, %b: i32):\n%s = arith.addi %a, %b : i32\n'
+    "tt.reduce.return %s : i32\n}}) : (tensor<8xi32>) -> i32\n"
+)
+TWO_SUMS = function(SUM.format("u", "v") + SUM.format("w", "v") + "tt.store %y, %u : !tt.ptr<i32>", "%w : i32")
+SUM_IN_LOOP = function(
+    SUM.format("u", "v") + LOOP.format(SUM.format("w", "v") + "tt.store %y, %w : !tt.ptr<i32>"), "%u : i32"
+)
 HELPER = """
 tt.func private @add(%a: i32, %b: i32) -> i32 {
   %s = arith.addi %a, %b : i32
@@ -224,6 +232,7 @@ UNPROVED = {
         )
         for operand in ("%b", "%s")
     ),
+    "sums of different tiles are merged": changed(TWO_SUMS.replace("(%v)", "(%r)", 1), "return %w", "return %u"),
     "a load passes an acquire": swapped(ACQUIRE, LOAD, f"%w : {T}"),
     "a conversion that may be out of range": (
         function("", f"%zeros : {T}"),
@@ -231,6 +240,9 @@ UNPROVED = {
     ),
 }
 KEPT = {
+    "two equal sums stay": (TWO_SUMS, TWO_SUMS),
+    "two equal sums are merged": changed(TWO_SUMS, "return %w", "return %u"),
+    "a sum in a loop is merged with one before it": changed(SUM_IN_LOOP, "%y, %w", "%y, %u"),
     "a true hint": hinted("arith.addi %r, %r", T, "tt.divisibility = dense<2> : tensor<1xi32>", T),
     "an address that is made through calls does not wrap": [
         function(f"%t = arith.addi %n, %c1 {flag} : i32\n{line}\n{PUT}") + HELPER
