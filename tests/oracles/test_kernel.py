@@ -79,6 +79,7 @@ def test_stores_that_collide_are_undefined_and_atomics_are_not():
     "statement",
     [
         Assign("t", op("//", R, op("-", N, 2))),
+        Assign("t", op("%", const(-(2**31)), op("-", N, 3))),
         Assign("t", load(op("-", R, 1))),
         Assign("t", load(load(R, op("<", R, N)))),
         Assign("t", Expr("aligned", (op("+", R, N),), (4,))),
