@@ -110,5 +110,6 @@ class Record:
     requirements: list[Requirement] = field(default_factory=list)  # but for the hints
     hints: list[Hint] = field(default_factory=list)
     poison_divisors: list[tuple[Op, Term]] = field(default_factory=list)  # each division, and when it has one
+    combining_fence: Op | None = None  # One in a combining region orders nothing, since it need not run.
     cuts: list[Term] = field(default_factory=list)  # that each unrolled loop has ended
     assumed_of_hints: list[Term] = field(default_factory=list)  # that each is true on the lanes that are defined

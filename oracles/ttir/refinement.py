@@ -14,7 +14,7 @@ from .domain import Access, Loop, Value
 from .records import REPORTS, SYNC, Clocks, Hint, Report, Step, Summary, is_ordered
 from .solver import Solver
 from .symbolic import Symbolic
-from .syntax import Op, Type
+from .syntax import Op, Type, Unmodelled
 from .terms import Term, address, identity, refines, simplified
 
 _Effect = TypeVar("_Effect", Step, Report, Hint)
@@ -196,6 +196,8 @@ class Rewritten(Symbolic):
     def claims(self) -> Iterator[tuple[Claim, Term]]:
         """What must be proved, once the run is over."""
         reference = self._reference
+        if fence := reference.record.combining_fence or self.record.combining_fence:
+            raise Unmodelled(fence.line, f"{fence.name} in a combining region")
         for step in self.record.steps:
             access = step.access
             if access is None:

@@ -251,10 +251,11 @@ class Symbolic(Terms):
         return found
 
     def fence(self, op: Op, block_path: tuple[int, ...], spaces: int) -> None:
-        if self._hazards is not None:
-            raise Unmodelled(op.line, f"{op.name} in a combining region")
-        self.record.steps.append(Step(op, self.at, block_path, None, spaces=spaces))
-        self._synchronise()
+        if self._hazards is None:
+            self.record.steps.append(Step(op, self.at, block_path, None, spaces=spaces))
+            self._synchronise()
+        else:
+            self.record.combining_fence = op
 
     def branch(self, op: Op, condition: Value, then: Arm, otherwise: Arm) -> list[Value]:
         taken = simplified(condition.data)
