@@ -123,7 +123,7 @@ class UpTo:
         def model_for(wide: frozenset[str]) -> Model:
             text = widen(kernel.case.text, sorted(wide)) if wide else kernel.case.text
             if text is None:
-                raise Unexplained(f"Triton does not compile it with {', '.join(sorted(wide))} in 64 bits")
+                raise Unexplained(f"{', '.join(sorted(wide))} would pass 2^31, but cannot be compiled in 64 bits")
             model = Model(ttir.read(text), kernel.described["names"], self._most, deadline)
             texts[model] = text
             return model

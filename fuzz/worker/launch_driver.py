@@ -174,6 +174,8 @@ class Driver:
         if ttir not in self._front_ends:
             return None
         source, make_ir, arguments = self._front_ends[ttir]
+        if any(each.name in names and each.annotation_type not in ("", "i64", "u64") for each in source.fn.params):
+            return None  # Triton keeps a declared type, whatever the value.
         source = copy.copy(source)
         source.signature = with_wide_integers(source.signature, names)
         context = _ir.context()

@@ -139,6 +139,41 @@ def tiles(wide):
     fill_tile[(1, 1)](np.zeros((16, 12), np.int8), COLUMNS=12, BLOCK=16)
 
 
+@triton.jit
+def negate_until(x, n, BLOCK: tl.constexpr, WIDE: tl.constexpr):
+    start = program(0, WIDE) * BLOCK
+    while start < n:
+        offsets = start + tl.arange(0, BLOCK)
+        tl.store(x + offsets, -tl.load(x + offsets, offsets < n), offsets < n)
+        start += tl.num_programs(0).to(start.dtype) * BLOCK
+
+
+def strided(wide):
+    negate_until[(4,)](np.ones(1500, np.float32), 1500, BLOCK=128, WIDE=wide)
+
+
+@triton.jit
+def negate_declared(x, n: tl.int32, BLOCK: tl.constexpr):
+    offsets = program(0, True) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + offsets, -tl.load(x + offsets, offsets < n), offsets < n)
+
+
+def declared(wide):
+    negate_declared[(8,)](np.ones(1000, np.float32), 1000, BLOCK=128)
+
+
+@triton.jit
+def first_of_segment(x, y, lengths, COLUMNS: tl.constexpr):
+    segment = tl.program_id(0)
+    start = tl.sum(tl.load(lengths + tl.arange(0, 8), tl.arange(0, 8) < segment, 0), 0)
+    columns = tl.arange(0, COLUMNS)
+    tl.store(y + segment.to(tl.int64) * COLUMNS + columns, tl.load(x + start * COLUMNS + columns))
+
+
+def segments(wide):
+    first_of_segment[(6,)](np.ones((20, 64), np.float32), np.ones((6, 64), np.float32), np.ones(6, np.int32), 64)
+
+
 def unexplained(wide):
     """The count follows no shape."""
     for size, count in ((1000, 700), (2000, 1100)):

@@ -43,12 +43,20 @@ class Hazard(NamedTuple):
     site: Site | None = None
 
 
+class Load(NamedTuple):
+    """Of integers. Where its function is outside these bounds, it finds zero."""
+
+    site: Site
+    low: int
+    high: int
+
+
 @dataclass
 class Record:
     sites: list[Site] = field(default_factory=list)
     hazards: list[Hazard] = field(default_factory=list)
     facts: list[Term] = field(default_factory=list)  # about the trips of `while` loops
-    loads: dict[str, Site] = field(default_factory=dict)  # by the function of an offset that gives what each finds
+    loads: dict[str, Load] = field(default_factory=dict)  # by the function of an offset that gives what each finds
 
 
 def applications(*terms: Term) -> Iterator[Term]:
@@ -87,6 +95,13 @@ def _at(x: Value, shape: tuple[int, ...], source: Sequence[Term]) -> Value:
     pairs = [(_lane(axis), index) for axis, index in enumerate(reversed(source))]
     term, wraps = (z3.substitute(each, *pairs) for each in (x.data.term, x.data.wraps))
     return Value(Type(x.type.element, shape), Number(term, x.data.bits, wraps), base=x.base)
+
+
+def _given(condition: Number, x: Value) -> Value:
+    """`x` where a `while` loop goes on. That its condition may wrap is a hazard of its own."""
+    term = z3.substitute(x.data.term, (condition.term, z3.BoolVal(True)))
+    wraps = z3.substitute(x.data.wraps, (condition.term, z3.BoolVal(True)), (condition.wraps, NEVER))
+    return x._replace(data=Number(term, x.data.bits, wraps))
 
 
 class Unbounded(Domain):
@@ -225,9 +240,10 @@ class Unbounded(Domain):
             return self._opaque(type_, NEVER)
         lanes = _indices(type_.shape) if access.atomic else []
         found = self._function("loaded", z3.IntSort(), site.offset, *self._trips, *lanes)
-        self.record.loads[found.decl().name()] = site
         half = 1 << type_.bits - 1
-        return Value(type_, Number(within(found, max(-half, -self._most), min(half - 1, self._most)), type_.bits))
+        load = Load(site, max(-half, -self._most), min(half - 1, self._most))
+        self.record.loads[found.decl().name()] = load
+        return Value(type_, Number(within(found, load.low, load.high), type_.bits))
 
     def branch(self, op: Op, condition: Value, then: Arm, otherwise: Arm) -> list[Value]:
         outer, taken = self._path, condition.data.term
@@ -284,7 +300,8 @@ class Unbounded(Domain):
             return []
         record, accesses = self.record, self.accesses
         self.record = Record()
-        ends = loop.trip(counter, trial).carried
+        made = loop.trip(counter, trial)
+        ends = [_given(made.goes_on.data, x) for x in made.carried] if made.goes_on else made.carried
         self.record, self.accesses = record, accesses
 
         def varies(term: Term) -> bool:

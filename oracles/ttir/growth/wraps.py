@@ -14,7 +14,7 @@ from ..faults import GRID_LIMITS
 from ..symbolic import OutOfTime
 from .formulas import Growth, Sizes
 from .model import Model, inside
-from .numbers import Term
+from .numbers import Term, within
 from .unbounded import PROGRAM, Hazard, applications, trips_in
 
 _NARROW = 2**31  # Triton passes an integer from here on in 64 bits, and so compiles another kernel.
@@ -170,8 +170,9 @@ class Question:
 
         memory = []
         for term in applications(hazard.condition):
-            if site := model.record.loads.get(term.decl().name()):
-                memory.append(Loaded(site.base, number(term.arg(0)), site.size, number(term)))
+            if load := model.record.loads.get(term.decl().name()):
+                value = number(within(term, load.low, load.high))
+                memory.append(Loaded(load.site.base, number(term.arg(0)), load.site.size, value))
         values = {name: number(size) for name, size in sizes.items()}
         trips = max(map(number, trips_in(hazard.condition)), default=0)
         return Wrap(model, hazard, values, tuple(map(number, PROGRAM)), tuple(memory), trips)

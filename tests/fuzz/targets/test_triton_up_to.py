@@ -68,6 +68,27 @@ def test_an_axis_of_one_program_does_not_grow_for_no_reason():
 
 
 @slow
+def test_a_while_loop_is_followed():
+    narrow, wide = grown("strided", "strided-64")
+    assert narrow.verdict.result != "pass" and "x[1500]" not in narrow.remark
+    assert wide.verdict.result == "pass"
+
+
+@slow
+def test_an_argument_that_is_declared_in_32_bits_is_not_widened():
+    (fits,) = grown("declared", up_to=2**31 - 1)
+    (passes,) = grown("declared")
+    assert fits.verdict.result == "pass"
+    assert passes.verdict.result == "inconclusive" and "n would pass 2^31" in passes.remark
+
+
+@slow
+def test_a_witness_holds_only_values_that_fit_their_tensor():
+    (segments,) = grown("segments")
+    assert segments.verdict.result != "pass" and "wrap" in segments.remark
+
+
+@slow
 def test_what_cannot_be_inferred_is_refused():
     answers = grown("unexplained", "one_tile", "constant_share")
     assert [answer.verdict.result for answer in answers] == ["inconclusive"] * 3
