@@ -104,6 +104,23 @@ def ragged(planted):
 
 
 @triton.jit
+def peak_of_head(x, lengths, peaks, HEAD: tl.constexpr, WIDTH: tl.constexpr):
+    row = tl.program_id(0)
+    columns = tl.arange(0, WIDTH)
+    values = tl.load(x + row * WIDTH + columns, mask=columns < tl.load(lengths + row))
+    tl.store(peaks + row, tl.max(tl.where(columns < HEAD, values, -2)))
+
+
+def shortest(planted):
+    """Every row is masked in part, and only one is shorter than the head."""
+    lengths = np.random.default_rng(0).integers(20, WIDTH, BLOCKS, np.int32)
+    if planted:
+        lengths[ODD] = 10
+    x = np.full((BLOCKS, WIDTH), -1, np.float32)
+    peak_of_head[(BLOCKS,)](x, lengths, np.zeros(BLOCKS, np.float32), HEAD=20, WIDTH=WIDTH)
+
+
+@triton.jit
 def share(x, counts, WIDTH: tl.constexpr):
     at = tl.program_id(0) * WIDTH + tl.arange(0, WIDTH)
     tl.store(x + at, tl.load(x + at) // tl.load(counts + tl.program_id(0)))

@@ -37,6 +37,8 @@ _MAY_WRAP = frozenset({"arith.addi", "arith.subi", "arith.muli", "arith.shli", "
 _FOLLOWED = (Breach.CONDITION, Breach.MASK, Breach.ADDRESS)  # `branch`, `loop` and `access` see the same lanes.
 _OPEN_CLAIMS = (Breach.OPEN_ASSERTION, Breach.OPEN_ASSUMPTION)
 _THROUGH, _FULL, _PARTIAL, _EMPTY = range(4)  # a pass through a block, and what an access's mask leaves
+_FEWEST = 4  # plus the number of lanes that it leaves
+_WITHOUT_OTHER = 2  # the operands of such a load: its pointer and its mask
 
 
 class Split(Exception):
@@ -60,7 +62,7 @@ class Setting:
 
 @functools.lru_cache(maxsize=1 << 12)
 def _weight(number: int, state: int) -> int:
-    return random.Random(4 * number + state).getrandbits(63) | 1
+    return random.Random(number << 32 | state).getrandbits(63) | 1
 
 
 @functools.lru_cache(maxsize=32)
@@ -224,6 +226,8 @@ class Surveyor(Batch):
             self._did(op.line, _FULL, full)
             self._did(op.line, _PARTIAL, whole.programs & ~full)
             self._did(op.line, _EMPTY, self.active & ~whole.programs)
+            if op.name == "tt.load" and len(op.operands) == _WITHOUT_OTHER:
+                self._note_fewest_lanes(access, whole, whole.programs & ~full)
         if access.kind != "load":
             self._writers |= whole.programs
         self._suspect("misaligned", op, whole.misaligned())
@@ -242,6 +246,14 @@ class Surveyor(Batch):
         if access.atomic or op.attrs.get("isVolatile") or op in self._setting.stale:
             return self._unknown(type_, f"what the launch itself writes for {op.place} to read")
         return self._loaded(op, type_, inside, lost)
+
+    def _note_fewest_lanes(self, access: Access, footprint: Footprint, partial: Array) -> None:
+        """The programs with the most undefined lanes are the likeliest to let one reach a result."""
+        if np.count_nonzero(partial) > 1:
+            counts = footprint.lane_counts(access.pointer.type.lanes)
+            fewest = int(counts[partial].min())
+            if fewest < counts[partial].max():
+                self._did(access.op.line, _FEWEST + fewest, partial & (counts == fewest))
 
     def _steers(self, op: Op) -> bool:
         return not self._setting.flow.live.isdisjoint(op.results)

@@ -18,6 +18,7 @@ PLANTED = {
     "chain": ("out-of-bounds", r"program \[12345, 0, 0\], lane 0, touches source\[1280000\]"),
     "lanes": ("race", r"program \[12345, 0, 0\].* another of its lanes"),
     "ragged": ("wrong-result", r"program \[12345, 0, 0\], lane 10, is masked off"),
+    "shortest": ("wrong-result", r"program \[12345, 0, 0\], lane 10, is masked off"),
     "divisor": ("wrong-result", r"program \[12345, 0, 0\].* is by zero"),
     "hole": ("wrong-result", r"program \[12345, 0, 0\].* uninitialised"),
 }
