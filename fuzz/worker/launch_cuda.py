@@ -60,6 +60,7 @@ class _Stream(_Scope):
     priority = 0
     wait_event = wait_stream = synchronize = _giving(None)
     query = _giving(True)
+    is_capturing = _giving(False)
 
     def record_event(self, event: _Event | None = None) -> _Event:
         return event or _Event()
@@ -150,10 +151,32 @@ def _for_cpu_too(setter: Callable[..., None]) -> Callable[..., None]:
     return set_both
 
 
+def _stand_in_for_accelerator(members: dict[str, Any]) -> None:
+    """PyTorch's build for CUDA asks the real driver through these, as in every step of an optimiser."""
+    members = {
+        **{name: member for name, member in members.items() if isinstance(member, types.FunctionType)},
+        **{name: _giving(0) for name in ("current_device_index", "current_device_idx")},
+        **{name: _giving(None) for name in ("set_device_index", "set_device_idx")},
+        "current_accelerator": _giving(torch.device("cuda")),
+        "device_index": _Scope,
+        "get_memory_info": members["mem_get_info"],
+    }
+    del members["get_device_capability"]  # It means something else there.
+    for name, member in members.items():
+        if hasattr(torch.accelerator, name):
+            setattr(torch.accelerator, name, _another(member))
+
+
+def _another(member: Any) -> Any:
+    """Dynamo wants each function to be another."""
+    return member if isinstance(member, type) else lambda *args, **kwargs: member(*args, **kwargs)
+
+
 def install(arch: int) -> None:
     # Inductor would take the tensors for a GPU's, so `torch.compile` runs its function as it is.
     os.environ["TORCHDYNAMO_DISABLE"] = "1"
-    for name, member in _members(arch).items():
+    members = _members(arch)
+    for name, member in members.items():
         setattr(torch.cuda, name, member)
         for module in (torch.cuda.memory, torch.cuda.random):
             if hasattr(module, name):
@@ -166,4 +189,4 @@ def install(arch: int) -> None:
         set_autocast_dtype=_for_cpu_too(torch.set_autocast_dtype),
     )
     if hasattr(torch, "accelerator"):
-        vars(torch.accelerator).update(synchronize=_giving(None))
+        _stand_in_for_accelerator(members)

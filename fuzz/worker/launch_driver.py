@@ -10,6 +10,7 @@ import copy
 import functools
 import importlib
 import inspect
+import math
 import threading
 import uuid
 from collections.abc import Iterator
@@ -215,7 +216,7 @@ class Driver:
             grid = [int(extent) for extent in arguments[:3]]
             values = adapted(arguments[_LAUNCHER_PREAMBLE:])
             binary = self._binaries.get(metadata.hash)
-            if not all(grid):
+            if math.prod(grid) <= 0:  # Triton's own launcher does nothing then.
                 return
             with self._lock:
                 if binary is None:

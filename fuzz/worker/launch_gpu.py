@@ -33,7 +33,8 @@ class StandIn:
         launch_tools.install()
 
     def _for_torch(self, module: object) -> None:
-        from . import launch_cuda, launch_torch
+        from . import launch_cuda, launch_operators, launch_torch
 
         launch_cuda.install(self._arch)
         launch_torch.install()
+        launch_operators.install()

@@ -20,6 +20,7 @@ import torch.utils._device
 from torch.overrides import TorchFunctionMode
 
 from . import launch_products
+from .launch_imports import after_import
 from .launch_memory import Allocation
 from .launch_messages import Leak
 from .launch_spans import NOTHING
@@ -93,17 +94,17 @@ def allocation_of(tensor: Any) -> Allocation | None:
     return _note(storage, on_device=STATE.is_in_backward, unknown=STATE.is_in_backward and STATE.any_unknown)
 
 
-def _tensors_in(value: Any) -> Iterator[torch.Tensor]:
+def tensors_in(value: Any) -> Iterator[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         yield value
     elif isinstance(value, (tuple, list)):
         for member in value:
             if isinstance(member, (torch.Tensor, tuple, list)):
-                yield from _tensors_in(member)
+                yield from tensors_in(member)
 
 
 def _allocations_in(value: Any) -> list[Allocation]:
-    return [allocation for allocation in map(allocation_of, _tensors_in(value)) if allocation]
+    return [allocation for allocation in map(allocation_of, tensors_in(value)) if allocation]
 
 
 def _is_cuda(device: Any) -> bool:
@@ -112,7 +113,7 @@ def _is_cuda(device: Any) -> bool:
     return torch.device(device).type == "cuda"
 
 
-def _is_on_device(tensor: Any) -> bool:
+def is_on_device(tensor: Any) -> bool:
     allocation = allocation_of(tensor)
     return allocation is not None and allocation.on_device
 
@@ -128,7 +129,7 @@ def _call(func: Any, name: str, args: Any, kwargs: dict[str, Any], on_device: bo
     else:
         unknown = _prepare(name, args, kwargs, given)
         result = launch_products.call(func, name, args, kwargs, allocation_of)
-    for storage in map(_storage, _tensors_in(result)):
+    for storage in map(_storage, tensors_in(result)):
         if storage is not None and not hasattr(storage, "_fencepost"):
             allocation = _note(storage, on_device=on_device, unknown=unknown)
             if name in _EMPTY:
@@ -156,7 +157,7 @@ def _prepare(name: str, args: Any, kwargs: dict[str, Any], given: list[Allocatio
         if not any(len(allocation.unknown) for allocation in given):
             return False
     if name in _TO_NUMBERS:
-        are_floats = name not in _TO_INTEGERS and all(tensor.is_floating_point() for tensor in _tensors_in(args))
+        are_floats = name not in _TO_INTEGERS and all(tensor.is_floating_point() for tensor in tensors_in(args))
         STATE.leak(Leak.DATA if are_floats else Leak.SIZES)
     is_in_place = name == "__setitem__" or name in _IN_PLACE_OPERATORS or (name[-1:] == "_" and name[-2:] != "__")
     for allocation in _allocations_in([args[:1] if is_in_place else (), kwargs.get("out")]):
@@ -168,7 +169,7 @@ def _moved(tensor: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """`Tensor.to`. Between the host and the device it always copies."""
     first = args[0] if args else kwargs.get("device")
     if isinstance(first, torch.Tensor):
-        to_device = _is_on_device(first)
+        to_device = is_on_device(first)
     elif first is not None and not isinstance(first, torch.dtype):
         to_device = _is_cuda(first)
         if to_device and args:
@@ -176,8 +177,8 @@ def _moved(tensor: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         elif to_device:
             kwargs = {**kwargs, "device": "cpu"}
     else:
-        to_device = _is_on_device(tensor)
-    if to_device != _is_on_device(tensor):
+        to_device = is_on_device(tensor)
+    if to_device != is_on_device(tensor):
         kwargs = {**kwargs, "copy": True}
     return _call(torch.Tensor.to, "to", (tensor, *args), kwargs, to_device)
 
@@ -203,10 +204,10 @@ _REPLACED: dict[Any, Callable[..., Any]] = {
     _tensor.type_as: lambda tensor, other: _moved(tensor, (other,), {}),
     _tensor.pin_memory: lambda tensor, *args, **kwargs: _moved(tensor, (), {"copy": True}),
     _tensor.record_stream: lambda tensor, stream: None,
-    _tensor.get_device: lambda tensor: 0 if _is_on_device(tensor) else -1,
-    _tensor.device.__get__: lambda tensor: DEVICE if _is_on_device(tensor) else tensor.device,
-    _tensor.is_cuda.__get__: _is_on_device,
-    _tensor.is_cpu.__get__: lambda tensor: tensor.is_cpu and not _is_on_device(tensor),
+    _tensor.get_device: lambda tensor: 0 if is_on_device(tensor) else -1,
+    _tensor.device.__get__: lambda tensor: DEVICE if is_on_device(tensor) else tensor.device,
+    _tensor.is_cuda.__get__: is_on_device,
+    _tensor.is_cpu.__get__: lambda tensor: tensor.is_cpu and not is_on_device(tensor),
     torch.device: _device,
     torch._C._nn._parse_to: torch._C._nn._parse_to,
 }
@@ -240,7 +241,7 @@ def _is_watching() -> bool:
 
 
 @contextlib.contextmanager
-def _watching() -> Iterator[None]:
+def watching() -> Iterator[None]:
     with contextlib.nullcontext() if _is_watching() else _MODE:
         yield
 
@@ -253,12 +254,26 @@ def _in_backward(run: Callable[..., Any]) -> Callable[..., Any]:
         before = STATE.is_in_backward
         STATE.is_in_backward = True
         try:
-            with _watching():
+            with watching():
                 return run(*args, **kwargs)
         finally:
             STATE.is_in_backward = before
 
     return run_watched
+
+
+def _restored(storage: Any, location: str) -> Any:
+    """For `torch.load`. None leaves the storage to PyTorch's own rules."""
+    if not location.startswith("cuda"):
+        return None
+    _note(storage, on_device=True, unknown=STATE.any_unknown)
+    return storage
+
+
+def _compare_no_devices(checkpoint: Any) -> None:
+    """It describes each saved tensor twice, and only once in the mode's sight."""
+    checks = getattr(checkpoint, "_allowed_determinism_checks_to_fns", {})
+    checks["default"] = lambda tensor: {"shape": tensor.shape, "dtype": tensor.dtype}
 
 
 def addressed() -> Iterator[tuple[Allocation, dict[int, Any]]]:
@@ -280,11 +295,14 @@ def install() -> None:
     autograd: Any = torch.autograd
     autograd._engine_run_backward = _in_backward(autograd._engine_run_backward)
 
+    torch.serialization.register_package(0, lambda storage: None, _restored)
+    after_import("torch.utils.checkpoint", _compare_no_devices)
+
     thread: Any = threading.Thread
     run_thread = thread._bootstrap_inner
 
     def run_thread_watched(self: threading.Thread) -> None:
-        with _watching():  # Each thread has its own modes.
+        with watching():  # Each thread has its own modes.
             run_thread(self)
 
     thread._bootstrap_inner = run_thread_watched

@@ -1,5 +1,6 @@
 """What scripts ask of PyTorch's device "cuda". The argument is the architecture that it should claim."""
 
+import io
 import sys
 import threading
 
@@ -7,6 +8,7 @@ import torch
 import triton
 import triton.language as tl
 import triton.profiler as proton
+from torch.utils.checkpoint import checkpoint
 
 DEVICE = triton.runtime.driver.active.get_active_torch_device()
 
@@ -59,6 +61,7 @@ def places():
 def the_device():
     assert torch.cuda.is_available() and torch.cuda.get_device_capability() == divmod(int(sys.argv[1]), 10)
     assert torch.cuda.get_device_properties(DEVICE).multi_processor_count > 0
+    assert torch.accelerator.current_accelerator().type == "cuda" and torch.accelerator.current_device_index() == 0
     start, end = (torch.cuda.Event(enable_timing=True) for _ in "ab")
     with torch.cuda.stream(torch.cuda.Stream()), torch.cuda.device(0):
         start.record()
@@ -112,7 +115,39 @@ def kernels():
     assert torch.equal(out, 2 * x)
 
 
+def loading():
+    file = io.BytesIO()
+    torch.save(torch.arange(4.0), file)
+    for place in ("cuda", "cpu"):
+        loaded = torch.load(io.BytesIO(file.getvalue()), map_location=place)
+        assert loaded.device.type == place and loaded.tolist() == [0, 1, 2, 3]
+
+
+def checkpoints():
+    x = torch.zeros(4, device="cuda", requires_grad=True)
+    checkpoint(torch.sin, x, use_reentrant=False).sum().backward()
+    assert x.grad.tolist() == [1] * 4
+
+
+def custom_operators():
+    def twice(x: torch.Tensor) -> torch.Tensor:
+        return scaled(x, 2.0)
+
+    x = torch.ones(4, device="cuda")
+    anywhere = torch.library.custom_op("tests::anywhere", twice, mutates_args=())
+    on_device = torch.library.custom_op("tests::on_device", twice, mutates_args=(), device_types="cuda")
+    torch.library.define("tests::either", "(Tensor x) -> Tensor")
+    torch.library.impl("tests::either", "cuda", twice)
+    torch.library.impl("tests::either", "cpu", lambda x: 3 * x)
+    for operator in (anywhere, on_device, torch.ops.tests.either):
+        assert operator(x).is_cuda and operator(x).tolist() == [2] * 4
+    assert torch.ops.tests.either(x.cpu()).tolist() == [3] * 4
+
+
 places()
+loading()
+checkpoints()
+custom_operators()
 the_device()
 long_products()
 products_of_another_type()

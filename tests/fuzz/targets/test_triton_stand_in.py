@@ -48,12 +48,17 @@ def test_a_script_that_uses_torch_cuda_runs_unmodified(tmp_path, with_torch):
 
 def test_pytorch_takes_the_cpu_for_the_chosen_gpu(with_torch):
     report = check_script(ROOT / "tests" / "scripts" / "torch_device.py", ["89"], python=with_torch, arch=89)
-    assert report.clean and len(report.launches) == 3
+    assert report.clean and len(report.launches) == 4
 
 
 def test_a_fault_in_a_backward_kernel_is_found(with_torch):
     report = check_script(ROOT / "tests" / "scripts" / "on_cuda.py", ["planted"], python=with_torch)
     assert {(failure.kind, failure.subject) for failure in report.failures} == {("out-of-bounds", ("square_slope",))}
+
+
+def test_a_negative_grid_is_no_launch(tmp_path):
+    text = "x = np.zeros(32, np.int32)\nadd_one[(-1,)](x, BLOCK=32)\nadd_one[(1,)](x, BLOCK=32)\n"
+    assert [launch.grid for launch in check_script(script(tmp_path, text)).launches] == [(1, 1, 1)]
 
 
 def test_a_script_asks_the_driver_about_the_chosen_gpu(tmp_path):
