@@ -145,6 +145,8 @@ class UpTo:
         reason = f"no offset wraps in tensors of up to {self._most:,} elements"
         if question.passes_grid_limit():
             reason += ", but the grid passes CUDA's limits before that size"
+        for axis in _single_axes(model, growth):
+            reason += f"; axis {axis} of its grid is taken to stay 1, so launch it with more to prove more"
         return Grown(name, PASS, reason, assumption)
 
     def _confirmed(self, case: LaunchCase, growth: Growth, wrap: Wrap) -> Grown:
@@ -157,6 +159,13 @@ class UpTo:
             return Grown(case.name, verdict, f"with {sizes}: {verdict.failure.observed}")
         suspicion = f"with {sizes}, the {wrap.hazard.what} at {wrap.hazard.op.place} may wrap"
         return _unjudged(case.name, f"{suspicion}, but {verdict.reason}")
+
+
+def _single_axes(model: Model, growth: Growth) -> list[int]:
+    """Tests often have a batch of one, and then the batch's stride is only ever multiplied by zero."""
+    axes = [slot for slot in model.used_slots() if isinstance(slot, int)]
+    fixed = [axis for axis in axes if growth.grid[axis].extents.isdisjoint(growth.free)]
+    return [axis for axis in fixed if growth.grid[axis].value(growth.sizes) == 1]
 
 
 def _first_overrun(case: LaunchCase) -> tuple[LaunchCase, Verdict]:

@@ -174,6 +174,15 @@ def segments(wide):
     first_of_segment[(6,)](np.ones((20, 64), np.float32), np.ones((6, 64), np.float32), np.ones(6, np.int32), 64)
 
 
+@triton.jit
+def fill_batch(x, batch_stride, COLUMNS: tl.constexpr):
+    tl.store(x + tl.program_id(1) * batch_stride + program(0, True) * COLUMNS + tl.arange(0, COLUMNS), 1)
+
+
+def batch_of_one(wide):
+    fill_batch[(10, 1)](np.zeros((1, 10, 64), np.int8), 640, COLUMNS=64)
+
+
 def unexplained(wide):
     """The count follows no shape."""
     for size, count in ((1000, 700), (2000, 1100)):

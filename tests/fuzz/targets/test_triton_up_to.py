@@ -68,6 +68,12 @@ def test_an_axis_of_one_program_does_not_grow_for_no_reason():
 
 
 @slow
+def test_a_proof_for_a_batch_of_one_says_so():
+    single, rows = grown("batch_of_one", "rows-64")
+    assert "axis 1 of its grid is taken to stay 1" in single.remark and "axis" not in rows.remark
+
+
+@slow
 def test_a_while_loop_is_followed():
     narrow, wide = grown("strided", "strided-64")
     assert narrow.verdict.result != "pass" and "x[1500]" not in narrow.remark
