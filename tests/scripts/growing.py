@@ -96,6 +96,34 @@ def embedding(wide):
 
 
 @triton.jit
+def look_up_keys(table, ids, found, COLUMNS: tl.constexpr, WIDE: tl.constexpr):
+    token = tl.program_id(0).to(tl.int64)
+    row = tl.load(ids + token)
+    if WIDE:
+        row = row.to(tl.int64)
+    columns = tl.arange(0, COLUMNS)
+    tl.store(found + token * COLUMNS + columns, tl.load(table + row * 2 * COLUMNS + columns))
+
+
+def keys(wide):
+    """It takes the first half of a row, and so never the table's last element."""
+    table, found = np.ones((11, 64), np.float16), np.zeros((3, 32), np.float16)
+    look_up_keys[(3,)](table, np.array([4, 0, 9], np.int32), found, COLUMNS=32, WIDE=wide)
+
+
+@triton.jit
+def pack(x, lengths, PARTS: tl.constexpr, WIDE: tl.constexpr):
+    each = tl.load(lengths + tl.arange(0, PARTS))
+    if WIDE:
+        each = each.to(tl.int64)
+    tl.store(x + tl.cumsum(each, 0).to(tl.int64), 1)
+
+
+def packed(wide):
+    pack[(1,)](np.zeros(20, np.int8), np.ones(8, np.int32), PARTS=8, WIDE=wide)
+
+
+@triton.jit
 def scatter_hashed(x, buckets, BLOCK: tl.constexpr):
     offsets = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     hashed = (offsets.to(tl.int32) * 1103515245) & 63

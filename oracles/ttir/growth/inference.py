@@ -13,7 +13,7 @@ from typing import NamedTuple
 import z3
 
 from ..symbolic import OutOfTime
-from .formulas import Explainer, Growth, Seen, Unexplained
+from .formulas import Explainer, Formula, Growth, Seen, Unexplained
 from .model import Model, inside
 from .unbounded import PROGRAM, PROGRAMS
 
@@ -22,10 +22,14 @@ _SECONDS = 3.0  # for one question
 
 
 class _Habits(NamedTuple):
-    """The tensors inside which a launch stays, and those whose last element it touches."""
+    """The tensors inside which a launch stays, and those whose last element it touches.
+
+    Of the `entered` ones it touches only a part of the last row, as of a table from which it takes some columns.
+    """
 
     contained: list[str]
     covered: list[str]
+    entered: list[str]
 
 
 def _leaves(model: Model, growth: Growth, sizes: Mapping[str, int], names: Iterable[str]) -> bool:
@@ -41,6 +45,24 @@ def _covers(model: Model, growth: Growth, sizes: Mapping[str, int], name: str) -
     return model.solve(z3.Or(last), growth, sizes, _SECONDS) is not None
 
 
+def _outermost(growth: Growth, name: str) -> tuple[Formula, Formula] | None:
+    """The extent and the stride of a tensor's rows, if it has several."""
+    tensor = growth.tensors[name]
+    axes = [axis for axis in zip(tensor.shape, tensor.strides, strict=True) if axis[0].extents]
+    return max(axes, key=lambda axis: axis[1].value(growth.sizes), default=None)
+
+
+def _enters_last_row(model: Model, growth: Growth, sizes: Mapping[str, int], name: str) -> bool:
+    rows = _outermost(growth, name)
+    if rows is None:
+        return False
+    extent, stride = rows
+    start = (extent.value(sizes) - 1) * stride.value(sizes) * growth.tensors[name].element_bytes
+    sites = [site for site in model.record.sites if site.base == name]
+    last = [z3.And(site.active, site.offset >= start, inside(site, growth, sizes)) for site in sites]
+    return model.solve(z3.Or(last), growth, sizes, _SECONDS) is not None
+
+
 def _grows(growth: Growth, name: str, sizes: Mapping[str, int]) -> bool:
     return growth.tensors[name].span(sizes) > growth.tensors[name].span(growth.sizes)
 
@@ -48,11 +70,12 @@ def _grows(growth: Growth, name: str, sizes: Mapping[str, int]) -> bool:
 def _follows(model: Model, growth: Growth, habits: _Habits, extent: str) -> bool:
     sizes = {**growth.sizes, extent: growth.sizes[extent] * _STRETCH}
     grown = [name for name in habits.covered if _grows(growth, name, sizes)]
-    if not grown:
-        return False
-    return all(_covers(model, growth, sizes, name) for name in grown) and not _leaves(
-        model, growth, sizes, habits.contained
-    )
+    if grown:
+        reaches_ends = all(_covers(model, growth, sizes, name) for name in grown)
+    else:
+        longer = [name for name in habits.entered if (rows := _outermost(growth, name)) and extent in rows[0].extents]
+        reaches_ends = bool(longer) and all(_enters_last_row(model, growth, sizes, name) for name in longer)
+    return reaches_ends and not _leaves(model, growth, sizes, habits.contained)
 
 
 def infer(model: Model, launches: Sequence[Seen], blocks: Collection[int]) -> Growth:
@@ -61,9 +84,12 @@ def infer(model: Model, launches: Sequence[Seen], blocks: Collection[int]) -> Gr
         raise Unexplained(f"{min(strays)} is an address, and not a tensor")
     explainer = Explainer(launches, blocks)
     growth = explainer.start()
+    covered = [name for name in growth.tensors if _covers(model, growth, growth.sizes, name)]
+    others = [name for name in growth.tensors if name not in covered]
     habits = _Habits(
         contained=[name for name in growth.tensors if not _leaves(model, growth, growth.sizes, [name])],
-        covered=[name for name in growth.tensors if _covers(model, growth, growth.sizes, name)],
+        covered=covered,
+        entered=[name for name in others if _enters_last_row(model, growth, growth.sizes, name)],
     )
     extents = [name for name in growth.sizes if name not in explainer.padded]
     candidates = {slot: explainer.candidates(slot) for slot in model.used_slots()}

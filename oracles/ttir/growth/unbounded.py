@@ -209,7 +209,29 @@ class Unbounded(Domain):
 
     def collective(self, op: Op, operands: list[Value], types: Sequence[Type], combine: Combine) -> list[Value]:
         wraps = self._wraps_on_any_lane(operands)
-        return [self._opaque(type_, wraps) for type_ in types]
+        results = [self._opaque(type_, wraps) for type_ in types]
+        for at in self._summed(op, operands, combine):
+            results[at] = self._true_sum(operands[at], results[at])
+        return results
+
+    def _summed(self, op: Op, operands: list[Value], combine: Combine) -> list[int]:
+        """Which of the operands are integers of under 64 bits that it adds up."""
+        narrow = [at for at, x in enumerate(operands) if x.type.kind == "integer" and 1 < x.type.bits < 64]
+        if not narrow or op.name not in ("tt.reduce", "tt.scan"):
+            return []
+        a, b = ([self._opaque(Type(x.type.element), NEVER) for x in operands] for _ in range(2))
+        combined = combine(a, b)
+        return [at for at in narrow if (combined[at].data - a[at].data - b[at].data).constant() == 0]
+
+    def _true_sum(self, x: Value, fitting: Value) -> Value:
+        """It may leave its type, if any lane is large enough."""
+        half = 1 << x.type.bits - 1
+        elsewhere = [z3.Int(f"other!{next(self._numbers)}") for _ in x.type.shape]
+        lane = _at(x, (), elsewhere).data.term
+        is_large = z3.Or(lane * x.type.lanes >= half, lane * x.type.lanes < -half)
+        wide = self._unknown(fitting.type.of("i64"), NEVER)
+        term = z3.If(is_large, wide.data.term, fitting.data.term)
+        return fitting._replace(data=replace(fitting.data, term=term))
 
     def require(self, op: Op, broken: Number, what: str, *, fatal: bool = True) -> None:
         """Other faults than a wrap are not looked for."""

@@ -31,6 +31,7 @@ def grown(*cases, up_to=SIZE):
         ("loop", "x[d0, d1], sums[d0], columns = d1, row_stride = d1, grid [d0, 1, 1]"),
         ("matmul", "a[d0, d1], b[d1, d2], c[d0, d2], M = d0, N = d2, K = d1, grid [cdiv(d0, 16), cdiv(d2, 16), 1]"),
         ("embedding", "table[d0, 64], ids[d1], found[d1, 64], grid [d1, 1, 1]"),
+        ("keys", "table[d0, 64], ids[d1], found[d1, 32], grid [d1, 1, 1]"),
         ("shares", "x[d0, 32], partial[4, 32], rows = d0, share = cdiv(d0, 4), grid [4, 1, 1]"),
     ],
 )
@@ -71,6 +72,13 @@ def test_an_axis_of_one_program_does_not_grow_for_no_reason():
 def test_a_proof_for_a_batch_of_one_says_so():
     single, rows = grown("batch_of_one", "rows-64")
     assert "axis 1 of its grid is taken to stay 1" in single.remark and "axis" not in rows.remark
+
+
+@slow
+def test_a_sum_over_lanes_may_wrap():
+    narrow, wide = grown("packed", "packed-64")
+    assert narrow.verdict.result != "pass" and "wrap" in narrow.remark
+    assert wide.verdict.result == "pass"
 
 
 @slow
