@@ -140,7 +140,8 @@ class Session:
 
     def _judge(self, case: LaunchCase, launch: Launch) -> Answer:
         load = Outcome("returned", launch.code)
-        examined = examine(case, load, blocks=self.blocks, effort=self._effort(launch), wanted=launch.wants_outputs)
+        effort = self._effort(launch)
+        examined = examine(case, load, blocks=self.blocks, effort=effort, wanted=launch.wants_outputs, retry=True)
         self._times_judged[hash(launch.code["ptx"])] += 1
         may_be_ours = launch.leak == Leak.SIZES or (launch.leak == Leak.DATA and examined.steered)
         verdicts = []

@@ -3,7 +3,7 @@
 import pytest
 
 from fencepost.fuzz.check import check_script
-from helpers import ROOT, python_with
+from helpers import ROOT, fencepost, python_with
 
 SCRIPTS = ROOT / "tests" / "scripts" / "cases"
 pytestmark = pytest.mark.slow
@@ -24,6 +24,15 @@ def test_a_sum_that_the_compiler_does_in_tf32_is_judged_with_that_precision():
     (launch,) = check_script(SCRIPTS / "sum3d_wrong_axis.py", ["1"], python=python_with("triton==3.6.0")).launches
     assert launch.verdict.result == "pass"
     assert blamed("sum3d_wrong_axis.py", "3.6.0", "2") == [("wrong-result", "system")]
+
+
+def test_results_that_overflow_are_compared_on_milder_floats(tmp_path):
+    command = ["check", SCRIPTS / "sum3d_wrong_axis.py", "--python", python_with("triton==3.6.0"), "--strict", "--"]
+    sound = fencepost(tmp_path, *command, "1", "1e30")
+    assert sound.status == 3 and "compared 256 elements; not judged: part of 1 launch" in sound.out
+    wrong = fencepost(tmp_path, *command, "2", "1e30")
+    (name,) = wrong.findings
+    assert (wrong.findings[name]["kind"], wrong.record(name)["blame"]) == ("wrong-result", "system")
 
 
 def test_a_histogram_that_counts_replicated_lanes_is_wrong():

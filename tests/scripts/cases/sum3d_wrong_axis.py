@@ -1,4 +1,7 @@
-"""A product of two tiles, summed along the axis that the argument names. Triton 3.6 makes a TF32 dot of either."""
+"""A product of two tiles, summed along the axis that the argument names. Triton 3.6 makes a TF32 dot of either.
+
+A second argument scales the tiles.
+"""
 
 import sys
 
@@ -13,5 +16,6 @@ def summed(x, y, out, AXIS: tl.constexpr):
     tl.store(out + tile, tl.sum(tl.load(x + tile)[:, :, None] * tl.load(y + tile)[None, :, :], AXIS))
 
 
-x, y = np.random.default_rng(0).standard_normal((2, 256), np.float32)
-summed[(1,)](x, y, np.zeros(256, np.float32), int(sys.argv[1]))
+axis, scale = [*sys.argv[1:], "1"][:2]
+x, y = np.random.default_rng(0).standard_normal((2, 256), np.float32) * float(scale)
+summed[(1,)](x, y, np.zeros(256, np.float32), int(axis))

@@ -21,11 +21,13 @@ from .. import failures
 from . import compiled, sampling
 from .case import WORK, LaunchCase, Spans
 from .compiled import Change
+from .mild import with_mild_floats
 from .rules import wording_of
 from .simpler import Reductions, trimmed
 
 _RETURNED = Outcome("returned")  # No worker takes part in a launch.
 _MOST_WORK = 8 * WORK
+_ON_MILD_FLOATS = "its results have no bounds on the script's data, and were compared on milder floats"
 
 read_ttir = functools.lru_cache(maxsize=32)(ttir.read)
 
@@ -166,7 +168,16 @@ def _examine_code(case: LaunchCase, code: Code, launch: ttir.Launch, run: Watche
     return Examined(case, [verdict], compiled.as_changes(pages), written, unknown, gaps=gaps, compared=compared)
 
 
-def _examine_programs(case: LaunchCase, module: ttir.Module, code: Code | None) -> Examined:
+def _with_second_look(examined: Examined, mild: Examined) -> Examined:
+    """A fault of the kernel's own on floats that the script never gave it is none."""
+    if any(verdict.failure and verdict.failure.blame == "system" for verdict in mild.verdicts):
+        return replace(examined, case=mild.case, verdicts=mild.verdicts, unknown=examined.written)
+    if mild.verdicts == [PASS] and mild.compared.judged > examined.compared.judged:
+        return replace(examined, verdicts=[PASS], compared=mild.compared, gaps=[_ON_MILD_FLOATS, *mild.gaps])
+    return examined
+
+
+def _examine_programs(case: LaunchCase, module: ttir.Module, code: Code | None, *, retry: bool = False) -> Examined:
     """What it says of memory holds only for `case.programs`."""
     launch = ttir.Launch(
         module,
@@ -195,7 +206,10 @@ def _examine_programs(case: LaunchCase, module: ttir.Module, code: Code | None) 
         examined = _examine_code(case, code, launch, run)
     examined = replace(examined, executed=0 if run.stopped else len(launch.chosen), steered=run.steered)
     if any(verdict.failure for verdict in examined.verdicts):
-        examined = replace(examined, case=trimmed(case, run))
+        return replace(examined, case=trimmed(case, run))
+    compared = examined.compared
+    if retry and compared.open > compared.judged and not compared.mismatch and not run.unmodelled:
+        return _with_second_look(examined, _examine_programs(with_mild_floats(case, run), module, code))
     return examined
 
 
@@ -230,12 +244,19 @@ def _with_whole_grid(examined: Examined, case: LaunchCase, plan: sampling.Plan, 
 
 
 def examine(
-    case: LaunchCase, load: Outcome, *, blocks: int | None = None, effort: float = 1.0, wanted: bool = True
+    case: LaunchCase,
+    load: Outcome,
+    *,
+    blocks: int | None = None,
+    effort: float = 1.0,
+    wanted: bool = True,
+    retry: bool = False,
 ) -> Examined:
     """`load` is the compilation. If that failed, only the kernel is judged.
 
     A case that has `programs` is judged on those alone. For any other, `sampling.plan` chooses them by `blocks` and
-    `effort`. The outputs of the programs that it leaves out are computed only if they are `wanted`.
+    `effort`. The outputs of the programs that it leaves out are computed only if they are `wanted`. With `retry`, a
+    launch whose results have no bounds is judged again on mild floats, and a finding then has that case.
     """
     code: Code | None = load.value if load.status == "returned" else None
     try:
@@ -251,7 +272,7 @@ def examine(
     if plan.programs == ():
         examined = Examined(case, [Verdict("inconclusive", "its addresses were surveyed, and no program was executed")])
     else:
-        examined = _examine_programs(replace(case, programs=plan.programs), module, code)
+        examined = _examine_programs(replace(case, programs=plan.programs), module, code, retry=retry)
     has_no_outputs = bool(examined.gaps and examined.unknown and not examined.changes)
     if plan.programs is None and not has_no_outputs:
         return examined
