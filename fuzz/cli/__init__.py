@@ -14,6 +14,8 @@ __all__ = ["main"]
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command line, and return its exit status."""
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    # The oracles multiply small matrices. On a busy machine, threads that wait for each other take far longer than one.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         with on_record(sys.argv[1:] if arguments is None else arguments):
             return _dispatch(arguments)

@@ -8,6 +8,7 @@ Pythons: from pytest 6.2 on. Only `corpus_tests` and `kernels` may need a later 
 from __future__ import annotations
 
 import argparse
+import os
 import sys
 from pathlib import Path
 
@@ -78,6 +79,7 @@ def _start_kernels(config: pytest.Config, asked: argparse.Namespace) -> None:
     is_under_check = "fencepost_worker.launching" in sys.modules  # That has its own stand-in for the GPU.
     if asked.fencepost_kernels and not is_under_check and not config.pluginmanager.has_plugin("fencepost-kernels"):
         _require_recent_pytest("judging kernels", "check")
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # As the command does, before NumPy is imported.
         from .kernels import Kernels
 
         config.pluginmanager.register(Kernels(config, asked), "fencepost-kernels")
