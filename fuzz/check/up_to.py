@@ -15,6 +15,7 @@ from ...oracles.ttir.growth.inference import infer
 from ...oracles.ttir.growth.model import Model
 from ...oracles.ttir.growth.wraps import Loaded, Question, Wrap
 from ...oracles.ttir.symbolic import OutOfTime
+from ...oracles.ttir.trace import Rule
 from ..observation import Outcome
 from ..targets.triton.launches.case import LaunchCase
 from ..targets.triton.launches.examine import examine
@@ -169,11 +170,17 @@ def _single_axes(model: Model, growth: Growth) -> list[int]:
 
 
 def _first_overrun(case: LaunchCase) -> tuple[LaunchCase, Verdict]:
-    """Any other fault may come from the zeros that stand for the script's data."""
+    """Any other fault may come from the values that stand for the script's data.
+
+    So may an overrun, where those values steer. It counts then only if the true offset is inside its tensor.
+    """
     examined = examine(case, _NOT_COMPILED)
     for verdict in examined.verdicts:
-        if verdict.failure and verdict.failure.kind == "out-of-bounds":
-            return examined.case, verdict
+        failure = verdict.failure
+        if failure and failure.kind == "out-of-bounds":
+            if Rule.WRAP.value in failure.features or not examined.steered:
+                return examined.case, verdict
+            return case, Verdict("inconclusive", "a run of that program may have gone astray only on made-up data")
     if not examined.executed:
         return case, Verdict("inconclusive", "that program could not be run to its end")
     return case, Verdict("inconclusive", "a run of that program showed no access that goes astray")

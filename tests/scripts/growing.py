@@ -124,6 +124,17 @@ def packed(wide):
 
 
 @triton.jit
+def mark_longest(x, lengths, PARTS: tl.constexpr):
+    longest = tl.max(tl.minimum(tl.load(lengths + tl.arange(0, PARTS)), 20))
+    tl.store(x + (longest - 1) * 64 + tl.arange(0, 64), 1)
+
+
+def counted_from_one(wide):
+    """It is sound, but the solver cannot tell, and with zeros for `lengths` it would leave `x`."""
+    mark_longest[(1,)](np.zeros((20, 64), np.int8), np.ones(8, np.int32), PARTS=8)
+
+
+@triton.jit
 def scatter_hashed(x, buckets, BLOCK: tl.constexpr):
     offsets = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     hashed = (offsets.to(tl.int32) * 1103515245) & 63

@@ -82,6 +82,12 @@ def test_a_sum_over_lanes_may_wrap():
 
 
 @slow
+def test_an_overrun_on_made_up_data_is_no_finding():
+    (answer,) = grown("counted_from_one")
+    assert answer.verdict.result == "inconclusive" and "may wrap" in answer.remark
+
+
+@slow
 def test_a_while_loop_is_followed():
     narrow, wide = grown("strided", "strided-64")
     assert narrow.verdict.result != "pass" and "x[1500]" not in narrow.remark
