@@ -12,7 +12,7 @@ from typing import Any, Callable
 
 import torch
 
-from .launch_devices import DEVICES, MILLISECONDS, MULTIPROCESSORS, REGISTERS
+from .launch_devices import DEVICES, MILLISECONDS, REGISTERS
 from .launch_torch import DEVICE
 
 _CUDA_RELEASE = "12.8"
@@ -92,7 +92,7 @@ def _properties(arch: int) -> types.SimpleNamespace:
         major=arch // 10,
         minor=arch % 10,
         total_memory=device.memory,
-        multi_processor_count=MULTIPROCESSORS,
+        multi_processor_count=device.multiprocessors,
         max_threads_per_block=1024,
         max_threads_per_multi_processor=device.threads,
         regs_per_multiprocessor=REGISTERS,

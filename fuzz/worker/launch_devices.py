@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-MULTIPROCESSORS = 4  # A persistent kernel makes a block for each, and fewer blocks go round their loops more often.
 REGISTERS = 65536
 MILLISECONDS = 1.0  # that everything takes
 
@@ -14,11 +13,12 @@ class Device(NamedTuple):
     memory: int
     shared: int  # the most bytes for one block
     threads: int  # on one multiprocessor
+    multiprocessors: int
 
 
 DEVICES = {
-    80: Device("NVIDIA A100", 80 << 30, 163 << 10, 2048),
-    86: Device("NVIDIA A10", 24 << 30, 99 << 10, 1536),
-    89: Device("NVIDIA L40S", 48 << 30, 99 << 10, 1536),
-    90: Device("NVIDIA H100", 80 << 30, 227 << 10, 2048),
+    80: Device("NVIDIA A100", 80 << 30, 163 << 10, 2048, 108),
+    86: Device("NVIDIA A10", 24 << 30, 99 << 10, 1536, 72),
+    89: Device("NVIDIA L40S", 48 << 30, 99 << 10, 1536, 142),
+    90: Device("NVIDIA H100", 80 << 30, 227 << 10, 2048, 132),
 }

@@ -22,7 +22,7 @@ from triton.backends.compiler import GPUTarget
 
 from .launch_arguments import with_wide_integers
 from .launch_arrays import adapted
-from .launch_devices import DEVICES, MILLISECONDS, MULTIPROCESSORS, REGISTERS
+from .launch_devices import DEVICES, MILLISECONDS, REGISTERS
 from .launch_launcher import Binary, Launcher
 from .launch_messages import Code, Compiled, Compiling, Crashed, Judge, Kernel, Purpose
 
@@ -91,7 +91,7 @@ class Driver:
     def get_device_properties(self, device: object = None) -> dict[str, int]:
         return {
             "max_shared_mem": DEVICES[self._arch].shared,
-            "multiprocessor_count": MULTIPROCESSORS,
+            "multiprocessor_count": DEVICES[self._arch].multiprocessors,
             "max_num_regs": REGISTERS,
             "warpSize": 32,
             "sm_clock_rate": 1_410_000,
