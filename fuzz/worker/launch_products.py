@@ -22,11 +22,15 @@ _LONG = 1 << 27  # multiplications
 AllocationOf = Callable[[Any], "Allocation | None"]
 
 
+def _asked_type(args: Any, kwargs: dict[str, Any]) -> Any:
+    """The result's type, if the call names one. Only PyTorch's kernels for CUDA take it, and autocast leaves it be."""
+    return kwargs.get("out_dtype") or next((value for value in args if isinstance(value, torch.dtype)), None)
+
+
 def _widened(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """A GPU sums halves as floats. A CPU does so slowly in a product, and not at all in the gradient of a norm."""
     types = {value.dtype for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor)}
-    # Only PyTorch's kernels for CUDA take the result's type.
-    asked = kwargs.get("out_dtype") or next((value for value in args if isinstance(value, torch.dtype)), None)
+    asked = _asked_type(args, kwargs)
     if asked is None and (len(types) != 1 or not types.issubset(_HALVES) or "out" in kwargs):
         return func(*args, **kwargs)
 
@@ -35,7 +39,8 @@ def _widened(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
     operands = [wide(value) for value in args if not isinstance(value, torch.dtype)]
     named = {name: wide(value) for name, value in kwargs.items() if name not in ("out", "out_dtype")}
-    result = func(*operands, **named).to(asked or types.pop())
+    with torch.autocast("cpu", enabled=False):
+        result = func(*operands, **named).to(asked or types.pop())
     out = kwargs.get("out")
     return result if out is None else out.resize_(result.shape).copy_(result)
 
@@ -74,7 +79,7 @@ def multiply_into(out: Any, left: Any, right: Any, allocation_of: AllocationOf, 
 
 
 def call(func: Any, name: str, args: Any, kwargs: dict[str, Any], allocation_of: AllocationOf) -> Any:
-    if name not in NAMES or torch.is_autocast_enabled("cpu"):
+    if name not in NAMES or (torch.is_autocast_enabled("cpu") and _asked_type(args, kwargs) is None):
         return func(*args, **kwargs)
     first = allocation_of(args[0]) if args and isinstance(args[0], torch.Tensor) else None
     if not (first and first.on_device):

@@ -88,7 +88,8 @@ def long_products():
 def products_of_another_type():
     halves = torch.full((2, 2), 256.0, device="cuda", dtype=torch.float16)
     total = torch.mm(halves, halves, torch.float32)
-    torch.addmm(total, halves, halves, out_dtype=torch.float32, out=total)
+    with torch.autocast("cuda"):
+        torch.addmm(total, halves, halves, out_dtype=torch.float32, out=total)
     assert total.is_cuda and total.dtype == torch.float32 and (total == 1 << 18).all()
 
 
