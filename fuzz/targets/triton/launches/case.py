@@ -1,5 +1,6 @@
 """One launch of the user's own kernel, as plain data."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
@@ -19,6 +20,8 @@ Spans: TypeAlias = Mapping[str, Sequence[tuple[int, int]]]
 WORK = 400_000  # of the TTIR interpreter, for a launch that is executed in full
 LARGE = 16 << 20  # A buffer of more bytes is stored, and hashed, only where it has contents.
 _SCANNED_AT_ONCE = 1 << 20
+
+read_ttir = functools.lru_cache(maxsize=32)(ttir.read)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Judging one launch: first the kernel itself, by the meaning of its TTIR, and then what the compiler made of it."""
 
-import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +18,7 @@ from ....verdicts import PASS, Place, Stage, Verdict
 from ....worker.triton_types import Code
 from .. import failures
 from . import compiled, sampling
-from .case import WORK, LaunchCase, Spans
+from .case import WORK, LaunchCase, Spans, read_ttir
 from .compiled import Change
 from .mild import with_mild_floats
 from .rules import wording_of
@@ -28,8 +27,6 @@ from .simpler import Reductions, trimmed
 _RETURNED = Outcome("returned")  # No worker takes part in a launch.
 _MOST_WORK = 8 * WORK
 _ON_MILD_FLOATS = "its results have no bounds on the script's data, and were compared on milder floats"
-
-read_ttir = functools.lru_cache(maxsize=32)(ttir.read)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Which programs of a large launch are executed and judged, and how its outputs are made."""
 
-import functools
 import itertools
 import math
 from collections.abc import Iterator, Sequence
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from .....oracles import ttir
 from .....oracles.ttir import grid
 from .....oracles.ttir.grid import Outputs, Survey, Suspects
-from .case import LaunchCase, Program
+from .case import LaunchCase, Program, read_ttir
 
 # In the work of the careful interpreter. The PTX machine's is roughly in proportion.
 _IN_FULL = 60_000  # for a launch to be executed in full
@@ -37,16 +36,13 @@ class Plan:
     gaps: Sequence[str] = ()  # what is checked neither by the survey nor by executing `programs`
 
 
-_read = functools.lru_cache(maxsize=16)(ttir.read)
-
-
 def _extents(case: LaunchCase) -> tuple[int, ...]:
     return (*case.grid, 1, 1)[:3]
 
 
 def _launch(case: LaunchCase) -> grid.Launch:
     """Raises `Unreadable`."""
-    module = _read(case.text)
+    module = read_ttir(case.text)
     return grid.Launch(module, module.kernel(), _extents(case), case.kernel_arguments(module), case.buffers)
 
 
