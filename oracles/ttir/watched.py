@@ -17,11 +17,10 @@ from .spans import Span
 from .syntax import Module, Op, Type, Unreadable
 from .trace import Event, Fault, Rule, Symptom, whereabouts
 from .turns import Turns
-from .wraps import Wraps
+from .wraps import INT32_REACH, Wraps
 
 Program = tuple[int, ...]
 
-_INT32_REACH = 1 << 31  # In a buffer of no more bytes than this, every true offset fits in 32 bits.
 _DIVISIONS = {f"arith.{name}" for name in ("divsi", "divui", "remsi", "remui", "ceildivsi", "ceildivui", "floordivsi")}
 
 
@@ -118,7 +117,7 @@ class _Watcher(Concrete):
         self.tf32_sums = launch.tf32_sums
         self._shared = terms
         self._indices = flow_of(launch.module).indices
-        self._wraps = Wraps() if any(buffer.size > _INT32_REACH for buffer in run.buffers) else None
+        self._wraps = Wraps() if any(buffer.size > INT32_REACH for buffer in run.buffers) else None
         self._last_in_source: Op | None = None
 
     def spend(self, op: Op, lanes: int) -> None:

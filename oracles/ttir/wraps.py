@@ -14,6 +14,7 @@ from .domain import Value
 from .intervals import Array
 from .syntax import Op
 
+INT32_REACH = 1 << 31  # In a buffer of no more bytes than this, every true offset fits in 32 bits.
 _LINEAR = {"arith.addi": operator.add, "arith.subi": operator.sub, "arith.muli": operator.mul}
 _LINEAR |= {"arith.shli": operator.lshift}
 _SPREADING = ("tt.splat", "tt.broadcast")

@@ -20,6 +20,7 @@ from ..flow import Flow
 from ..intervals import Array
 from ..memory import address_of
 from ..syntax import Op, Type, Unmodelled
+from ..wraps import INT32_REACH
 from .batch import OPERATION, Batch, Budget, Launch
 from .costs import block_costs
 from .footprints import Footprint, by_buffer
@@ -32,7 +33,6 @@ from .sums import Integers
 _MAX_ELEMENTS = 1 << 21  # of one array
 _CHUNK = 1 << 19  # elements of one array, after a batch has been cut up to fit
 _WORTH_ISOLATING = 1 << 18
-_INT32_REACH = 1 << 31  # bytes
 _MAY_WRAP = frozenset({"arith.addi", "arith.subi", "arith.muli", "arith.shli", "arith.trunci"})
 _FOLLOWED = (Breach.CONDITION, Breach.MASK, Breach.ADDRESS)  # `branch`, `loop` and `access` see the same lanes.
 _OPEN_CLAIMS = (Breach.OPEN_ASSERTION, Breach.OPEN_ASSUMPTION)
@@ -147,7 +147,7 @@ class Surveyor(Batch):
 
     def overflowed(self, programs: Array) -> None:
         """A wrapped address is checked like any other. It can fall short of its element only in a huge buffer."""
-        if self.op.name in _MAY_WRAP and max(self._sizes, default=0) > _INT32_REACH:
+        if self.op.name in _MAY_WRAP and max(self._sizes, default=0) > INT32_REACH:
             self._suspect("wrap", self.op, programs)
 
     def computed(self, op: Op, operands: Sequence[Value], results: list[Value]) -> list[Value]:
