@@ -8,10 +8,12 @@ import numpy as np
 from . import arithmetic
 from .arithmetic import take
 from .entries import Args, Table, one_of, require
-from .errors import Unknown
-from .memory import REGION_BITS, Cells
-from .shared import UNSET
-from .state import Action, Block, Mask, Operands, address_parts, filled, gather, pick, scalar, scatter, spread
+from .simt.blocks import spread
+from .simt.errors import Unknown
+from .simt.memory import REGION_BITS, Cells, rounds
+from .simt.shared import UNSET
+from .simt.steps import filled, pick
+from .state import Action, Block, Mask, Operands, address_parts, gather, scalar, scatter
 from .syntax import Operand
 from .values import TYPES, Array
 
@@ -19,7 +21,7 @@ TABLE = Table()
 SPACES = ("global", "shared", "local", "const", "param")
 
 # A generic address is a global one, or lies in one of these windows of 4 GiB, below every buffer.
-_WINDOWS = {"shared": 1 << 40, "local": 2 << 40, "const": 3 << 40}
+_WINDOWS = {"shared": 1 << 40, "local": 2 << 40, "const": 3 << 40, "param": 4 << 40}
 _VECTORS = {"v2": 2, "v4": 4, "v8": 8}
 _WIDEST = 32
 
@@ -44,7 +46,7 @@ class _Generic:
             chosen = _in_window(addresses, space)
             if chosen.any():
                 rest &= ~chosen
-                yield chosen, _MEMORIES[space](self._block), addresses[chosen].astype(np.uint32)
+                yield chosen, MEMORIES[space](self._block), addresses[chosen].astype(np.uint32)
         if rest.any():
             yield rest, global_memory, addresses[rest]
 
@@ -68,7 +70,7 @@ class _Generic:
                 yield cells._replace(chosen=numbers[cells.chosen])
 
 
-_MEMORIES: dict[str, Callable[[Block], Any]] = {
+MEMORIES: dict[str, Callable[[Block], Any]] = {
     "global": lambda block: block.launch.global_memory,
     "shared": lambda block: block.shared,
     "local": lambda block: block.local,
@@ -109,7 +111,7 @@ def _is_in_space(operands: Operands, types: list[str], modifiers: set[str], args
     return lambda block, mask: write(block, test(read(block)), mask)
 
 
-def _without_policy(operands: Operands, modifiers: set[str], args: Args) -> Args:
+def without_policy(operands: Operands, modifiers: set[str], args: Args) -> Args:
     """There are no caches here, so their policy is only checked to be an operand."""
     if not take(modifiers, "L2::cache_hint"):
         return args
@@ -165,7 +167,7 @@ def set_call_parameter(block: Block, key: str, size: int, part: slice, data: Arr
 @TABLE.entry("ld", "ldu")
 def _load(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
     space, type_, count, size = _shape(types, modifiers)
-    target, source = _without_policy(operands, modifiers, args)
+    target, source = without_policy(operands, modifiers, args)
     writers = operands.writers(target, type_, count)
     dtype = TYPES[type_]
     if space == "param" and operands.register(address_parts(source)[0]) is None:
@@ -182,7 +184,7 @@ def _load(operands: Operands, types: list[str], modifiers: set[str], args: Args)
 
         return load_argument if _is_argument(operands, name) else load_parameter
     address = operands.address(source, space)
-    memory = _MEMORIES[space]
+    memory = MEMORIES[space]
     used = _bytes_in_bounds(operands, source, space, size)
     options = () if used is None else (used,)
 
@@ -197,7 +199,7 @@ def _load(operands: Operands, types: list[str], modifiers: set[str], args: Args)
 @TABLE.entry("st")
 def _store(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
     space, type_, count, size = _shape(types, modifiers)
-    target, source = _without_policy(operands, modifiers, args)
+    target, source = without_policy(operands, modifiers, args)
     readers = operands.readers(source, type_, count)
     if space == "param":
         name, part = _parameter(operands, target, size)
@@ -207,23 +209,13 @@ def _store(operands: Operands, types: list[str], modifiers: set[str], args: Args
         whole = operands.function.variables[name].size
         return lambda block, mask: set_call_parameter(block, key, whole, part, gather(readers, block), mask)
     address = operands.address(target, space)
-    memory = _MEMORIES[space]
+    memory = MEMORIES[space]
 
     def store(block: Block, mask: Mask) -> None:
         lanes = block.lanes_in(mask)
         memory(block).store(pick(address(block), lanes), pick(gather(readers, block), lanes), lanes)
 
     return store
-
-
-def _rounds(rows: Array) -> list[Array]:
-    """The accesses in groups that hold no row twice. Those to one row keep their order."""
-    order = rows.argsort(kind="stable")
-    ordered = rows[order]
-    rank = np.arange(len(rows)) - np.searchsorted(ordered, ordered)
-    if not rank.any():
-        return [order]
-    return np.split(order[rank.argsort(kind="stable")], np.bincount(rank).cumsum()[:-1])
 
 
 @TABLE.entry("red")
@@ -239,7 +231,7 @@ def _atomic(operands: Operands, types: list[str], modifiers: set[str], args: Arg
     """Threads that meet at one address go in the order of their numbers."""
     space, type_, count, size = _shape(types, modifiers)
     operation = one_of(modifiers, "add", "min", "max", "inc", "dec", "and", "or", "xor", "exch", "cas")
-    target, place, *sources = _without_policy(operands, modifiers, args)
+    target, place, *sources = without_policy(operands, modifiers, args)
     if len(sources) != (2 if operation == "cas" else 1):
         raise Unknown(f"an atomic {operation} of {len(sources)} values")
     on_shared = arithmetic.atomic(operation, type_, set(modifiers), "shared") if space != "global" else None
@@ -248,7 +240,7 @@ def _atomic(operands: Operands, types: list[str], modifiers: set[str], args: Arg
     writers = operands.writers(target, type_, count)
     inputs = [operands.readers(source, type_, count) for source in sources]
     address = operands.address(place, space)
-    memory = _MEMORIES[space]
+    memory = MEMORIES[space]
     used = _bytes_in_bounds(operands, place, space, size) if operation == "cas" else None
 
     def atomic(block: Block, mask: Mask) -> None:
@@ -261,20 +253,13 @@ def _atomic(operands: Operands, types: list[str], modifiers: set[str], args: Arg
             numbers = np.arange(len(lanes))[chosen]
             is_shared = space == "shared" or _in_window(addresses[numbers[0]], "shared")
             function = on_shared if on_shared and is_shared else on_global
-            for turn in _rounds(rows):
+            for turn in rounds(rows):
                 acting = numbers[turn]
                 old[acting] = found = cells[rows[turn]]
                 cells[rows[turn]] = function(found, *(values[acting] for values in given))
         scatter(writers, block, spread(old.view(TYPES[type_]), lanes, block), mask)
 
     return atomic
-
-
-def _number(operands: Operands, operand: Operand) -> int:
-    value = operands.constant(operand, "u32")
-    if value is None:
-        raise Unknown(f"register {operand} in place of a number")
-    return int(value)
 
 
 @TABLE.entry("cp")
@@ -285,7 +270,9 @@ def _copy(operands: Operands, types: list[str], modifiers: set[str], args: Args)
     if not args and take(modifiers, "commit_group"):
         return lambda block, mask: block.copies.commit(mask)
     if len(args) == 1 and take(modifiers, "wait_group"):
-        keep = _number(operands, args[0])
+        keep = operands.number(args[0])
+        if keep < 0:
+            raise ValueError(keep)
         return lambda block, mask: block.copies.wait(keep, mask)
     if not args and take(modifiers, "wait_all"):
 
@@ -295,7 +282,7 @@ def _copy(operands: Operands, types: list[str], modifiers: set[str], args: Args)
 
         return wait_all
     require(modifiers, "shared", "global")
-    args = _without_policy(operands, modifiers, args)
+    args = without_policy(operands, modifiers, args)
     if modifiers or len(args) not in (3, 4):
         raise ValueError(args)
     return _start_copy(operands, args)
@@ -305,7 +292,7 @@ def _start_copy(operands: Operands, args: Args) -> Action:
     """A fourth operand is how many bytes to read, or a predicate that says to read none. The rest are zeros."""
     target = operands.address(args[0], "shared")
     source = operands.address(args[1], "global")
-    size = _number(operands, args[2])
+    size = operands.number(args[2])
     if size not in (4, 8, 16):
         raise Unknown(f"an asynchronous copy of {size} bytes")
     ignores = operands.register(scalar(args[-1]).removeprefix("!")) == TYPES["pred"]

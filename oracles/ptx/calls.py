@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .accesses import call_parameter, set_call_parameter
-from .errors import AssertionFailed, Unknown
+from .simt.errors import AssertionFailed, Unknown
 from .state import Action, Block, Mask, Operands
 from .syntax import Instruction, Variable
 

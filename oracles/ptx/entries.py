@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from . import inert
-from .errors import Unknown
+from .simt.errors import Unknown
 from .state import Action, Operands
 from .syntax import Instruction, Operand
 from .values import TYPES
@@ -13,7 +13,12 @@ Entry = Callable[[Operands, list[str], set[str], Args], Action]
 """It removes each modifier that it honours. One that is left, a ValueError or a LookupError refuses the instruction."""
 
 _LAYOUTS = ("row", "col")  # Their order matters, so they go with the types.
-_SYNONYMS = {"shared::cta": "shared", "param::entry": "param", "param::func": "param"}
+_SYNONYMS = {
+    "shared::cta": "shared",
+    "shared::cluster": "shared",
+    "param::entry": "param",
+    "param::func": "param",
+}  # A cluster is one block.
 
 
 class Table(dict[str, Entry]):

@@ -28,16 +28,24 @@ TABLE = (
         "Memory is sequentially consistent here, which satisfies every ordering and scope.",
         opcodes="fence membar",
         modifiers="weak volatile relaxed acquire release acq_rel sc cta cluster gpu gl sys",
-        of="ld st atom red fence membar",
+        of="ld st atom red fence membar tensormap",
     ),
-    Inert("Every instruction that uses another proxy is refused.", modifiers="proxy async shared global", of="fence"),
+    Inert("It is for the other blocks of a cluster.", modifiers="mbarrier_init", of="fence"),
+    Inert(
+        "They are the default, or the same in a cluster of one.", modifiers="acquire release cta cluster", of="mbarrier"
+    ),
+    Inert("Registers are not scarce here.", opcodes="setmaxnreg", modifiers="inc dec sync aligned", of="setmaxnreg"),
     Inert(
         "There are no caches here.",
         opcodes="createpolicy prefetch prefetchu",
         modifiers=f"ca cg cs cv lu wb wt nc {_L1} {_L2}",
         of="ld st cp createpolicy prefetch",
     ),
-    Inert("There are no caches here.", modifiers="fractional global local L1 L2", of="createpolicy prefetch prefetchu"),
+    Inert(
+        "There are no caches here.",
+        modifiers="fractional global local param const tensormap L1 L2",
+        of="createpolicy prefetch prefetchu",
+    ),
     Inert("There is no clock here.", opcodes="nanosleep"),
     Inert(
         "A launch starts after the one before it has ended.",

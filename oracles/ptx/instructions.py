@@ -4,15 +4,17 @@ import functools
 
 import numpy as np
 
-from . import accesses, arithmetic, inert, matrices, warps
+from . import accesses, arithmetic, bulk, inert, matrices, mbarriers, warpgroups, warps
 from .arithmetic import take
-from .entries import Args, Table, types_and_modifiers, unknown
-from .errors import Fault
-from .state import Action, Block, Mask, Operands, address_parts, filled, gather, scatter, with_predicate
+from .entries import Args, Table, require, types_and_modifiers, unknown
+from .simt.errors import Fault
+from .simt.steps import filled
+from .simt.threads import ballot
+from .state import Action, Block, Mask, Operands, address_parts, gather, scatter, with_predicate
 from .syntax import Instruction
 from .values import TYPES, unpack, width
 
-_TABLE = Table({**accesses.TABLE, **matrices.TABLE, **warps.TABLE})
+_TABLE = Table({**accesses.TABLE, **matrices.TABLE, **warps.TABLE, **mbarriers.TABLE, **warpgroups.TABLE, **bulk.TABLE})
 _CARRY = "carry flag"  # a predicate of each thread, which no operand can name
 
 
@@ -26,7 +28,8 @@ def decode(instruction: Instruction, operands: Operands) -> Action:
                 return _chained(operands, form, carry, instruction.operands)
             return _computed(operands, form, instruction.operands)
         types, modifiers = types_and_modifiers(opcode, instruction.modifiers)
-        action = _TABLE.get(opcode, _without_effect)(operands, types, modifiers, instruction.operands)
+        entry = bulk.copy if opcode == "cp" and "bulk" in modifiers else _TABLE.get(opcode, _without_effect)
+        action = entry(operands, types, modifiers, instruction.operands)
     except (LookupError, ValueError):
         raise unknown(instruction) from None
     if modifiers:
@@ -145,9 +148,22 @@ def _active_mask(operands: Operands, types: list[str], modifiers: set[str], args
     (target,) = args
     write = operands.writer(target, "b32")
     whole = np.array(warps.WHOLE_WARP, np.uint32)
-    return lambda block, mask: write(
-        block, filled(whole, len(block.lanes)) if mask is None else warps.ballot(mask), mask
-    )
+    return lambda block, mask: write(block, filled(whole, len(block.lanes)) if mask is None else ballot(mask), mask)
+
+
+@_TABLE.entry("fence")
+def _fence(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
+    """Only those between proxies have an effect here."""
+    if not take(modifiers, "proxy"):
+        return _without_effect(operands, types, modifiers, args)
+    if take(modifiers, "tensormap::generic"):
+        return bulk.acquire_map(operands, args)
+    require(modifiers, "async")
+    if types or args:
+        raise ValueError(args)
+    if take(modifiers, "global", "shared") == "global":
+        return _without_effect(operands, types, modifiers, args)
+    return lambda block, mask: block.shared.clocks.fence(block.warps_in(mask)) if block.launch.has_proxy else None
 
 
 @_TABLE.entry("trap")

@@ -7,15 +7,17 @@ import numpy as np
 
 from .arithmetic import take
 from .entries import Args, Table, one_of, require
-from .errors import Unknown
-from .state import Action, Block, Mask, Operands, Reader, gather, pick, spread, vector
+from .simt.blocks import spread
+from .simt.errors import Unknown
+from .simt.steps import pick
+from .state import Action, Block, Mask, Operands, Reader, gather, vector
 from .syntax import Operand
 from .values import TYPES, Array, from_bfloat16, from_float8
 
 TABLE = Table()
 _KEPT_MATRICES = 64
 
-_SUMS = {
+SUMS = {
     "f16": ("f16", "f32"),
     "bf16": ("f32",),
     "tf32": ("f32",),
@@ -32,7 +34,7 @@ _SHAPES = {
     "f8": {"m16n8k16": (16, 16), "m16n8k32": (16, 32)},
 }
 """For each family of factors, the rows and the depth of each shape."""
-_FAMILIES = {"s8": "i8", "u8": "i8", "e4m3": "f8", "e5m2": "f8"}
+FAMILIES = {"s8": "i8", "u8": "i8", "e4m3": "f8", "e5m2": "f8"}
 _PER_REGISTER = {"f16": 2, "bf16": 2, "tf32": 1, "f64": 1, "i8": 4, "f8": 4}
 
 
@@ -117,7 +119,7 @@ def _values_of(type_: str) -> Array:
     return values.astype(np.float64)
 
 
-def _numbers(words: Array, type_: str) -> Array:
+def numbers(words: Array, type_: str) -> Array:
     """The values in each register, along the last axis. float64 holds them, and their products unless they are f64."""
     if type_ == "f64":
         return words.view(np.float64)
@@ -135,7 +137,7 @@ def _factor(operands: Operands, operand: Operand, type_: str, rows: int, depth: 
     A fragment is used by many instructions in a row, so the block keeps the latest matrices.
     """
     halves = rows // 8
-    steps = depth // (4 * _PER_REGISTER[_FAMILIES.get(type_, type_)])
+    steps = depth // (4 * _PER_REGISTER[FAMILIES.get(type_, type_)])
     readers = operands.readers(operand, "b64" if type_ == "f64" else "b32", halves * steps)
     key = (operands.function.name, vector(operand, halves * steps), type_, rows)
 
@@ -149,7 +151,7 @@ def _factor(operands: Operands, operand: Operand, type_: str, rows: int, depth: 
             words[:, index % halves, :, index // halves] = register.reshape(-1, 32)
         if len(block.matrices) >= _KEPT_MATRICES:
             del block.matrices[next(iter(block.matrices))]
-        block.matrices[key] = (registers, _numbers(words, type_).reshape(-1, rows, depth))
+        block.matrices[key] = (registers, numbers(words, type_).reshape(-1, rows, depth))
         return block.matrices[key][1]
 
     return matrix
@@ -175,8 +177,8 @@ def _multiply_accumulate(operands: Operands, types: list[str], modifiers: set[st
     *layouts, d_type, a_type, b_type, c_type = types
     if layouts != ["row", "col"]:
         raise ValueError(layouts)
-    family = _FAMILIES.get(a_type, a_type)
-    if family != _FAMILIES.get(b_type, b_type) or d_type != c_type or d_type not in _SUMS[family]:
+    family = FAMILIES.get(a_type, a_type)
+    if family != FAMILIES.get(b_type, b_type) or d_type != c_type or d_type not in SUMS[family]:
         raise ValueError(types)
     rows, depth = _SHAPES[family][one_of(modifiers, *_SHAPES[family])]
     saturates = family == "i8" and take(modifiers, "satfinite")

@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field
 
 from . import inert
-from .errors import Unknown
+from .simt.errors import Unknown
 from .syntax import Function, Instruction, Kernel, Operand, Variable
 from .values import TYPES
 
@@ -43,7 +43,7 @@ _REGISTERS = re.compile(r"\.reg\s*\.(\w+)\s+([^.]*)")
 _REGISTER = re.compile(rf"\s*({_NAME})\s*(?:<({_COUNT})>\s*)?")
 _INSTRUCTION = re.compile(r"(?:@(!?[%\w$]+) )?([a-z][\w.:]*) ?(.*)")
 _MISSING_COMMA = re.compile(r"\w [\w%$]")
-_OUTER_COMMA = re.compile(r",(?![^{(]*[})])")
+_OUTER_COMMA = re.compile(r",(?![^{(]*[})])(?![^\[]*\])")
 _WORD = re.compile(r"(?<![.\w$%])[%\w$]+")
 
 

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from . import accesses, barriers, calls, matrices, warps
+from . import accesses, barriers, calls, matrices, mbarriers, warps
 from .entries import types_and_modifiers, unknown
-from .errors import Unknown
 from .instructions import decode
+from .simt.errors import Unknown
+from .simt.steps import Step
 from .state import Action, Block, Mask, Operands, Reader
 from .syntax import Function, Instruction, Kernel, Operand
 from .values import Array
@@ -17,19 +18,6 @@ _DEEPEST_CALL = 64
 _END = Instruction(None, "exit", (), (), "}")
 _ORDERINGS = {"acquire", "release", "acq_rel"}
 _STRONG = {"volatile", "relaxed", *_ORDERINGS}
-
-Flow = Literal["plain", "global", "branch", "table", "exit", "collective", "barrier"]
-"""Another block could notice a "global" step. At a "collective" one, threads wait for others of their warp."""
-
-
-@dataclass(slots=True)
-class Step:
-    guard: Reader | None
-    flow: Flow
-    action: Action = lambda block, mask: None
-    targets: tuple[int, ...] = ()
-    selector: Reader | None = None  # the index into `targets`; or a collective's member mask, if not the whole warp
-    barrier: barriers.Barrier | None = None
 
 
 @dataclass
@@ -56,6 +44,10 @@ def _synchronises(instruction: Instruction) -> bool:
     return instruction.opcode in ("atom", "red") and "shared" not in instruction.modifiers
 
 
+def _uses_proxy(instruction: Instruction) -> bool:
+    return instruction.opcode in ("wgmma", "mbarrier", "tensormap") or "bulk" in instruction.modifiers
+
+
 class Program:
     def __init__(self, kernel: Kernel) -> None:
         self.layout = Layout(kernel)
@@ -68,7 +60,8 @@ class Program:
         self._expand(entry, ())
         self._places.append(_Place(_END, entry))
         self.steps: list[Step | None] = [None] * len(self._places)
-        self.synchronises = any(_synchronises(place.instruction) for place in self._places)
+        self.has_proxy = any(_uses_proxy(place.instruction) for place in self._places)
+        self.synchronises = self.has_proxy or any(_synchronises(place.instruction) for place in self._places)
 
     def instruction(self, address: int) -> Instruction:
         return self._places[address].instruction
@@ -159,9 +152,11 @@ def _operation(instruction: Instruction, operands: Operands, guard: Reader | Non
     action = decode(instruction, operands)
     if opcode in warps.TABLE:
         return Step(guard, "collective", action, selector=operands.reader(instruction.operands[-1], "b32"))
-    if opcode in matrices.TABLE:
+    if opcode in matrices.TABLE or opcode == "wgmma":
         return Step(guard, "collective", action)
-    if opcode == "cp" and "global" in instruction.modifiers:
+    if opcode == "mbarrier" and "try_wait" in instruction.modifiers:
+        return Step(guard, "wait", action, selector=mbarriers.condition(instruction, operands))
+    if opcode in ("cp", "tensormap") and "global" in instruction.modifiers:
         return Step(guard, "global", action)
     if opcode not in ("ld", "ldu", "st", "atom", "red"):
         return Step(guard, "plain", action)

@@ -6,19 +6,20 @@ A lane is a thread. Several blocks may run as one, with their threads numbered o
 import functools
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .errors import Unknown
-from .memory import GlobalMemory
-from .shared import UNSET, Copies, SharedMemory
+from .copies import Copies
+from .pending import Pending
+from .simt.blocks import Blocks
+from .simt.errors import Unknown
+from .simt.memory import GlobalMemory
+from .simt.shared import UNSET
+from .simt.steps import Mask, filled
 from .syntax import Function, Kernel, Operand, Variable
 from .values import BITS, TYPES, Array, literal, width
 from .variables import Layout, VariableMemory
-
-Mask = Array | None  # the lanes that take part; None for all
 
 _SPECIAL = re.compile(
     r"%(n?tid|n?ctaid|n?clusterid|cluster_n?ctaid)\.[xyz]"
@@ -28,11 +29,6 @@ _ADDRESS = re.compile(r"\[([%\w$]+)(?:(?:\+|(?=-))(-?\w+))?\]")
 _NUMBERED = re.compile(r"(.*\D)(0|[1-9]\d{0,8})")
 _UNSET = {dtype: np.full(bits // 8, UNSET, np.uint8).view(dtype) for bits, dtype in BITS.items()}
 _UNSET[TYPES["pred"]] = np.zeros(1, bool)
-
-
-def filled(value: Array, lanes: int) -> Array:
-    """One value in every lane, with no memory of its own."""
-    return np.ndarray((lanes,), value.dtype, value.tobytes(), 0, (0,))
 
 
 class Registers(dict[str, Array]):
@@ -60,22 +56,21 @@ class Launch(NamedTuple):
     global_memory: GlobalMemory
     threads: int  # in a block
     dynamic_shared: int
+    has_proxy: bool  # whether the code uses the asynchronous one
 
 
-@dataclass
-class Block:
-    launch: Launch
-    lanes: Array  # their numbers
-    registers: Registers
-    parameters: dict[str, Array] = field(default_factory=dict)  # of calls: a row of bytes for each lane
-    matrices: dict[object, tuple[list[Array], Array]] = field(
-        default_factory=dict
-    )  # `mma`'s latest, and their registers
+class Block(Blocks):
+    def __init__(self, launch: Launch, count: int, registers: Registers) -> None:
+        shared = launch.layout.static_shared + launch.dynamic_shared
+        super().__init__(count, launch.threads, 32, launch.global_memory, shared, has_proxy=launch.has_proxy)
+        self.launch = launch
+        self.registers = registers
+        self.parameters: dict[str, Array] = {}  # of calls: a row of bytes for each lane
+        self.matrices: dict[object, tuple[list[Array], Array]] = {}  # `mma`'s latest, and their registers
 
     @functools.cached_property
-    def shared(self) -> SharedMemory:
-        size = self.launch.layout.static_shared + self.launch.dynamic_shared
-        return SharedMemory(size, self.launch.threads, self.lanes)
+    def pending(self) -> Pending:
+        return Pending()
 
     @functools.cached_property
     def copies(self) -> Copies:
@@ -93,9 +88,6 @@ class Block:
     def arguments(self) -> VariableMemory:
         parameters = self.launch.layout.by_space["param"]
         return VariableMemory("param", parameters, len(self.lanes), lambda each: self.launch.arguments[each.name])
-
-    def lanes_in(self, mask: Mask) -> Array:
-        return self.lanes if mask is None else mask.nonzero()[0]
 
 
 Reader = Callable[[Block], Array]
@@ -184,6 +176,12 @@ class Operands:
         bits = BITS[width(type_)]
         return lambda block: block.registers[key].astype(bits).view(dtype)
 
+    def number(self, operand: Operand) -> int:
+        value = self.constant(operand, "s32")
+        if value is None:
+            raise Unknown(f"register {operand} in place of a number")
+        return int(value)
+
     def writer(self, operand: Operand, type_: str) -> Writer:
         """A value narrower than its register is extended by its own sign."""
         name = operand if isinstance(operand, str) else scalar(operand)
@@ -271,19 +269,6 @@ def with_predicate(operand: Operand) -> tuple[str, str]:
     """The two destinations of `d|p`. Without a second, it is the sink."""
     first, bar, second = scalar(operand).partition("|")
     return first, second if bar else "_"
-
-
-def pick(values: Array, lanes: Array) -> Array:
-    return values if len(lanes) == len(values) else values.take(lanes, 0)
-
-
-def spread(values: Array, lanes: Array, block: Block) -> Array:
-    """The inverse of `pick`, with zeros for the other lanes."""
-    if len(lanes) == len(block.lanes):
-        return values
-    full = np.zeros((len(block.lanes), *values.shape[1:]), values.dtype)
-    full[lanes] = values
-    return full
 
 
 def gather(readers: list[Reader], block: Block) -> Array:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import Unknown
+from .simt.errors import Unknown
 
 Array = NDArray[Any]
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from .buffers import VECTOR
-from .errors import Fault, Unknown
-from .memory import Cells, Kind, check_alignment, put, rows_of, table_address
-from .shared import UNSET
+from .simt.buffers import VECTOR
+from .simt.errors import Fault, Unknown
+from .simt.memory import Cells, Kind, check_alignment, put, rows_of, table_address
+from .simt.shared import UNSET
 from .syntax import Kernel, Variable
 from .values import Array
 

@@ -1,6 +1,6 @@
 """The instructions in which the threads that a member mask names exchange values.
 
-Those of them that have not exited are all here: `threads.py` makes them wait for each other.
+Those of them that have not exited are all here: the scheduler makes them wait for each other.
 """
 
 import functools
@@ -9,8 +9,9 @@ from collections.abc import Callable
 import numpy as np
 
 from .entries import Args, Table, one_of, require
-from .errors import Unknown
-from .shared import UNSET
+from .simt.errors import Unknown
+from .simt.shared import UNSET
+from .simt.threads import ballot
 from .state import Action, Block, Mask, Operands, with_predicate
 from .syntax import Operand
 from .values import Array, pack
@@ -33,11 +34,6 @@ REDUCTIONS: dict[str, np.ufunc] = {
 def _packed(flags: Array) -> Array:
     """A last axis of 32 flags, as the bits of a word."""
     return pack(np.packbits(flags, -1, "little"))
-
-
-def ballot(flags: Array) -> Array:
-    """For each lane, the flags of its warp as a word."""
-    return _packed(flags.reshape(-1, 32)).repeat(32)
 
 
 def members(operands: Operands, operand: Operand) -> Callable[[Block, Mask], Array | None]:
@@ -179,6 +175,27 @@ def _match(operands: Operands, types: list[str], modifiers: set[str], args: Args
         write_agreed(block, alike == everyone, mask)
 
     return match
+
+
+@TABLE.entry("elect")
+def _elect(operands: Operands, types: list[str], modifiers: set[str], args: Args) -> Action:
+    """The ISA says only that the choice is always the same. Here it is the lowest lane."""
+    require(modifiers, "sync")
+    if types:
+        raise ValueError(types)
+    target, member_mask = args
+    value, is_leader = with_predicate(target)
+    write_value = operands.writer(value, "b32")
+    write_is_leader = operands.writer(is_leader, "pred")
+    among = members(operands, member_mask)
+
+    def elect(block: Block, mask: Mask) -> None:
+        named = among(block, mask)
+        leaders = np.zeros(len(block.lanes), np.uint32) if named is None else named.argmax(2).ravel().astype(np.uint32)
+        write_value(block, leaders, mask)
+        write_is_leader(block, leaders == block.lanes & 31, mask)
+
+    return elect
 
 
 @TABLE.entry("bar")

@@ -5,7 +5,7 @@ import pytest
 from ptx_kernels import LANES, fault, module, refusal, result, run
 
 from fencepost.oracles import ptx
-from fencepost.oracles.ptx import together
+from fencepost.oracles.ptx.simt import together
 from fencepost.oracles.ptx.values import to_bfloat16, to_float8
 
 TABLES = """.global .align 4 .b8 squares[16] = {0, 0, 0, 0, 1, 0, 0, 0, 4, 0, 0, 0, 9};

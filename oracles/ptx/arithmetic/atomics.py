@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..errors import Unknown
+from ..simt.errors import Unknown
 from .bits import LOGIC
 from .floats import SYNTAX as _FLOAT_SYNTAX
 from .syntax import Function, table, take

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..errors import Unknown
+from ..simt.errors import Unknown
 from ..values import BITS, TYPES, Array, from_bfloat16, pack, unpack, width
 from .bits import LOGIC
 from .floats import on_each

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..errors import Unknown
+from ..simt.errors import Unknown
 from ..values import TYPES, Array, pack, unpack
 
 Function = Callable[..., Array]

@@ -4,21 +4,28 @@ All spaces take the same arguments: an address for each access, the lane that ma
 """
 
 import functools
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from .buffers import VECTOR, Buffer, Span
 from .errors import Fault, Unknown
-from .syntax import Variable
-from .values import Array
+from .steps import Array
 
 Kind = Literal["a load", "a store", "an atomic"]
 
 REGION_BITS = 48  # Buffers lie this far apart, so that every stray address can be traced to one.
 _FIRST_TABLE = 1 << 15  # the region of the module's first `.global` variable
 _LONGEST_TEXT = 1 << 12
+
+
+class Constant(Protocol):
+    """A variable of the module, in global memory."""
+
+    @property
+    def name(self) -> str: ...
+    def contents(self) -> Array: ...
 
 
 class Cells(NamedTuple):
@@ -62,6 +69,16 @@ def put(table: Array, rows: Array, data: Array) -> None:
     table.view(whole).ravel()[rows] = data.view(whole).ravel()
 
 
+def rounds(rows: Array) -> list[Array]:
+    """The accesses in groups that hold no row twice. Those to one row keep their order."""
+    order = rows.argsort(kind="stable")
+    ordered = rows[order]
+    rank = np.arange(len(rows)) - np.searchsorted(ordered, ordered)
+    if not rank.any():
+        return [order]
+    return np.split(order[rank.argsort(kind="stable")], np.bincount(rank).cumsum()[:-1])
+
+
 def check_alignment(space: str, offsets: Array, size: int) -> None:
     if size > 1 and int(np.bitwise_or.reduce(offsets)) & (size - 1):
         raise Fault("misaligned", f"a {size}-byte access to {space} at byte {int(offsets[(offsets % size).argmax()])}")
@@ -73,18 +90,29 @@ def _outside(buffer: Buffer, kind: Kind, size: int, offset: int) -> Fault:
 
 
 class GlobalMemory:
-    def __init__(self, tables: Sequence[Variable] = ()) -> None:
+    def __init__(self, tables: Sequence[Constant] = ()) -> None:
         self.log: list[Access] | None = None
         self._tables = tables
         self._regions: dict[int, Buffer] = {}
 
-    def allocate(self, name: str, array: Array, skew: int) -> int:
+    def allocate(self, name: str, array: Array, skew: int, *, is_scratch: bool = False) -> int:
         """The address of a copy of `array`, `skew` bytes past an aligned boundary."""
         region = len(self._regions) + 1
         if region >= _FIRST_TABLE:
             raise Unknown(f"a launch with {region} buffers")
-        self._regions[region] = Buffer(name, array, (region << REGION_BITS) + skew)
+        self._regions[region] = Buffer(name, array, (region << REGION_BITS) + skew, is_scratch=is_scratch)
         return self._regions[region].address
+
+    def placer(self, buffers: Mapping[str, Array], skews: Mapping[str, int]) -> Callable[[str, Any], Any]:
+        """Allocates `buffers`. Returns what turns a named argument into its address, if it is a pointer."""
+        starts = {name: self.allocate(name, array, 0) for name, array in buffers.items()}
+
+        def place(name: str, value: Any) -> Any:
+            if isinstance(value, np.ndarray):
+                return self.allocate(name, value, skews.get(name, 0))
+            return starts[value[0]] + value[1] if isinstance(value, tuple) else value
+
+        return place
 
     def finish(self, in_place: bool) -> dict[str, list[Span]]:
         changes = {}

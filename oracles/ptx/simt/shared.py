@@ -5,94 +5,18 @@ there already counts as a read, since compilers let several warps store copies o
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
 from .buffers import VECTOR
 from .errors import Fault, Unknown
+from .history import Clocks, History, Rows
 from .memory import Cells, Kind, check_alignment, put, rows_of
-from .values import BITS, Array
+from .proxy import UNIT, AsyncProxy, Conflict
+from .steps import Array
 
 UNSET = 0xCD  # every byte that nothing has written
-_MOST_DEFERRED = 256
-
-
-class Rows(NamedTuple):
-    """Accesses of one size: the row of each, and its lane."""
-
-    size: int
-    rows: Array
-    lanes: Array
-
-    def where(self, chosen: Array) -> "Rows":
-        return Rows(self.size, self.rows[chosen], self.lanes[chosen])
-
-
-class _History:
-    """For each place and warp, the time of its last access of one kind since the whole block last met; 0 for none.
-
-    Most accesses meet a barrier before any that could conflict with them, so they enter the table only on demand.
-    A place is as large as the smallest access so far.
-    """
-
-    def __init__(self, size: int, warp_of: Array, warps: int) -> None:
-        self._size = size
-        self._warp_of = warp_of
-        self._warps = warps
-        self._deferred: list[Rows] = []
-        self._table: Array | None = None
-        self._grain = VECTOR
-        self.times: Array | None = None  # each warp's present; 1 until part of the block has met
-        self.used = False
-
-    def clear(self) -> None:
-        self._deferred.clear()
-        self._table = None
-        self._grain = VECTOR
-        self.used = False
-
-    def add(self, accesses: Rows) -> None:
-        self.used = True
-        self._deferred.append(accesses)
-        if len(self._deferred) > _MOST_DEFERRED:
-            self._by_row(accesses.size)
-
-    def advance(self, times: Array) -> None:
-        if self.used:
-            self._by_row(VECTOR)
-        self.times = times
-
-    def _by_row(self, size: int) -> Array:
-        """The table, up to date, as (rows of `size` bytes, places in a row, warps)."""
-        grain = min(self._grain, size, *(accesses.size for accesses in self._deferred))
-        dtype = np.uint8 if self.times is None else self.times.dtype
-        if self._table is None:
-            table = np.zeros((self._size // grain, self._warps), dtype)
-        else:
-            table = self._table if grain == self._grain else self._table.repeat(self._grain // grain, 0)
-            table = table.astype(dtype, copy=False)
-        self._table = table
-        self._grain = grain
-        for width, rows, lanes in self._deferred:
-            warps = self._warp_of.take(lanes)
-            places = width // grain
-            first = rows * (places * self._warps) + warps
-            for place in range(places):
-                table.ravel()[place * self._warps :][first] = 1 if self.times is None else self.times[warps]
-        self._deferred.clear()
-        return table.reshape(-1, size // grain, self._warps)
-
-    def at(self, accesses: Rows) -> Array | None:
-        """The times for these rows, or None if all are 0."""
-        if not self.used:
-            return None
-        times = self._by_row(accesses.size).take(accesses.rows, 0)
-        return times if np.count_nonzero(times) else None
-
-    def forget(self, accesses: Rows) -> None:
-        self._by_row(accesses.size)[accesses.rows] = 0
 
 
 def _by_access(flags: Array) -> Array:
@@ -102,26 +26,27 @@ def _by_access(flags: Array) -> Array:
 
 def _differ(left: Array, right: Array) -> Array:
     """For each row of bytes."""
-    word = BITS[8 * min(left.shape[1], 8)]
+    word = f"u{min(left.shape[1], 8)}"
     unequal = left.view(word) != right.view(word)
-    return unequal.ravel() if unequal.shape[1] == 1 else unequal.view(BITS[8 * unequal.shape[1]]).ravel() != 0
+    return unequal.ravel() if unequal.shape[1] == 1 else unequal.view(f"u{unequal.shape[1]}").ravel() != 0
 
 
 class SharedMemory:
     """That of one or more blocks, whose threads are numbered on from one block to the next as lanes."""
 
-    def __init__(self, size: int, threads: int, lanes: Array) -> None:
+    def __init__(self, size: int, threads: int, warp: int, lanes: Array, *, has_proxy: bool = False) -> None:
         self._size = size
         self._stride = size // VECTOR * VECTOR + VECTOR
         total = len(lanes) // threads * self._stride
         self._bytes = np.full(total, UNSET, np.uint8)
         self._start_of = lanes // threads * self._stride if len(lanes) > threads else None
-        self._warps = threads // 32
-        self._warp_of = lanes % threads >> 5
-        self._reads = _History(total, self._warp_of, self._warps)
-        self._writes = _History(total, self._warp_of, self._warps)  # by the warps that stored the present value
-        self._atomics = _History(total, self._warp_of, self._warps)
-        self._clocks = np.eye(self._warps, dtype=np.uint8)  # [w, v]: up to what time of v's all is ordered before w
+        self._warps = threads // warp
+        self._warp_of = lanes % threads // warp
+        self.clocks = Clocks(self._warps)
+        self._reads = History(total, self._warp_of, self.clocks)
+        self._writes = History(total, self._warp_of, self.clocks)  # by the warps that stored the present value
+        self._atomics = History(total, self._warp_of, self.clocks)
+        self._proxy = AsyncProxy(total, self.clocks) if has_proxy else None
         self._in_flight: Array | None = None  # for each byte, whether an asynchronous copy may still write it
         self.has_own_ordering = False  # whether the code acquires or releases here, which the clocks do not follow
 
@@ -130,18 +55,13 @@ class SharedMemory:
         for history in (self._reads, self._writes, self._atomics):
             if history.used:
                 history.clear()
+        if self._proxy:
+            self.clocks.meet()
 
-    def release(self, warp: int) -> Array:
-        """The clock that a warp hands to those who wait for it. What it does from now on is later than that."""
-        self._clocks = self._clocks.astype(np.uint32)
-        clock = self._clocks[warp].copy()
-        self._clocks[warp, warp] += 1
-        for history in (self._reads, self._writes, self._atomics):
-            history.advance(self._clocks.diagonal().copy())
-        return clock
-
-    def acquire(self, warps: Sequence[int], clocks: Sequence[Array]) -> None:
-        self._clocks[warps] = np.maximum(self._clocks[warps], np.max(clocks, 0))
+    @property
+    def proxy(self) -> AsyncProxy:
+        assert self._proxy, "the code was not known to use it"
+        return self._proxy
 
     def _rows(self, addresses: Array, size: int, lanes: Array, kind: Kind) -> Rows:
         highest = int(np.maximum.reduce(addresses))
@@ -161,9 +81,9 @@ class SharedMemory:
             raise Fault("race", f"{what} at byte {place} of shared memory")
 
     def _unordered(self, accesses: Rows, times: Array) -> Array:
-        return times > self._clocks[self._warp_of[accesses.lanes], None]
+        return times > self.clocks.seen[self._warp_of[accesses.lanes], None]
 
-    def _check_against(self, history: _History, accesses: Rows, what: str) -> None:
+    def _check_against(self, history: History, accesses: Rows, what: str) -> None:
         times = history.at(accesses)
         if times is not None:
             self._race(
@@ -176,18 +96,31 @@ class SharedMemory:
             if np.count_nonzero(flags):
                 self._race(accesses, _by_access(flags), f"a thread {verb} what an asynchronous copy may still write")
 
-    def _check_visible(self, accesses: Rows) -> None:
+    def _units(self, accesses: Rows) -> tuple[Array, Array]:
+        """As the proxy takes them."""
+        return accesses.rows * accesses.size // UNIT, self._warp_of.take(accesses.lanes)
+
+    def _refuse(self, accesses: Rows, action: str, conflict: Conflict | None) -> None:
+        if conflict:
+            self._race(accesses, conflict.where, f"{action} {conflict.what}")
+
+    def _check_visible(self, accesses: Rows, reader: str = "a thread") -> None:
         """One of the warps that stored the present value must be ordered before the reader."""
         self._check_landed(accesses, "reads")
+        if self._proxy:
+            self._refuse(accesses, f"{reader} reads", self._proxy.against_writes(*self._units(accesses)))
         times = self._writes.at(accesses)
         if times is not None:
             unordered = self._unordered(accesses, times)
             stale = unordered.any(2) & ~((times != 0) & ~unordered).any(2)
             self._race(accesses, _by_access(stale), "with no barrier between, a warp reads what another wrote")
 
-    def load(self, addresses: Array, size: int, lanes: Array) -> Array:
+    def load(self, addresses: Array, size: int, lanes: Array, *, is_data: bool = True) -> Array:
+        """What is not data, such as a barrier's state, needs no proxy fence before its place is used again."""
         accesses = self._rows(addresses, size, lanes, "a load")
         self._check_visible(accesses)
+        if self._proxy and is_data:
+            self._proxy.note("read", *self._units(accesses))
         if self._warps > 1:
             self._check_against(self._atomics, accesses, "reads what another updates")
             self._reads.add(accesses)
@@ -197,6 +130,9 @@ class SharedMemory:
         """For an atomic, which changes the cells in place. Atomics do not race with each other."""
         accesses = self._rows(addresses, size, lanes, "an atomic")
         self._check_visible(accesses)
+        if self._proxy:
+            self._refuse(accesses, "a thread updates", self._proxy.against_reads(*self._units(accesses)))
+            self._proxy.note("wrote", *self._units(accesses))
         if self._warps > 1:
             self._check_against(self._reads, accesses, "updates what another uses")
             self._atomics.add(accesses)
@@ -210,13 +146,21 @@ class SharedMemory:
         after = table.take(accesses.rows, 0)
         changed = _differ(before, after)
         changing = accesses if changed.all() else accesses.where(changed)
-        self._check_landed(changing, "overwrites")
+        self._check_unused(changing, "a thread")
+        if self._warps > 1 and after.tobytes() != data.tobytes():
+            self._check_rivals(accesses, data, _differ(after, data))
+        return changed
+
+    def _check_unused(self, accesses: Rows, writer: str) -> None:
+        """Every earlier access must be ordered before the writer."""
+        self._check_landed(accesses, "overwrites")
+        if self._proxy:
+            places = self._units(accesses)
+            conflict = self._proxy.against_writes(*places) or self._proxy.against_reads(*places)
+            self._refuse(accesses, f"{writer} overwrites", conflict)
         if self._warps > 1:
             for history in (self._reads, self._writes, self._atomics):
-                self._check_against(history, changing, "overwrites what another uses")
-            if after.tobytes() != data.tobytes():
-                self._check_rivals(accesses, data, _differ(after, data))
-        return changed
+                self._check_against(history, accesses, "overwrites what another uses")
 
     def _check_rivals(self, accesses: Rows, data: Array, lost: Array) -> None:
         """One instruction has stored several values to one place.
@@ -236,10 +180,13 @@ class SharedMemory:
         what = "with no barrier between, a warp writes another value than another does"
         self._race(accesses, np.isin(accesses.rows, disputed), what)
 
-    def _record(self, accesses: Rows, changed: Array) -> None:
+    def record(self, accesses: Rows, changed: Array, *, is_data: bool = True) -> None:
+        """These stores take effect for other warps now."""
+        if self._proxy and is_data:
+            self._proxy.note("wrote", *self._units(accesses.where(changed)))
         if self._warps == 1:
             return
-        if self._writes.times is not None:
+        if self.clocks.now is not None:
             self._writes.forget(accesses.where(changed))
         if changed.all():
             self._writes.add(accesses)
@@ -251,9 +198,30 @@ class SharedMemory:
         if times is not None:
             self._writes.add(same.where(_by_access(times)))
 
-    def store(self, addresses: Array, data: Array, lanes: Array) -> None:
+    def store(self, addresses: Array, data: Array, lanes: Array, *, is_data: bool = True) -> tuple[Rows, Array]:
+        """Returns what it gave to `record`."""
         accesses = self._rows(addresses, data.shape[1], lanes, "a store")
-        self._record(accesses, self._write(accesses, data))
+        changed = self._write(accesses, data)
+        self.record(accesses, changed, is_data=is_data)
+        return accesses, changed
+
+    def proxy_load(self, name: str, queue: Hashable, addresses: Array, lanes: Array) -> tuple[Array, int]:
+        """The units at these addresses, and the number of the operation, which reads them until it is complete."""
+        accesses = self._rows(addresses, UNIT, lanes, "a load")
+        self._check_visible(accesses, name)
+        self._check_against(self._atomics, accesses, "reads what another updates")
+        self._refuse(accesses, f"{name} reads", self.proxy.unfenced("wrote", *self._units(accesses)))
+        return self._bytes.reshape(-1, UNIT).take(accesses.rows, 0), self.proxy.start_read(name, queue, accesses.rows)
+
+    def proxy_store(self, name: str, addresses: Array, data: Array, lanes: Array) -> int:
+        """The units are written at once, since nothing may use them until the operation is complete."""
+        accesses = self._rows(addresses, UNIT, lanes, "a store")
+        self._check_unused(accesses, name)
+        for verb in ("wrote", "read"):
+            self._refuse(accesses, f"{name} overwrites", self.proxy.unfenced(verb, *self._units(accesses)))
+        put(self._bytes.reshape(-1, UNIT), accesses.rows, data)
+        self._writes.forget(accesses)
+        return self.proxy.start_write(name, accesses.rows)
 
     def start_copy(self, addresses: Array, data: Array, lanes: Array) -> tuple[Rows, Array]:
         """The bytes are written at once, since nothing may use them until `land` is called with what this returns."""
@@ -264,49 +232,9 @@ class SharedMemory:
 
     def land(self, accesses: Rows, changed: Array) -> None:
         self._flag(accesses, 0)
-        self._record(accesses, changed)
+        self.record(accesses, changed)
 
     def _flag(self, accesses: Rows, flag: int) -> None:
         if self._in_flight is None:
             self._in_flight = np.zeros_like(self._bytes)
         put(self._in_flight.reshape(-1, accesses.size), accesses.rows, np.full((1, accesses.size), flag, np.uint8))
-
-
-class _Copy(NamedTuple):
-    accesses: Rows
-    changed: Array
-    group: Array | int
-
-
-class Copies:
-    """The `cp.async` that have not been waited for. Each thread numbers its own groups; an int stands for all."""
-
-    def __init__(self, shared: SharedMemory) -> None:
-        self._shared = shared
-        self._pending: list[_Copy] = []
-        self._committed: Array | int = 0
-
-    def start(self, addresses: Array, data: Array, lanes: Array) -> None:
-        self._pending.append(_Copy(*self._shared.start_copy(addresses, data, lanes), self._committed))
-
-    def commit(self, mask: Array | None) -> None:
-        self._committed = self._committed + (1 if mask is None else mask.astype(np.int64))
-
-    def wait(self, keep: int, mask: Array | None) -> None:
-        """Until no more than the latest `keep` groups are pending."""
-        pending = []
-        for copy in self._pending:
-            due = copy.group < self._committed - keep
-            if mask is not None:
-                due = due & mask
-            if isinstance(due, np.ndarray):
-                due = due[copy.accesses.lanes]
-                if due.any():
-                    self._shared.land(copy.accesses.where(due), copy.changed[due])
-                if not due.all():
-                    pending.append(_Copy(copy.accesses.where(~due), copy.changed[~due], copy.group))
-            elif due:
-                self._shared.land(copy.accesses, copy.changed)
-            else:
-                pending.append(copy)
-        self._pending = pending

@@ -7,8 +7,8 @@ import numpy as np
 
 from .buffers import Buffer
 from .memory import Access, put
+from .steps import Array
 from .threads import Apart
-from .values import Array
 
 _MOST_ACCESSES = 1 << 22
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .values import Array
+from .steps import Array
 
 PAGE = 4096
 VECTOR = 32  # the widest access, in bytes
@@ -22,11 +22,14 @@ class Span(NamedTuple):
 class Buffer:
     """`storage` holds the copy, and `positions` says where in it a byte is. Both keep the alignment of addresses."""
 
-    def __init__(self, name: str, array: Array, address: int, *, constant: bool = False) -> None:
+    def __init__(
+        self, name: str, array: Array, address: int, *, constant: bool = False, is_scratch: bool = False
+    ) -> None:
         self.name = name
         self.address = address
         self.size = array.nbytes
         self.constant = constant
+        self.is_private = constant or is_scratch  # The caller has not given it, and does not hear of it.
         self.written = False
         self._array = array
         is_bytes = array.ndim == 1 and array.dtype == np.uint8
@@ -67,7 +70,7 @@ class Buffer:
 
     def changes(self) -> list[Span]:
         """The pages that differ from the caller's array, in order, with neighbours joined."""
-        if not self.written:
+        if not self.written or self.is_private:
             return []
         if self._slots is None:
             places = [(start, self._skew + start) for start in range(0, self.size, PAGE)]
