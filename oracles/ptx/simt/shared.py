@@ -70,7 +70,7 @@ class SharedMemory:
         check_alignment("shared memory", addresses, size)
         positions = addresses.astype(np.intp)
         if self._start_of is not None:
-            positions += self._start_of if len(lanes) == len(self._start_of) else self._start_of.take(lanes)
+            positions += self._start_of.take(lanes)
         return Rows(size, rows_of(positions, size), lanes)
 
     def _race(self, accesses: Rows, where: Array, what: str) -> None:
