@@ -29,6 +29,7 @@ WORKER_MAIN = Path(wire.__file__).with_name("__main__.py")
 
 _START_SECONDS = 300  # Importing a large system from a cold disk.
 _POLL_MS = 50
+_LOG_START = 2048
 _LOG_BYTES = 1 << 14
 _CHUNK_BYTES = 1 << 18
 
@@ -54,7 +55,10 @@ class ServerGone(Exception):
 
 
 class Log:
-    """The end of what the server and its children have printed. Output and answers travel apart."""
+    """The start and the end of what the server and its children have printed. Output and answers travel apart.
+
+    A compiler may print its failed assertion, and then the whole program.
+    """
 
     def __init__(self, descriptor: int) -> None:
         os.set_blocking(descriptor, False)
@@ -68,7 +72,7 @@ class Log:
         except BlockingIOError:
             return True
         self._tail += chunk
-        del self._tail[:-_LOG_BYTES]
+        del self._tail[_LOG_START:-_LOG_BYTES]
         return bool(chunk)
 
     def clear(self) -> None:

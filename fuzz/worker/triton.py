@@ -23,12 +23,17 @@ from .answers import Refused, Unsupported
 from .calls.triton import TtirSource, ast_source, parse_ttir, piped, pipeline
 from .probing import problem_of
 from .process import die_with
+from .triton_code import code_of
 from .triton_types import Artefacts, Build, GpuLaunch, GpuResults, KernelProgram, Splice, TtirProgram
 
 _FILE = "<kernel>"
 _WARP = 32
 _VENDOR_PASSES = {"amd": "amd.passes.ttgpuir", "xpu": "intel.passes.ttir.add_remove_masks"}
 _UNPARSED = "rewrite: this Triton does not parse the TTIR"
+_TARGETS = [
+    *(GPUTarget("cuda", arch, _WARP) for arch in (80, 86, 89, 90, 100, 103, 120)),
+    *(GPUTarget("hip", arch, 64) for arch in ("gfx942", "gfx90a", "gfx950", "gfx1100", "gfx1200", "gfx1250")),
+]
 _CANNOT_RUN = (126, 127)  # the shell's statuses for a command that is not executable, or not found
 
 
@@ -54,6 +59,26 @@ def _look_up(path: str) -> Any:
     return found
 
 
+def _language() -> list[str]:
+    """The functions of `tl` as NAME, and their parameters as NAME.PARAMETER."""
+    found = [f"descriptor.{name}" for name in dir(getattr(tl, "tensor_descriptor", None)) if name[0] != "_"]
+    for name in tl.__all__:
+        function = getattr(tl, name, None)
+        function = tl.range.__init__ if name == "range" else getattr(function, "fn", function)
+        if inspect.isfunction(function):
+            found += [name, *(f"{name}.{each}" for each in inspect.signature(function).parameters if each[0] != "_")]
+    return found
+
+
+def _offers(target: GPUTarget) -> list[str] | None:
+    """Its compile options, 8-bit floats and precisions of a dot. None if there is no back end for it."""
+    try:
+        options: Any = triton.compiler.make_backend(target).parse_options({})
+    except RuntimeError:
+        return None
+    return [*vars(options), *options.supported_fp8_dtypes, *options.allowed_dot_input_precisions]
+
+
 def describe() -> dict[str, Any]:
     with contextlib.suppress(Exception):  # Loaded once here, and not again after every crash.
         importlib.import_module("triton.compiler.code_generator")
@@ -62,6 +87,8 @@ def describe() -> dict[str, Any]:
         "numpy": np.__version__,
         "backends": ["cuda", *(vendor for vendor, path in _VENDOR_PASSES.items() if _look_up(path))],
         "range_options": list(inspect.signature(tl.range.__init__).parameters),
+        "language": _language(),
+        "targets": {str(target.arch): _offers(target) for target in _TARGETS},
         "no_gpu": problem_of(cuda_driver.open_device),
     }
 
@@ -111,7 +138,8 @@ def _source(program: KernelProgram | TtirProgram) -> Any:
     linecache.cache[_FILE] = (len(text), None, text.splitlines(keepends=True), _FILE)
     scope = {"__name__": "kernel", "triton": triton, "tl": tl}
     exec(compile(text, _FILE, "exec"), scope)
-    return ast_source(scope["kernel"], program["signature"], dict.fromkeys(program["ones"], 1), program["aligned"])
+    ones = dict.fromkeys(program["ones"], 1)
+    return ast_source(scope["kernel"], program["signature"], ones, program["aligned"], program.get("near", ()))
 
 
 def _is_from_front_end(error: Exception) -> bool:
@@ -170,6 +198,7 @@ def _compile(program: KernelProgram | TtirProgram, build: Build) -> Compiled:
     if wants_ttir:
         artefacts["before"] = first.str()
     module = first
+    results = {}
     with _passes_of(build):
         for stage, lower in stages.items():
             module = _lowered(stage, lower, module, metadata)
@@ -179,13 +208,12 @@ def _compile(program: KernelProgram | TtirProgram, build: Build) -> Compiled:
                 artefacts["changed"] = rewriting.differ(artefacts["before"], module.str())
             if stage == "ttir" and wants_ttir:
                 artefacts["after"] = module.str()
-            if stage == "ptx":
-                artefacts["ptx"] = module
+            if isinstance(module, str):
+                results[stage] = module
             if stage == build["last"]:
                 break
-    artefacts["shared"] = metadata.get("shared", 0)
-    artefacts["threads"] = _WARP * metadata["num_warps"]
-    return Compiled(artefacts, metadata.get("name", ""), cubin=module if build["last"] == "cubin" else None)
+    artefacts = Artefacts(**{**artefacts, **code_of(results, metadata)})
+    return Compiled(artefacts, metadata.get("name", ""), cubin=module if build.get("gpu") else None)
 
 
 _SETUP = rewriting.Setup(_compile)
@@ -203,7 +231,9 @@ def _compile_with_setup(program: KernelProgram | TtirProgram, build: Build, path
     old, new = plain.artefacts, compiled.artefacts
     if "after" in old and "after" in new and not build.get("rewrite"):
         new["before"] = old["after"]
-        new["changed"] = rewriting.differ(old["after"], new["after"]) or old["ptx"] != new["ptx"]
+        new["changed"] = rewriting.differ(old["after"], new["after"]) or any(
+            old.get(stage) != new.get(stage) for stage in ("ptx", "llir")
+        )
     return compiled
 
 

@@ -5,13 +5,17 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 
-class KernelProgram(TypedDict):
-    """The source of a function named `kernel`, and what a real launch would tell the compiler."""
-
+class _KernelProgram(TypedDict):
     source: str
     signature: dict[str, str]
     ones: list[str]  # the parameters that are 1
     aligned: list[int]  # the positions of the parameters that are multiples of 16
+
+
+class KernelProgram(_KernelProgram, total=False):
+    """The source of a function named `kernel`, and what a real launch would tell the compiler."""
+
+    near: list[int]  # the positions of the pointers whose buffers have under 2 GiB
 
 
 class TtirProgram(TypedDict):
@@ -40,12 +44,18 @@ class Build(_Build, total=False):
     setup: str | None  # the path of the user's Python file
 
 
-class Code(TypedDict):
-    """What a launch needs."""
-
+class _Code(TypedDict):
     ptx: str  # empty if the build stops before it, or is for another vendor
     shared: int  # bytes
     threads: int
+
+
+class Code(_Code, total=False):
+    """What a launch needs."""
+
+    llir: str  # for AMD, in place of the PTX
+    scratch: int  # bytes of global memory for each block
+    tensor_maps: list[dict[str, Any]]  # Triton's account of each descriptor that the host must make one of
 
 
 class Artefacts(Code, total=False):

@@ -59,6 +59,11 @@ class Module:
     def instructions(self) -> list[Instruction]:
         return [each for function in self.functions.values() for block in function.blocks.values() for each in block]
 
+    @property
+    def length(self) -> int:
+        """How many instructions all its functions have."""
+        return sum(len(block) for function in self.functions.values() for block in function.blocks.values())
+
 
 def _read_body(function: Function, lines: Iterator[str]) -> None:
     """An entry without a label has the number after those of the parameters."""

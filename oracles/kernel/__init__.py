@@ -1,13 +1,35 @@
-"""A small typed language of tile kernels as plain data, and its meaning in NumPy, independent of any compiler."""
+"""A typed language of tile kernels as plain data, and its meaning in NumPy, independent of any compiler."""
 
-from .interpreter import Effects, Undefined, run
-from .language import Assign, Assume, Buffer, Expr, For, If, Kernel, KernelCase, Launch, Scalar, Type, While, Write
-from .rules import IllTyped, check
+from .interpreter import Effects, run
+from .language import (
+    Assign,
+    Assume,
+    Barrier,
+    Buffer,
+    Call,
+    Expr,
+    For,
+    If,
+    Kernel,
+    KernelCase,
+    Launch,
+    Return,
+    Scalar,
+    Store,
+    Type,
+    While,
+    Write,
+)
+from .operations import Undefined
+from .rules import check
+from .shapes import IllTyped
 
 __all__ = [
     "Assign",
     "Assume",
+    "Barrier",
     "Buffer",
+    "Call",
     "Effects",
     "Expr",
     "For",
@@ -16,7 +38,9 @@ __all__ = [
     "Kernel",
     "KernelCase",
     "Launch",
+    "Return",
     "Scalar",
+    "Store",
     "Type",
     "Undefined",
     "While",

@@ -1,5 +1,6 @@
 """What a launch does: which elements it reads, and what it leaves in the buffers that it writes."""
 
+import contextlib
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,14 +8,29 @@ from typing import Any
 
 import numpy as np
 
-from .language import Assign, Assume, Buffer, Expr, For, If, Kernel, Launch, Statement, While, Write
-from .operations import BINARY, UNARY, Array, Lanes, Undefined, cast, exactly, summed
+from .dtypes import holds_floats, numpy_dtype
+from .language import (
+    Assign,
+    Assume,
+    Barrier,
+    Call,
+    Expr,
+    For,
+    If,
+    Kernel,
+    Launch,
+    Return,
+    Statement,
+    Store,
+    While,
+    Write,
+)
+from .library import LIBRARY
+from .library.addresses import WINDOWS
+from .memory import Access, Memory
+from .operations import BINARY, UNARY, Array, Lanes, Undefined, defined, exactly
 
-_MAX_OFFSET = 1 << 18
 _MAX_TRIPS = 2000
-_ATOMICS = {"max": np.maximum, "min": np.minimum, "and": np.bitwise_and, "or": np.bitwise_or, "xor": np.bitwise_xor}
-
-Access = tuple[str, Array, Array]  # the buffer, each lane's offset, and which lanes are active
 
 
 @dataclass
@@ -27,18 +43,21 @@ class Effects:
     trips: int = 0  # of all loops in all programs
 
 
+class _Returned(Exception):
+    pass
+
+
 def _executed(kernel: Kernel, launch: Launch, log: list[Access] | None = None) -> "_State":
-    for scalar, value in zip(kernel.scalars, launch.arguments, strict=True):
+    arguments = list(zip(kernel.scalars, launch.arguments, strict=True))
+    for scalar, value in arguments:
         if (scalar.known == "one" and value != 1) or (scalar.known == "multiple-of-16" and value % 16):
             raise Undefined("an argument is not as the compiler was told")
-    state = _State(kernel, launch, log)
+    state = _State(Memory(kernel.buffers, log), launch)
     with np.errstate(all="ignore"):
         for position in itertools.product(*map(range, launch.grid)):
-            state.position = (*position, 0)
-            state.names = {
-                s.name: (np.array(v, s.dtype), False) for s, v in zip(kernel.scalars, launch.arguments, strict=True)
-            }
-            state.execute(kernel.body)
+            state.position = (*position, 0, 0)
+            state.names = {scalar.name: (np.array(value, scalar.dtype), False) for scalar, value in arguments}
+            state.call(kernel.body)
     return state
 
 
@@ -51,84 +70,62 @@ def accesses(kernel: Kernel, launch: Launch) -> list[Access]:
 def run(kernel: Kernel, launch: Launch) -> Effects:
     """Raises `Undefined`."""
     state = _executed(kernel, launch)
+    effects = Effects(trips=state.trips)
     with np.errstate(all="ignore"):
-        effects = Effects(trips=state.trips)
-        for buffer in kernel.buffers:
-            effects.before[buffer.name] = initial = buffer.at(np.arange(state.lengths[buffer.name]))
-            if buffer.name in state.writes:
-                atomic, parts = state.writes[buffer.name]
-                result = _written(initial, atomic, *map(np.concatenate, zip(*parts, strict=True)))
-                effects.after[buffer.name], effects.undefined[buffer.name] = result
+        for name, before, after in state.memory.results():
+            effects.before[name] = before
+            if after:
+                effects.after[name], effects.undefined[name] = after
     return effects
 
 
-def _written(initial: Array, atomic: str | None, offsets: Array, values: Array, unknown: Array) -> Lanes:
-    result, undefined = initial.copy(), np.zeros(len(initial), bool)
-    if atomic == "add":
-
-        def added(start: Array, amounts: Array) -> Array:
-            np.add.at(total := start.copy(), offsets, amounts)
-            return total
-
-        result, inexact = summed(added, initial.dtype, initial, values)
-        undefined |= inexact
-    elif atomic:
-        _ATOMICS[atomic].at(result, offsets, values)
-    else:
-        result[offsets] = values
-        unknown = unknown | (result[offsets] != values)  # Lanes that disagree about one element race for it.
-    undefined[offsets[unknown]] = True
-    return result, undefined
-
-
-def _full(lanes: Lanes) -> Array:
-    return np.broadcast_to(lanes[1], lanes[0].shape)
-
-
-def _defined(lanes: Lanes, what: str) -> Array:
-    if lanes[1] is not False and np.any(lanes[1]):
-        raise Undefined(f"{what} is undefined")
-    return lanes[0]
-
-
 class _State:
-    def __init__(self, kernel: Kernel, launch: Launch, log: list[Access] | None) -> None:
-        self.log = log
-        self.buffers = {each.name: each for each in kernel.buffers}
-        self.grid, self.trips = (*launch.grid, 1), 0
+    def __init__(self, memory: Memory, launch: Launch) -> None:
+        self.memory = memory
+        self.grid = (*launch.grid, 1, 1)
+        self.trips = 0
         self.position: tuple[int, ...] = ()
         self.names: dict[str, Lanes] = {}
-        self.lengths = dict.fromkeys(self.buffers, 0)
-        self.writes: dict[str, tuple[str | None, list[tuple[Array, Array, Array]]]] = {}
 
-    def execute(self, body: Sequence[Statement]) -> None:
+    def call(self, body: Sequence[Statement]) -> None:
+        with contextlib.suppress(_Returned):
+            self._execute(body)
+
+    def _execute(self, body: Sequence[Statement]) -> None:
         for statement in body:
             match statement:
                 case Assign(name, value):
-                    self.names[name] = self.evaluate(value)
+                    self.names[name] = self._evaluate(value)
                 case Write(name, offset, value, mask, atomic):
-                    offsets, active = self._access(name, self.evaluate(offset), mask and self.evaluate(mask))
-                    part = (np.broadcast_to(each, offsets.shape)[active] for each in (offsets, *self.evaluate(value)))
-                    self.writes.setdefault(name, (atomic, []))[1].append(tuple(part))  # pyright: ignore[reportArgumentType]
+                    pointers = self._pointers(name, self._evaluate(offset))
+                    self.memory.store(pointers, self._evaluate(value), mask and self._evaluate(mask), atomic)
+                case Store():
+                    self._store(statement)
                 case Assume(condition):
                     if not self._scalar(condition):
                         raise Undefined("an assumption is false")
                 case If(condition, then, otherwise):
-                    self.execute(then if self._scalar(condition) else otherwise)
+                    self._execute(then if self._scalar(condition) else otherwise)
                 case While(condition, inner):
                     while self._scalar(condition):
                         self._trip(inner)
                 case For():
                     self._loop(statement)
+                case Call(inner):
+                    self.call(inner)
+                case Return():
+                    raise _Returned
+                case Barrier():
+                    pass
 
     def _scalar(self, expr: Expr) -> Array:
-        return _defined(self.evaluate(expr), "a condition or bound")
+        return defined(self._evaluate(expr), "a condition or bound")
 
     def _trip(self, body: Sequence[Statement]) -> None:
         self.trips += 1
         if self.trips > _MAX_TRIPS:
             raise Undefined("too many trips")
-        self.execute(body)
+        self._execute(body)
 
     def _loop(self, loop: For) -> None:
         start, stop, step = map(self._scalar, (loop.start, loop.stop, loop.step))
@@ -141,90 +138,91 @@ class _State:
             self.names[loop.name] = np.array(counter, start.dtype), False
             self._trip(loop.body)
 
-    def _access(self, name: str, offset: Lanes, mask: Lanes | None) -> tuple[Array, Array]:
-        offsets = offset[0].astype(np.int64)
-        active = np.broadcast_to(True if mask is None else _defined(mask, "a mask"), offsets.shape)
-        touched = _defined((offsets[active], offset[1] is not False and _full(offset)[active]), "an address")
-        if touched.size:
-            if touched.min() < 0 or touched.max() >= _MAX_OFFSET:
-                raise Undefined("an offset is negative or very large")
-            self.lengths[name] = max(self.lengths[name], int(touched.max()) + 1)
-        if self.log is not None:
-            self.log.append((name, offsets, active))
-        return offsets, active
+    def _pointers(self, buffer: object, offset: Lanes) -> Lanes:
+        return LIBRARY["offset"].meaning([(self.memory.start_of(str(buffer)), False), offset])
 
-    def _load(self, buffer: Buffer, offset: Lanes, mask: Lanes | None = None, other: Lanes | None = None) -> Lanes:
-        offsets, active = self._access(buffer.name, offset, mask)
-        values = buffer.at(offsets)
-        unknown = exactly(values.astype(np.float64), values.dtype)[1] if values.dtype.kind == "f" else False
-        if mask is None:
-            return values, unknown
-        filler, unfilled = other or (values, True)
-        return np.where(active, values, filler), np.where(active, unknown, unfilled)
+    def _window(self, place: Expr) -> tuple[Lanes, Lanes]:
+        """Its pointers, and its mask."""
+        pointers, inside, last = self._evaluate(place)[0]
+        self.memory.declare(int(last.flat[0]), is_described=place.op != "block_window")
+        return (pointers, False), (inside.astype(bool), False)
 
-    def evaluate(self, expr: Expr) -> Lanes:
+    def _store(self, store: Store) -> None:
+        if store.place.op in WINDOWS:
+            pointers, mask = self._window(store.place)
+            corner = store.place.args[1:]
+            if any((self._evaluate(each)[0] < 0).any() for each in corner):
+                raise Undefined("the hardware refuses a store through a descriptor at a negative offset")
+        else:
+            pointers, mask = self._evaluate(store.place), store.mask and self._evaluate(store.mask)
+        self.memory.store(pointers, self._evaluate(store.value), mask, store.atomic)
+
+    def _read_window(self, place: Expr) -> Lanes:
+        """Lanes outside the tensor are zero."""
+        pointers, mask = self._window(place)
+        values, unknown = self.memory.load(pointers, mask)
+        return np.where(mask[0], values, np.zeros((), values.dtype)), unknown & mask[0]
+
+    def _exchange(self, operation: str, pointers: Lanes, value: Lanes, last: Lanes | None = None) -> Lanes:
+        mask = None if operation == "cas" else last
+        old = self.memory.old_values(pointers, mask)
+        if operation == "cas" and last:
+            is_swapped = old[0] == value[0]
+            value = np.where(is_swapped, last[0], old[0]), value[1] | last[1]
+        self.memory.store(pointers, value, mask, None if operation in ("xchg", "cas") else operation)
+        return old
+
+    def _evaluate(self, expr: Expr) -> Lanes:
         if expr.op == "var":
             return self.names[str(expr.attrs[0])]
-        value, undefined = self._apply(expr.op, [self.evaluate(each) for each in expr.args], expr.attrs)
+        if expr.op == "read" and expr.args[0].op in WINDOWS:
+            value, undefined = self._read_window(expr.args[0])
+        else:
+            value, undefined = self._apply(expr.op, [self._evaluate(each) for each in expr.args], expr.attrs)
         return np.asarray(value), undefined if undefined is not False and np.any(undefined) else False
 
     def _apply(self, op: str, args: list[Lanes], attrs: tuple[Any, ...]) -> Lanes:
         if op in BINARY:
             (a, a_unknown), (b, b_unknown) = args
             if op in ("//", "%", "cdiv"):
-                _defined(args[1], "a divisor")
-                _defined((a, a_unknown is not False and a_unknown & (b == -1)), "a dividend of -1")
+                defined(args[1], "a divisor")
+                defined((a, a_unknown is not False and a_unknown & (b == -1)), "a dividend of -1")
             value, unknown = BINARY[op][0](a, b)
             return value, unknown | a_unknown | b_unknown
+        if op in UNARY:
+            value, unknown = UNARY[op][0](args[0][0])
+            return value, unknown | args[0][1]
         match op:
             case "const":
-                return np.full(attrs[2:], attrs[0], attrs[1]), False
+                value = np.full(attrs[2:], attrs[0], numpy_dtype(attrs[1]))
+                return value, holds_floats(value.dtype) and exactly(np.array(attrs[0], np.float64), value.dtype)[1]
             case "arange":
                 return np.arange(attrs[0], attrs[0] + attrs[1], dtype=np.int32), False
             case "program_id" | "num_programs":
                 return np.array((self.position if op == "program_id" else self.grid)[attrs[0]], np.int32), False
+            case "pointer":
+                return self.memory.start_of(attrs[0]), False
             case "load":
-                return self._load(self.buffers[attrs[0]], *args)
+                return self.memory.load(self._pointers(attrs[0], args[0]), *args[1:])
+            case "read":
+                return self.memory.load(*args)
+            case "exchange":
+                return self._exchange(attrs[0], *args)
             case "where":
                 (chosen, unsure), (a, a_unknown), (b, b_unknown) = args
                 return np.where(chosen, a, b), unsure | np.where(chosen, a_unknown, b_unknown)
-            case "dot":
-                dtype = np.dtype(np.int32 if args[0][0].dtype.kind == "i" else np.float32)
-                value, unknown = summed(np.matmul, dtype, args[0][0], args[1][0])
-                # Tensor cores read only the bits of a float32 that a float16 has.
-                a, b = (_full(each) | (dtype.kind == "f" and cast(each[0], np.dtype(np.float16))[1]) for each in args)
-                return value, unknown | a.any(1, keepdims=True) | b.any(0)
-        x, x_unknown = args[0]
-        if op in UNARY or op == "cast":
-            value, unknown = UNARY[op][0](x) if op in UNARY else cast(x, np.dtype(attrs[0]))
-            return value, unknown | x_unknown
-        if op == "aligned":
-            runs = _defined(args[0], "a hinted value").reshape(-1, attrs[0])
-            if (runs[:, 0] % attrs[0]).any() or (runs != runs[:, :1] + np.arange(attrs[0])).any():
-                raise Undefined("a hint is false")
-            return x, False
-        return _across_lanes(op, x, _full(args[0]), attrs)
+            case "aligned" | "repeated":
+                return _hinted(op, args[0], attrs[0])
+            case _:
+                return LIBRARY[op].meaning(args, *attrs)
 
 
-def _across_lanes(op: str, x: Array, unknown: Array, attrs: tuple[Any, ...]) -> Lanes:
-    moves = {
-        "expand": lambda each: np.expand_dims(each, attrs[0]),
-        "trans": np.transpose,
-        "broadcast": lambda each: np.broadcast_to(each, attrs),
-        "reshape": lambda each: each.reshape(attrs),
-    }
-    if op in moves:
-        return moves[op](x), moves[op](unknown)
-    axis = attrs[0]
-    if op == "cumsum":
-
-        def scan(each: Array) -> Array:
-            return np.flip(np.flip(each, axis).cumsum(axis), axis) if attrs[1] else each.cumsum(axis)
-
-        value, inexact = summed(scan, x.dtype, x)
-        return value, inexact | (scan(unknown) > 0)
-    if op == "sum":
-        value, inexact = summed(lambda each: each.sum(axis), x.dtype, x)
-        return value, inexact | unknown.any(axis)
-    value = np.bitwise_xor.reduce(x, axis) if op == "xor_sum" else getattr(x, op)(axis)
-    return value.astype(np.int32) if op.startswith("arg") else value, unknown.any(axis)
+def _hinted(hint: str, x: Lanes, length: int) -> Lanes:
+    runs = defined(x, "a hinted value").reshape(-1, length)
+    if hint == "aligned":
+        holds = not (runs[:, 0] % length).any() and (runs == runs[:, :1] + np.arange(length)).all()
+    else:
+        holds = (runs == runs[:, :1]).all()
+    if not holds:
+        raise Undefined("a hint is false")
+    return x

@@ -7,14 +7,28 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-INTEGERS = ("int32", "int64", "int16", "int8", "uint32", "uint64", "uint16", "uint8")
-FLOATS = ("float32", "float16", "float64")
-DTYPES = (*INTEGERS, *FLOATS, "bool")
+from .dtypes import is_float, numpy_dtype
 
 
 class Type(NamedTuple):
     dtype: str
     shape: tuple[int, ...] = ()
+
+
+Atomic: TypeAlias = Literal["add", "max", "min", "and", "or", "xor"]
+"""The updates whose result does not depend on their order."""
+LoopFlag: TypeAlias = Literal["warp_specialize", "disallow_acc_multi_buffer", "disable_licm"]
+
+LOAD_OPTIONS = {
+    ".ca": "cache_modifier",
+    ".cg": "cache_modifier",
+    "evict_first": "eviction_policy",
+    "evict_last": "eviction_policy",
+    "volatile": "volatile",
+}
+STORE_OPTIONS = {".wb": "cache_modifier", ".cg": "cache_modifier", ".cs": "cache_modifier", ".wt": "cache_modifier"}
+ATOMIC_OPTIONS = {"relaxed": "sem", "acquire": "sem", "release": "sem", "cta": "scope", "sys": "scope"}
+"""These mean nothing in a kernel that has no races. Each is given with the keyword that it is the value of."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +41,14 @@ class Expr:
     | var | | name |
     | arange | | start, length |
     | program_id, num_programs | | axis |
-    | an entry of `operations.UNARY` or `BINARY`; where; dot; trans | operands | |
-    | cast | x | dtype |
+    | an entry of `operations.UNARY` or `BINARY`; where | operands | |
+    | an entry of `library.LIBRARY` | as its rule says | as its rule says |
+    | pointer | | buffer |
     | load | offset, [mask, [other]] | buffer |
-    | sum, max, min, xor_sum, argmax, argmin; expand | x | axis |
-    | cumsum | x | axis, reverse |
-    | broadcast, reshape | x | *shape |
+    | read | pointers, [mask, [other]]; or a window | *`LOAD_OPTIONS` |
+    | exchange (an atomic that gives the old value) | pointers, value, [mask, or for cas the new value] | operation |
     | aligned (a hint: runs of this length, which start at its multiples) | x | length |
+    | repeated (a hint: runs of this length, each of one value) | x | length |
     """
 
     op: str
@@ -50,20 +65,59 @@ class Assign:
 
 @dataclass(frozen=True)
 class Write:
-    """A store, or with `atomic` one of the updates whose result does not depend on their order."""
+    """A store or an atomic update, at offsets from the start of a buffer."""
 
     buffer: str
     offset: Expr
     value: Expr
     mask: Expr | None = None
-    atomic: Literal["add", "max", "min", "and", "or", "xor"] | None = None
+    atomic: Atomic | None = None
     kind: Literal["write"] = "write"
 
 
 @dataclass(frozen=True)
+class Store:
+    """The same through pointers, or to a window. `options` are `STORE_OPTIONS`, or `ATOMIC_OPTIONS`."""
+
+    place: Expr
+    value: Expr
+    mask: Expr | None = None
+    atomic: Atomic | None = None
+    options: tuple[str, ...] = ()
+    kind: Literal["store"] = "store"
+
+
+@dataclass(frozen=True)
+class Barrier:
+    kind: Literal["barrier"] = "barrier"
+
+
+@dataclass(frozen=True)
+class Call:
+    """The body, as a function. It takes the outer names that it uses, and returns those that it assigns.
+
+    Calls with equal bodies are calls of one function.
+    """
+
+    body: tuple["Statement", ...]
+    noinline: bool = False
+    kind: Literal["call"] = "call"
+
+
+@dataclass(frozen=True)
+class Return:
+    """From the innermost call, or else from the kernel."""
+
+    kind: Literal["return"] = "return"
+
+
+@dataclass(frozen=True)
 class Assume:
+    """With `checked`, it is an assertion."""
+
     condition: Expr
     kind: Literal["assume"] = "assume"
+    checked: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,7 +137,7 @@ class While:
 
 @dataclass(frozen=True)
 class For:
-    """`stages`, `flatten` and `unroll` ask the compiler for a transformation, and mean nothing."""
+    """The fields after the body ask the compiler for a transformation, and mean nothing."""
 
     name: str
     start: Expr
@@ -94,17 +148,20 @@ class For:
     flatten: bool = False
     unroll: int | None = None
     kind: Literal["for"] = "for"
+    flags: tuple[LoopFlag, ...] = ()
+    static: bool = False  # The front end unrolls it.
 
 
-Statement: TypeAlias = Assign | Write | Assume | If | While | For
+Statement: TypeAlias = Assign | Write | Store | Assume | Barrier | If | While | For | Call | Return
 
 
 @dataclass(frozen=True)
 class Buffer:
     """A pointer parameter, either read or written. It is exactly as long as a launch needs.
 
-    Element i starts as `(i * stride % period + low) * scale`. Unless `aligned`, the pointer is one element past a
-    16-byte boundary.
+    Element i starts as `(i * stride % period + low) * scale`, where with `levels` the remainder is first reduced to so
+    many values. Unless `aligned`, the pointer is one element past a 16-byte boundary. A launch on an AMD GPU tells the
+    compiler of each buffer that is `under_2gib`.
     """
 
     name: str
@@ -114,10 +171,12 @@ class Buffer:
     low: int = 1
     scale: float = 1.0
     aligned: bool = True
+    levels: int = 0
+    under_2gib: bool = False
 
     def at(self, indices: NDArray[np.int64]) -> NDArray[np.generic]:
-        values = indices * self.stride % self.period + self.low
-        return np.asarray(values * self.scale if self.dtype in FLOATS else values).astype(self.dtype)
+        values = indices * self.stride % self.period % (self.levels or self.period) + self.low
+        return np.asarray(values * self.scale if is_float(self.dtype) else values).astype(numpy_dtype(self.dtype))
 
 
 @dataclass(frozen=True)
@@ -142,25 +201,38 @@ class Launch:
     arguments: tuple[int, ...]  # one for each scalar
 
 
+NvidiaArch: TypeAlias = Literal[80, 86, 89, 90, 100, 103, 120]
+AmdArch: TypeAlias = Literal["gfx942", "gfx90a", "gfx950", "gfx1100", "gfx1200", "gfx1250"]
+Arch: TypeAlias = NvidiaArch | AmdArch
+CompileOption: TypeAlias = Literal[
+    "num_ctas", "debug", "enable_fp_fusion", "maxnreg", "matrix_instr_nonkdim", "kpack", "waves_per_eu"
+]
+
+
 @dataclass(frozen=True)
 class KernelCase:
-    """A kernel, its launches, and how to compile it. `backend` is whose passes run before NVIDIA's lowering."""
+    """A kernel, its launches, and how to compile it.
+
+    `arch` is NVIDIA's number or AMD's name. For NVIDIA's, `backend` is whose passes run before its lowering.
+    """
 
     kernel: Kernel
     launches: tuple[Launch, ...]
-    warps: Literal[1, 2, 4, 8] = 4
-    stages: Literal[1, 2, 3, 4] = 3
-    arch: Literal[80, 90] = 80
+    warps: Literal[1, 2, 4, 8, 16] = 4
+    stages: Literal[1, 2, 3, 4, 5] = 3
+    arch: Arch = 80
     backend: Literal["cuda", "amd", "xpu"] = "cuda"
     device: Literal["machine", "cuda"] = "machine"
     without: str | None = None  # a pass to switch off, while looking for the guilty one
     prove: bool = False  # that the TTIR passes refine the kernel
     rewrite: str | None = None  # the user's own pass, as a command
     setup: str | None = None  # or as a Python file that loads it
+    options: tuple[tuple[CompileOption, int], ...] = ()
+    assembles: bool = False  # whether to go on past the code that is executed, to machine code
 
 
 def const(value: float, dtype: str = "int32", shape: Sequence[int] = ()) -> Expr:
-    return Expr("const", (), (float(value) if dtype in FLOATS else int(value), dtype, *shape))
+    return Expr("const", (), (float(value) if is_float(dtype) else int(value), dtype, *shape))
 
 
 def var(name: str) -> Expr:
@@ -171,7 +243,7 @@ def arange(length: int, start: int = 0) -> Expr:
     return Expr("arange", (), (start, length))
 
 
-EXPRESSION_FIELDS = ("condition", "start", "stop", "step", "offset", "value", "mask")
+EXPRESSION_FIELDS = ("condition", "start", "stop", "step", "offset", "place", "value", "mask")
 BODY_FIELDS = ("body", "otherwise")
 
 
@@ -197,3 +269,17 @@ def expressions(body: Sequence[Statement]) -> Iterator[Expr]:
         for field in EXPRESSION_FIELDS:
             if expr := getattr(statement, field, None):
                 yield from parts(expr)
+
+
+def buffers_of(body: Sequence[Statement]) -> set[str]:
+    """Those that it names."""
+    found = {str(expr.attrs[0]) for expr in expressions(body) if expr.op in ("load", "pointer")}
+    return found | {statement.buffer for statement in statements(body) if isinstance(statement, Write)}
+
+
+def names_read(body: Sequence[Statement]) -> set[str]:
+    return {str(expr.attrs[0]) for expr in expressions(body) if expr.op == "var"}
+
+
+def names_assigned(body: Sequence[Statement]) -> set[str]:
+    return {statement.name for statement in statements(body) if isinstance(statement, Assign)}

@@ -11,21 +11,44 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .dtypes import FLOAT8S, holds_floats, numpy_dtype
+
 Array: TypeAlias = NDArray[Any]
 Lanes: TypeAlias = tuple[Array, Any]  # the values, and a bool or bool array that is true where they are undefined
 
-_FLOAT_STEPS = {2: (4, 2.0**8), 4: (16, 2.0**19), 8: (16, 2.0**40)}  # by size: steps to the unit, largest magnitude
+# The steps to the unit, and the largest magnitude.
+_FLOAT_STEPS = {
+    numpy_dtype("float32"): (16, 2.0**19),
+    numpy_dtype("float64"): (16, 2.0**40),
+    numpy_dtype("bfloat16"): (4, 2.0**6),
+    **dict.fromkeys(map(numpy_dtype, ("float16", *FLOAT8S)), (4, 2.0**8)),
+}
 
 
 class Undefined(Exception):
     """The launch as a whole has no defined meaning, or is beyond our limits."""
 
 
+def in_full(lanes: Lanes) -> Array:
+    """For each lane, whether it is undefined."""
+    return np.broadcast_to(lanes[1], lanes[0].shape)
+
+
+def defined(lanes: Lanes, what: str) -> Array:
+    if lanes[1] is not False and np.any(lanes[1]):
+        raise Undefined(f"{what} is undefined")
+    return lanes[0]
+
+
 def exactly(value: Array, dtype: np.dtype[Any], magnitude: Array | None = None) -> Lanes:
     """A float64 result as `dtype`. `magnitude` bounds its partial results."""
-    steps, largest = _FLOAT_STEPS[dtype.itemsize]
+    steps, largest = _FLOAT_STEPS[dtype]
     size = abs(value) if magnitude is None else magnitude
-    return value.astype(dtype), ~((size <= largest) & (value * steps % 1 == 0))
+    result = value.astype(dtype)
+    is_exact = (size <= largest) & (np.rint(value * steps) == value * steps)
+    if dtype.itemsize == 1:  # It has too few bits for all of those.
+        is_exact = is_exact & (result.astype(np.float64) == value)
+    return result, ~is_exact
 
 
 def _ring(function: Callable[..., Array]) -> Callable[..., Lanes]:
@@ -34,7 +57,7 @@ def _ring(function: Callable[..., Array]) -> Callable[..., Lanes]:
         if dtype.kind == "u":
             return function(*operands), False
         estimate = function(*(each.astype(np.float64) for each in operands))
-        if dtype.kind == "f":
+        if holds_floats(dtype):
             return exactly(estimate, dtype)
         # The estimate is exact up to 32 bits. At 64, a lane very near the limit is given up too.
         limit = 2.0 ** (8 * dtype.itemsize - 1) - (4096 if dtype.itemsize == 8 else 0)
@@ -81,11 +104,11 @@ COMPARISONS = {
     "!=": np.not_equal,
 }
 
-# The meaning, and the kinds of element that it takes: integers, floats, booleans.
+# The meaning, and the kinds of element that it takes, as `dtypes.kind` names them. Triton widens bfloat16 in a minimum.
 BINARY: dict[str, tuple[Callable[..., Lanes], str]] = {
-    "+": (_ring(np.add), "iuf"),
-    "-": (_ring(np.subtract), "iuf"),
-    "*": (_ring(np.multiply), "iuf"),
+    "+": (_ring(np.add), "iufh"),
+    "-": (_ring(np.subtract), "iufh"),
+    "*": (_ring(np.multiply), "iufh"),
     "//": (_quotient, "iu"),
     "%": (_remainder, "iu"),
     "cdiv": (_ceiling_quotient, "i"),
@@ -96,23 +119,24 @@ BINARY: dict[str, tuple[Callable[..., Lanes], str]] = {
     "^": (_total(np.bitwise_xor), "iub"),
     "minimum": (_total(np.minimum), "iuf"),
     "maximum": (_total(np.maximum), "iuf"),
-    **{name: (_total(function), "iuf") for name, function in COMPARISONS.items()},
+    **{name: (_total(function), "iufh") for name, function in COMPARISONS.items()},
 }
 UNARY: dict[str, tuple[Callable[..., Lanes], str]] = {
-    "neg": (_ring(np.negative), "if"),
-    "abs": (_ring(np.abs), "if"),
+    "neg": (_ring(np.negative), "ifh"),
+    "abs": (_ring(np.abs), "ifh"),
     "not": (_total(np.invert), "iub"),
 }
 
 
 def cast(x: Array, dtype: np.dtype[Any]) -> Lanes:
     """Integers wrap. A float is truncated, and undefined if it does not fit."""
-    if dtype.kind == "f":
+    if holds_floats(dtype):
         return exactly(x.astype(np.float64), dtype)
-    if x.dtype.kind != "f" or dtype.kind == "b":
+    if not holds_floats(x.dtype) or dtype.kind == "b":
         return x.astype(dtype), False
-    fits = (x.astype(np.float64) >= np.iinfo(dtype).min) & (x.astype(np.float64) <= np.iinfo(dtype).max)
-    return np.where(fits, x, 0).astype(dtype), ~fits
+    wide = x.astype(np.float64)
+    fits = (wide >= np.iinfo(dtype).min) & (wide <= np.iinfo(dtype).max)
+    return np.where(fits, wide, 0).astype(dtype), ~fits
 
 
 def summed(formula: Callable[..., Array], dtype: np.dtype[Any], *operands: Array) -> Lanes:
@@ -120,7 +144,7 @@ def summed(formula: Callable[..., Array], dtype: np.dtype[Any], *operands: Array
     if dtype.kind == "u":
         return np.asarray(formula(*operands)).astype(dtype), False
     magnitude = formula(*(abs(each.astype(np.float64)) for each in operands))
-    if dtype.kind == "f":
+    if holds_floats(dtype):
         return exactly(np.asarray(formula(*(each.astype(np.float64) for each in operands))), dtype, magnitude)
     value = np.asarray(formula(*(each.astype(np.int64) for each in operands)))
     return value.astype(dtype), magnitude >= 2.0 ** (8 * dtype.itemsize - 1) - 4096

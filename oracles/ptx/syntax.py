@@ -77,3 +77,8 @@ class Kernel:
     @property
     def instructions(self) -> list[Instruction]:
         return self.entry.instructions
+
+    @property
+    def length(self) -> int:
+        """How many instructions all its functions have."""
+        return sum(len(function.instructions) for function in (self.entry, *self.functions.values()))

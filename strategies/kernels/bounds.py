@@ -1,11 +1,14 @@
-"""Loop bounds: constant, dynamic, loaded, empty, inverted, and at the ends of their type."""
+"""Loop bounds. A loop's start, stop and step are each drawn from the same sources, and the range may lie anywhere."""
 
 from dataclasses import dataclass, replace
+from typing import get_args
 
 from ...oracles.checked import INT32
-from ...oracles.kernel.language import Expr, For, Statement, const, var
-from .builder import Builder, Span, minus, number, op, plus
+from ...oracles.kernel.language import Expr, For, LoopFlag, Statement, const, statements, var
+from .builder import Builder
+from .spans import Span, cast, from_zero, minus, number, op, plus
 
+_MOST_TRIPS = 9
 BOUND_KINDS = ("constant", "dynamic", "late-start", "loaded", "tiles", "strided", "backwards", "triangular", "extreme")
 
 
@@ -18,54 +21,107 @@ class Bounds:
     counter: Span  # small, and different on every trip
 
 
-def bounds_of_kind(g: Builder, kind: str, width: int) -> Bounds:
-    """`width` is the tile's, for loops over a size."""
-    name = g.name("ijl")
-    start, step = number(0), number(1)
-    match kind:
-        case "constant":
-            start = number(g.pick((0, 0, 0, 0, 1, -2)))
-            stop = number(start.low + g.pick((2, 3, 2, 3, 4, 1, 0, -1, 5, 9)))
-        case "late-start":  # Often beyond the stop.
-            dynamic, fixed = g.scalar(range(-1, 8), plain=True), number(g.pick((2, 4, 6)))
-            start, stop = g.pick(((fixed, dynamic), (fixed, dynamic), (dynamic, fixed)))
+def small_number(g: Builder, source: str, width: int) -> Span:
+    """From -1 to 9."""
+    match source:
+        case "argument":
+            return g.scalar((2, 0, 1, 3, 4, 5, -1), plain=True)
         case "loaded":
-            load = Expr(
-                "load", (g.pick([number(0), number(0), *(c for c in g.counters if c.low >= 0)]).expr,), (g.counts(),)
-            )
-            stop = Span(load, -1, 3)
+            place = g.pick([number(0), g.program(), *map(from_zero, g.counters)])
+            low = g.pick((1, -1, 0, 2))
+            return Span(Expr("load", (place.expr,), (g.numbers_between(low, 3),)), low, 3)
         case "tiles":
             size = g.size(width)
-            stop = Span(op("cdiv", size.expr, width), 0, -(-size.high // width))
-            stop = stop if stop.high <= 8 else Span(op("minimum", stop.expr, 4), 0, 4)
-        case "strided":
-            start, stop = number(g.pick((0, 1))), g.scalar(range(-1, 9), plain=True)
-            step = g.scalar((1, 2, 3), letters="s", plain=True) if g.one_in(2) else number(g.pick((2, 3)))
-        case "backwards":
-            start, stop, step = (
-                g.scalar(range(-1, 6), plain=True),
-                number(g.pick((0, -1))),
-                number(g.pick((-1, -1, -2))),
-            )
-            return Bounds(name, start.expr, stop.expr, step.expr, Span(var(name), 0, start.high))
-        case "triangular" if g.counters:
-            outer, fixed = g.pick(g.counters), number(g.pick((2, 0, 3)))
-            start, stop = g.pick(((number(0), plus(outer, number(g.pick((0, 1))))), (outer, fixed)))
-        case "extreme":
-            first = g.pick((INT32.max - 4, INT32.max - 4, INT32.min))
-            start, stop = (g.scalar(range(first, first + 5), letters="ab", plain=True) for _ in range(2))
-            return Bounds(name, start.expr, stop.expr, const(1), Span(minus(Span(var(name), 0, 0), start).expr, 0, 3))
+            tiles = Span(op("cdiv", size.expr, width), 0, -(-size.high // width))
+            return tiles if tiles.high <= _MOST_TRIPS else Span(op("minimum", tiles.expr, 4), 0, 4)
+        case "counter" if outer := [each for each in (*g.counters, g.program()) if 0 < each.high < _MOST_TRIPS]:
+            return plus(g.pick(outer), number(g.pick((0, 1))))
         case _:
-            stop = g.scalar((2, 0, 1, 3, 4, 5, -1), plain=not g.one_in(12))
-    return Bounds(name, start.expr, stop.expr, step.expr, Span(var(name), start.low, max(start.low, stop.high - 1)))
+            return number(g.pick((2, 3, 2, 3, 4, 4, 1, 0, -1, 5, 6, 8, 9)))
+
+
+def _source(g: Builder) -> str:
+    return g.weighted((("constant", 6), ("argument", 6), ("tiles", 3), ("loaded", 2), ("counter", 2)))
+
+
+def _between(g: Builder, start: Span, stop: Span, step: Span) -> Bounds:
+    name = g.name("ijl")
+    low, high = (start.low, stop.high - 1) if step.low > 0 else (stop.low + 1, start.high)
+    return Bounds(name, start.expr, stop.expr, step.expr, Span(var(name), low, max(low, high)))
+
+
+def _at_an_end(g: Builder) -> Bounds:
+    """Both bounds are arguments, near the same end of their type."""
+    first = g.pick((INT32.max - 4, INT32.min))
+    start, stop = (g.scalar(range(first, first + 5), letters="ab", plain=True) for _ in range(2))
+    name = g.name("ijl")
+    return Bounds(name, start.expr, stop.expr, const(1), Span(minus(Span(var(name), 0, 0), start).expr, 0, 3))
+
+
+def _step(g: Builder) -> Span:
+    return g.scalar((1, 2, 3), letters="s", plain=True) if g.one_in(2) else number(g.pick((2, 3)))
+
+
+def _scaled(bounds: Bounds, factor: int) -> Bounds:
+    """The same trips, counted in elements."""
+    start, stop, step = (
+        const(int(each.attrs[0]) * factor) if each.op == "const" else op("*", each, factor)
+        for each in (bounds.start, bounds.stop, bounds.step)
+    )
+    return Bounds(bounds.name, start, stop, step, replace(bounds.counter, expr=op("//", var(bounds.name), factor)))
+
+
+def _widened(bounds: Bounds) -> Bounds:
+    start, stop, step = (
+        const(int(each.attrs[0]), "int64") if each.op == "const" else cast(each, "int64")
+        for each in (bounds.start, bounds.stop, bounds.step)
+    )
+    return Bounds(bounds.name, start, stop, step, replace(bounds.counter, expr=cast(var(bounds.name), "int32")))
+
+
+def any_bounds(g: Builder, width: int) -> Bounds:
+    """`width` is a tile's, for a loop over a size."""
+    if g.one_in(14):
+        return _at_an_end(g)
+    start = small_number(g, _source(g), width) if g.one_in(4) else number(0)
+    stop = small_number(g, _source(g), width)
+    step = _step(g) if g.one_in(8) else number(1)
+    if g.one_in(12):
+        start, stop, step = stop, start, number(g.pick((-1, -2)))
+    bounds = _between(g, start, stop, step)
+    if g.one_in(10):
+        return _scaled(bounds, width)
+    return _widened(bounds) if stop.expr.op != "const" and g.one_in(12) else bounds
+
+
+def bounds_of_kind(g: Builder, kind: str, width: int) -> Bounds:
+    """One of `BOUND_KINDS`, which are the parts of `any_bounds` that `loop_bounds` offers by name."""
+    start, step = number(0), number(1)
+    source = {"constant": "constant", "loaded": "loaded", "tiles": "tiles", "triangular": "counter"}.get(kind)
+    if kind == "extreme":
+        return _at_an_end(g)
+    stop = small_number(g, source or "argument", width)
+    if kind == "late-start":
+        start = small_number(g, "constant", width)
+    elif kind == "strided":
+        step = _step(g)
+    elif kind == "backwards":
+        start, stop, step = stop, start, number(g.pick((-1, -2)))
+    return _between(g, start, stop, step)
 
 
 def loop(g: Builder, bounds: Bounds, body: list[Statement]) -> For:
     """With some of the transformations that this release's `tl.range` can ask for."""
     plain = For(bounds.name, bounds.start, bounds.stop, bounds.step, tuple(body))
+    is_short = bounds.counter.high - bounds.counter.low < 3
+    if is_short and all(each.op == "const" for each in (bounds.start, bounds.stop, bounds.step)) and g.one_in(6):
+        return replace(plain, static=True)
     wanted = {
-        "stages": g.pick((None, None, None, 2, 3, 4)),
-        "flatten": any(isinstance(each, For) for each in body) and g.one_in(2),
-        "unroll": g.pick((None,) * 6 + (2, 3)),
+        "stages": g.pick((None, None, None, 2, 3, 4, 1)),
+        "flatten": any(isinstance(each, For) for each in statements(body)) and g.one_in(2),
+        "unroll": g.pick((None,) * 12 + (2, 3)),
     }
-    return replace(plain, **{name: value for name, value in wanted.items() if name in g.loop_options})
+    flags: list[LoopFlag] = [flag for flag in get_args(LoopFlag)[1:] if g.has(f"range.{flag}") and g.one_in(12)]
+    return replace(
+        plain, flags=tuple(flags), **{name: value for name, value in wanted.items() if name in g.loop_options}
+    )

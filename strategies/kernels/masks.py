@@ -1,9 +1,12 @@
 """Mask predicates: the tail mask that compilers recognise, its near misses, and everything else."""
 
+import functools
+
 from ...oracles.kernel.language import Expr, const
 from ...oracles.kernel.operations import COMPARISONS
-from .builder import Builder, Span, cast, minus, number, op, plus, times
-from .indices import index
+from .builder import Builder
+from .indices import index, placed
+from .spans import Span, cast, minus, number, op, plus, times
 
 PREDICATES = (*COMPARISONS, "u<", "u<=", "u>", "u>=")
 """The ten integer predicates."""
@@ -74,7 +77,8 @@ def mask(g: Builder, shape: tuple[int, ...]) -> Expr:
     trip = g.pick(g.counters) if g.counters else g.program()
     kinds = ("invariant",) * 5 + ("tail",) * 4 + MASK_KINDS
     parts = []
-    for axis in g.pick(((0,), (1,), (0, 1))) if len(shape) == 2 else (0,):
-        part = mask_of_kind(g, g.pick(kinds), shape[axis], trip, g.size(shape[axis]))
-        parts.append(Expr("expand", (part,), (1 - axis,)) if len(shape) == 2 else part)
-    return parts[0] if len(parts) == 1 else op("&", *parts)
+    chosen = g.integer(1, 2 ** len(shape) - 1)  # a bit for each axis
+    for axis, extent in enumerate(shape):
+        if chosen >> axis & 1:
+            parts.append(placed(mask_of_kind(g, g.pick(kinds), extent, trip, g.size(extent)), axis, len(shape)))
+    return functools.reduce(lambda a, b: op("&", a, b), parts)

@@ -1,193 +1,205 @@
-"""Whole kernels: straight-line tiles, loop nests that carry values, and loops over a masked size."""
+"""Whole kernels: a few independent computations, each a free mix of statements on a few variables.
 
-from collections.abc import Sequence
+Compiling is most of a kernel's cost, and much of that does not grow with the kernel. Shrinking finds the guilty one.
+"""
 
-from ...oracles.kernel.language import FLOATS, Assign, Assume, Expr, If, Type, While, Write, const, var
-from .bounds import BOUND_KINDS, Bounds, bounds_of_kind, loop
-from .builder import Builder, Span, number, op, plus, times
-from .indices import along, dense, read_offsets, usable, write_offsets
-from .masks import MASK_KINDS, PREDICATES, compared, mask, mask_of_kind
-from .values import DTYPES, REDUCIBLE, can_dot, constant, dot, load, reduction, value
+from dataclasses import replace
 
-# Compilers vectorise only where a thread has several elements, so most tiles are larger than their block.
-_LENGTHS = (512, 512, 256, 256, 128, 1024, 64, 32, 16, 8, 4, 2)
-_RECTANGLES = ((32, 16), (16, 16), (16, 32), (32, 32), (8, 64), (4, 128), (64, 8), (2, 4), (8, 8), (128, 2))
+from ...oracles.kernel.dtypes import kind
+from ...oracles.kernel.language import (
+    Assign,
+    Assume,
+    Barrier,
+    Call,
+    Expr,
+    For,
+    If,
+    Return,
+    Statement,
+    Type,
+    While,
+    const,
+    expressions,
+    statements,
+    var,
+)
+from ...oracles.kernel.operations import COMPARISONS
+from .bounds import any_bounds, loop, small_number
+from .builder import Builder, Scope
+from .loads import constant
+from .masks import mask
+from .spans import Span, op
+from .stores import write
+from .types import any_dtype, any_type, begin_computation
+from .values import can_dot, converted, dot, operators_for, smaller, value
 
 
-def _shape(g: Builder) -> tuple[int, ...]:
-    return g.pick(_RECTANGLES) if g.one_in(3) else (g.pick(_LENGTHS),)
-
-
-def _write(g: Builder, result: Expr, type_: Type) -> None:
-    """A store to places of its own, or an atomic update of shared ones."""
-    dtype, shape = type_
-    offsets = None if dtype in REDUCIBLE and g.one_in(6) else write_offsets(g, shape)
-    guard = mask(g, shape) if g.one_in(4) else None
-    if offsets:
-        g.emit(Write(g.buffer(dtype, written=True), offsets, result, guard))
-    elif dtype in REDUCIBLE:
-        atomic = g.pick(("add", "max", "min") + ("and", "or", "xor") * (dtype not in FLOATS))
-        offsets = read_offsets(g, shape, plain=not g.one_in(3))
-        g.emit(Write(g.buffer(dtype, written=True), offsets, result, guard, atomic))  # pyright: ignore[reportArgumentType]
-
-
-def _assume(g: Builder) -> None:
+def assume(g: Builder) -> None:
     """Something true of a size or a counter."""
     if known := [*g.sizes, *g.counters]:
         x = g.pick(known)
-        g.emit(Assume(g.pick((op(">=", x.expr, x.low), op("<", x.expr, x.high + 1), op(">", x.expr, x.low - 1)))))
+        fact = g.pick((op(">=", x.expr, x.low), op("<", x.expr, x.high + 1), op(">", x.expr, x.low - 1)))
+        g.emit(Assume(fact, checked=g.has("debug") and g.one_in(3)))
 
 
-def straight(g: Builder) -> None:
-    for _ in range(g.pick((1, 2, 2, 3))):
-        type_ = Type(g.pick(DTYPES), _shape(g))
-        result = value(g, *type_, depth=g.pick((0, 0, 1, 1, 2, 3)))
-        if g.one_in(8):
-            _assume(g)
-        _write(g, result, type_)
+def _depth(g: Builder) -> int:
+    return g.pick((0, 1, 1, 1, 1, 2, 2, 3))
 
 
-def _condition(g: Builder) -> Expr:
-    counts = [var(name) for name, type_ in g.names.items() if type_ == Type("int32")]
-    if counts and not g.one_in(4):  # Anywhere that a count of trips might lie, so that a wrong range for it shows.
-        return op(
-            g.pick((">", "<", ">=", "<=", "==", "!=")), g.pick(counts), g.pick((1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20))
-        )
-    return compared(g.pick(PREDICATES), g.pick([g.size(2), *g.counters]), number(g.integer(0, 3)))
+def _condition(g: Builder, carried: list[str]) -> Expr:
+    """Of the arguments and counters, or of a variable."""
+    integers = [name for name in carried if g.names.get(name) == Type("int32")]
+    if integers and not g.one_in(3):
+        return op(g.pick(list(COMPARISONS)), var(g.pick(integers)), g.integer(0, 24))
+    return mask(g, ())
 
 
-def _update(g: Builder) -> None:
-    """One trip's contribution to a carried value."""
-    name = g.pick(list(g.names))
-    dtype, shape = g.names[name]
-    if not shape and dtype == "int32" and not g.one_in(3):
-        return g.emit(
-            Assign(
-                name,
-                op(
-                    g.pick(("+", "+", "+", "-")), var(name), g.pick([number(1), number(1), number(2), *g.counters]).expr
-                ),
-            )
-        )
-    if can_dot(dtype, shape) and not g.one_in(3):
-        return g.emit(Assign(name, op("+", var(name), dot(g, dtype, shape))))
-    combine = g.pick(("+", "+", "+", "*", "maximum", "minimum", "-"))
-    if dtype in REDUCIBLE and len(shape) < 2 and sum(shape) <= 32 and not g.one_in(4):
-        part = reduction(g, dtype, shape, g.one_in(4), ("sum", "sum", "sum", "max", "min"))
-    else:
-        part = load(g, dtype, shape, plain=True) if g.one_in(2) else value(g, dtype, shape, g.integer(0, 2))
-    return g.emit(Assign(name, op(combine, var(name), part) if not g.one_in(12) else part))
+def _update(g: Builder, name: str) -> None:
+    type_ = g.names[name]
+    operators = operators_for(type_.dtype)
+    match g.weighted((("combine", 8 if operators else 0), ("dot", 14 if can_dot(g, type_) else 0), ("replace", 1))):
+        case "combine":
+            part = value(g, type_, _depth(g)) if type_.shape and not g.one_in(6) else smaller(g, type_, _depth(g))
+            g.emit(Assign(name, op(g.pick(operators), var(name), part)))
+        case "dot":
+            g.emit(Assign(name, dot(g, type_, _depth(g), var(name))))
+        case _:
+            g.emit(Assign(name, value(g, type_, _depth(g))))
 
 
-def _statements(g: Builder, depth: int, width: int, *, first: str = "") -> None:
-    for position in range(1 if first else g.pick((1, 1, 1, 2))):
-        styles = (
-            ("update",) * 8
-            + ("write", "write", "assume")
-            + ("for",) * 5 * (depth > 0)
-            + ("if", "if", "while") * (depth > 0)
-        )
-        match first or g.pick(styles):
-            case "for":
-                bounds = bounds_of_kind(g, g.pick(("constant", "constant", "dynamic", "dynamic", *BOUND_KINDS)), width)
-                with g.nested(bounds.counter) as body:
-                    _statements(g, depth - 1, width)
-                g.emit(loop(g, bounds, body))
-            case "while":
-                name, stop = g.name("ijl"), g.scalar((2, 0, 1, 3, -1), plain=True)
-                g.emit(Assign(name, const(0)))
-                with g.nested(Span(var(name), 0, stop.high)) as body:
-                    _statements(g, depth - 1, width)
-                g.emit(While(op("<", var(name), stop.expr), (*body, Assign(name, op("+", var(name), 1)))))
-            case "if":
-                condition, branches = _condition(g), []
-                for _ in range(1 + g.one_in(3)):
-                    with g.nested() as body:
-                        _statements(g, depth - 1, width)
-                    branches.append(tuple(body))
-                g.emit(If(condition, *branches))
-            case "write":
-                type_ = g.pick(list(g.names.values()))
-                _write(g, value(g, *type_, depth=1), type_)
-            case "assume" if position:
-                _assume(g)
-            case _:
-                _update(g)
+def _may_specialise(body: list[Statement]) -> bool:
+    """Whether a loop has loads and a dot to share out between warps."""
+    used = {expr.op for expr in expressions(body)}
+    return bool(used & {"dot", "dot_scaled"} and used & {"descriptor_window", "descriptor_rows"})
 
 
-def looping(g: Builder) -> None:
-    width = 4
+def _for(g: Builder, carried: list[str], depth: int) -> None:
+    bounds = any_bounds(g, g.pick(g.extents))
+    with g.nested(Scope("loop", counter=bounds.counter)) as body:
+        _block(g, carried, depth)
+    statement = loop(g, bounds, body)
+    is_taken = any(isinstance(each, For) and "warp_specialize" in each.flags for each in statements(body))
+    if g.has("range.warp_specialize") and not (statement.static or is_taken) and _may_specialise(body) and g.one_in(3):
+        statement = replace(statement, flags=(*statement.flags, "warp_specialize"))
+    g.emit(statement)
+
+
+def _while(g: Builder, carried: list[str], depth: int) -> None:
+    stop = small_number(g, g.pick(("argument", "argument", "loaded", "constant")), 1)
+    counter = g.named(const(0), "ijl")
+    with g.nested(Scope("loop", counter=Span(counter, 0, max(stop.high - 1, 0)))) as body:
+        _block(g, carried, depth)
+    g.emit(While(op("<", counter, stop.expr), (*body, Assign(str(counter.attrs[0]), op("+", counter, 1)))))
+
+
+def _if(g: Builder, carried: list[str], depth: int) -> None:
+    condition = _condition(g, carried)
+    branches = []
+    for _ in range(2 if g.one_in(3) else 1):
+        with g.nested(Scope("branch")) as body:
+            _block(g, carried, depth)
+        branches.append(tuple(body))
+    g.emit(If(condition, *branches))
+
+
+def _call(g: Builder, carried: list[str], depth: int) -> None:
+    """A function that only computes may be called again, on what the variables then hold."""
+    noinline = g.one_in(2)
+    with g.nested(Scope("noinline" if noinline else "function")) as body:
+        _block(g, carried, depth)
+    call = Call(tuple(body), noinline)
+    g.emit(call)
+    is_pure = all(isinstance(each, Assign) for each in body) and all(
+        each.op != "exchange" for each in expressions(body)
+    )
+    if is_pure and g.one_in(2):
+        _block(g, carried, 0)
+        g.emit(call)
+
+
+def _return(g: Builder, carried: list[str], depth: int) -> None:
+    g.emit(If(_condition(g, carried), (Return(),)))
+
+
+def _store(g: Builder, name: str) -> None:
+    type_ = g.names[name]
+    result = var(name)
+    if kind(type_.dtype) != "8" and g.one_in(3):
+        other = g.pick((result, None)) or smaller(g, type_, g.integer(0, 1))
+        result = op(g.pick(operators_for(type_.dtype)), result, other)
+    dtype = g.pick(("float16", any_dtype(g))) if g.one_in(3 if g.has_matrices else 12) else type_.dtype
+    write(g, converted(g, result, type_.dtype, dtype), Type(dtype, type_.shape))
+
+
+def _computation(g: Builder, depth: int) -> None:
+    """Some variables, statements that change them, and stores of what they then hold."""
+    is_straight = depth == 0 or g.one_in(3)
+    carried = []
     for _ in range(g.pick((1, 1, 1, 2))):
-        match g.pick(("count", "count", "rows", "rows", "tile", "tile", "scalar")):
-            case "count":
-                type_ = Type("int32")
-            case "rows":  # To gather a reduction's results.
-                type_ = Type(g.pick(("float32",) * 6 + REDUCIBLE), (g.pick((8, 4, 2, 16, 32)),))
-            case "tile":
-                type_ = Type(g.pick(DTYPES), _shape(g))
-                width = type_.shape[-1]
-            case _:
-                type_ = Type(g.pick(REDUCIBLE))
-        g.variable(const(g.pick((0, 0, 1)), *type_) if not g.one_in(8) else value(g, *type_, depth=0), type_)
-    if g.one_in(8):
-        _assume(g)
-    _statements(g, 3 if g.one_in(6) else 2, width, first="while" if g.one_in(10) else "for")
-    for name, type_ in list(g.names.items()):
-        result = var(name)
-        if g.one_in(4):
-            result = op(g.pick(("*", "+", "maximum")), result, g.pick((result, constant(g, type_.dtype))))
-        if g.one_in(2 if type_ == Type("int32") else 8):
-            condition = _condition(g)
-            with g.nested() as body:
-                _write(g, result, type_)
+        type_ = any_type(g)
+        if is_straight or g.one_in(6):
+            start = value(g, type_, _depth(g))
+        else:
+            start = constant(g, *type_) if g.one_in(3) else const(0, *type_)
+        carried.append(g.variable(start, type_))
+    if not is_straight:
+        g.weighted(((_for, 14), (_while, 2), (_if, 1), (_call, 2)))(g, carried, depth - 1)
+    for name in carried:
+        if g.one_in(3 if g.names[name] == Type("int32") else 12):
+            condition = _condition(g, carried)
+            with g.nested(Scope("branch")) as body:
+                _store(g, name)
             g.emit(If(condition, tuple(body)))
         else:
-            _write(g, result, type_)
+            _store(g, name)
 
 
-def loop_over_size(g: Builder, width: int) -> tuple[Bounds, Span]:
-    """The loop that a tail mask belongs to, or a near miss of it, and the size that it covers."""
-    name, size = g.name("ijl"), g.size(width)
-    trips = -(-size.high // width)
-    match g.pick(("ceiling",) * 6 + ("spelled", "floor", "constant", "constant", "one-more")):
-        case "ceiling":
-            stop = op("cdiv", size.expr, width)
-        case "spelled":
-            stop = op("//", plus(size, number(width - 1)).expr, width)
-        case "floor":
-            stop = op("//", size.expr, width)
-        case "constant":
-            stop = const(trips := g.pick((2, 1, 3, 0)))
-        case _:
-            stop, trips = op("+", op("//", size.expr, width), 1), trips + 1
-    return Bounds(name, const(0), stop, const(1), Span(var(name), 0, max(trips - 1, 0))), size
+def _block(g: Builder, carried: list[str], depth: int) -> None:
+    """`depth` is how many more statements may nest."""
+    usable = [name for name in carried if name in g.names]
+    nests = 1 if depth > 0 else 0
+    for position in range(g.pick((1, 1, 1, 2, 2, 3)) if len(g.scopes) < 3 else g.pick((1, 1, 2))):
+        later = 1 if position else 0
+        in_function = g.scopes[-1].kind in ("function", "noinline")
+        style = g.weighted(
+            (
+                ("update", 18 if usable else 0),
+                ("computation", 3),
+                ("store", 2 if usable else 0),
+                ("assume", 2 * later),
+                ("barrier", later),
+                (_for, 8 * nests),
+                (_if, 4 * nests),
+                (_while, nests),
+                (_call, 2 * nests),
+                (_return, 6 if in_function and not later else 0),
+            )
+        )
+        match style:
+            case "update":
+                _update(g, g.pick(usable))
+            case "computation":
+                _computation(g, depth)
+            case "store":
+                _store(g, g.pick(usable))
+            case "assume":
+                assume(g)
+            case "barrier":
+                g.emit(Barrier())
+            case _:
+                style(g, usable, depth - 1)
+                if style is _return and usable:
+                    _update(g, g.pick(usable))
 
 
-def masked_loop(g: Builder, kinds: Sequence[str] = MASK_KINDS) -> None:
-    width, dtype = g.pick((32, 32, 64, 16, 128, 256, 512)), g.pick(("int32", "int32", "float32", *DTYPES))
-    bounds, size = loop_over_size(g, width)
-    # A tile of another width than the loop steps by is a near miss too.
-    length = g.pick((width,) * 3 + (2 * width, 2 * width, width // 2))
-    rows = g.pick((2, 4, 16)) if length <= 64 and g.one_in(5) else 0
-    type_ = Type(dtype, (rows, length) if rows else (length,))
-    total = None if g.one_in(4) else g.variable(const(0, *type_), type_)  # Or a loop with no results.
-
-    def masked() -> Expr:
-        flat = mask_of_kind(g, g.pick(("tail", "tail", *kinds)), length, bounds.counter, size)
-        return along(Span(flat, 0, 1), 1).expr if rows else flat
-
-    if g.one_in(8):
-        _assume(g)
-    with g.nested(bounds.counter) as body:
-        offsets = plus(times(bounds.counter, number(length * (rows or 1))), dense(g, type_.shape))
-        for _ in range(g.pick((1, 1, 2))):
-            other = [constant(g, dtype)] * (total is not None or g.one_in(2))
-            loaded = Expr("load", (usable(g, offsets), masked(), *other), (g.buffer(dtype),))
-            if total:
-                g.emit(Assign(total, op("+", var(total), loaded)))
-            else:
-                places = plus(offsets, times(g.program(), number(offsets.high + 1)))
-                g.emit(Write(g.buffer(dtype, written=True), places.expr, loaded, masked() if g.one_in(2) else None))
-    g.emit(loop(g, bounds, body))
-    if total:
-        _write(g, var(total), type_)
+def computations(g: Builder) -> None:
+    """As many as a budget of work allows, of which one on matrices takes most."""
+    budget = g.pick((1, 3, 4, 4))
+    while budget > 0:
+        begin_computation(g)
+        budget -= 3 if g.has_matrices else 1
+        if budget <= 0 and g.one_in(12):
+            _return(g, [], 0)
+        if g.one_in(12):
+            assume(g)
+        _computation(g, 3 if g.one_in(8) else 2)

@@ -169,7 +169,12 @@ def test_faults(body, kind):
 
 @pytest.mark.parametrize(
     "body",
-    ["tcgen05.fence::after_thread_sync;", "add.sat.u32 %r1, %r0, 1;", "add.rz.f16 %r1, %r0, %r0;", "mov.u32 %r1, %clock;"],
+    [
+        "tcgen05.fence::after_thread_sync;",
+        "add.sat.u32 %r1, %r0, 1;",
+        "add.rz.f16 %r1, %r0, %r0;",
+        "mov.u32 %r1, %clock;",
+    ],
 )
 def test_what_it_does_not_know_it_does_not_guess(body):
     with pytest.raises(ptx.Unknown):

@@ -61,10 +61,16 @@ class CompilingTarget(Target[C]):
     def is_tiny(self, case: C) -> bool:
         return True  # Each of Hypothesis's attempts would cost a compilation, and few of them would be near the case.
 
+    def may_act(self, pass_name: str, case: C) -> bool:
+        """False if the pass can have no work in this kernel, which saves a compilation."""
+        return True
+
     def guilty(self, case: C, failure: Failure, probe: Probe[C], backend: str = "cuda") -> str:
         """The first pass whose absence cures the failure, or else the stage."""
         in_ttir = failure.stage is Stage.PROOF
         for suspect in builds.suspects(case, backend):
+            if not self.may_act(builds.pass_name(suspect), case):
+                continue
             without = _changed(case, without=suspect)
             if in_ttir or suspect in OWN_PASSES:
                 cured = not probe.fails(without)

@@ -4,7 +4,9 @@ import functools
 from typing import Any, Protocol
 
 from ....oracles.kernel import Effects, Kernel, KernelCase, Launch, Undefined, run, source
+from ....oracles.kernel.operations import Array
 from ...worker.triton_types import Build, GpuLaunch, KernelProgram, Splice
+from .architectures import ARCHITECTURES, gpu_target, is_amd
 
 OWN_PASSES = ("rewrite", "setup")  # the options that bring in the user's own pass, which are also fields of a case
 
@@ -15,7 +17,7 @@ SPLICES = {
         after="passes.common.add_inliner", passes=["passes.ttir.add_combine", "intel.passes.ttir.add_remove_masks"]
     ),
 }
-AMD_TARGET = ["hip", "gfx942", 64]
+_SWITCHES = ("debug", "enable_fp_fusion")
 
 _VENDOR_PASSES = {
     "cuda": (),
@@ -30,6 +32,11 @@ _VENDOR_PASSES = {
         "amd.passes.ttgpuir.add_accelerate_matmul",
     ),
 }
+_EXECUTED_AMD_PASSES = tuple(
+    f"amd.passes.ttgpuir.add_{name}"
+    for name in ("optimize_buffer_op_ptr", "block_pingpong", "in_thread_transpose", "hoist_layout_conversions")
+)
+_HOPPER_PASSES = ("nvidia.passes.hopper.add_hopper_warpspec",)
 # The passes that a kernel compiles without, most specific first. Coalescing is where AxisInfo first acts, and
 # switching it off cures most faults of vectorisation, so it comes late.
 _COMMON_PASSES = (
@@ -53,21 +60,24 @@ _COMMON_PASSES = (
 
 
 def _type(dtype: str) -> str:
-    return dtype.replace("uint", "u").replace("int", "i").replace("float", "fp")
+    return dtype.replace("uint", "u").replace("int", "i").replace("bfloat", "bf").replace("float", "fp")
 
 
-def program(kernel: Kernel) -> KernelProgram:
+def program(kernel: Kernel, arch: int | str = 80) -> KernelProgram:
     types = {buffer.name: f"*{_type(buffer.dtype)}" for buffer in kernel.buffers}
     for scalar in kernel.scalars:
         types[scalar.name] = "constexpr" if scalar.known == "one" else _type(scalar.dtype)
     aligned = [buffer.aligned for buffer in kernel.buffers]
     aligned += [scalar.known == "multiple-of-16" for scalar in kernel.scalars]
-    return KernelProgram(
+    result = KernelProgram(
         source=source.render(kernel),
         signature=types,
         ones=[scalar.name for scalar in kernel.scalars if scalar.known == "one"],
         aligned=[position for position, is_aligned in enumerate(aligned) if is_aligned],
     )
+    if is_amd(arch):
+        result["near"] = [position for position, buffer in enumerate(kernel.buffers) if buffer.under_2gib]
+    return result
 
 
 class Compilation(Protocol):
@@ -76,7 +86,7 @@ class Compilation(Protocol):
     @property
     def stages(self) -> int: ...
     @property
-    def arch(self) -> int: ...
+    def arch(self) -> int | str: ...
     @property
     def without(self) -> str | None: ...
     @property
@@ -90,13 +100,14 @@ def own_passes(case: Compilation) -> dict[str, str]:
     return {name: getattr(case, name) for name in OWN_PASSES if getattr(case, name)}
 
 
-def nvidia_target(arch: int) -> list[Any]:
-    return ["cuda", arch, 32]
+def executed_stage(arch: int | str) -> str:
+    """The last before machine code."""
+    return "llir" if is_amd(arch) else "ptx"
 
 
-def on_machine(arch: int) -> str:
-    """The "provider" setting of a case that needs no GPU."""
-    return f"sm_{arch}, executed by fencepost's PTX machine"
+def is_executed(case: KernelCase) -> bool:
+    """The others are only compiled."""
+    return ARCHITECTURES[case.arch].shared is not None and dict(case.options).get("num_ctas", 1) == 1
 
 
 def to_ptx(case: Compilation, *, ttir: bool = True) -> Build:
@@ -104,27 +115,43 @@ def to_ptx(case: Compilation, *, ttir: bool = True) -> Build:
     return Build(
         options={"num_warps": case.warps, "num_stages": case.stages},
         without=case.without,
-        target=nvidia_target(case.arch),
-        last="ptx",
+        target=gpu_target(case.arch),
+        last=executed_stage(case.arch),
         ttir=ttir or bool(own_passes(case)),
         rewrite=None if case.without == "rewrite" else case.rewrite,
         setup=case.setup,
     )
 
 
+def _options(case: KernelCase) -> dict[str, Any]:
+    """Assertions are on in a debug build, but not those against overflow, which only leaves a lane undefined here."""
+    options = {name: bool(value) if name in _SWITCHES else value for name, value in case.options}
+    return options | {"sanitize_overflow": False} if options.get("debug") else options
+
+
 def builds(case: KernelCase) -> list[Build]:
-    """The first is executed. AMD's own pipeline is only compiled."""
+    """The first is executed. If that has only AMD's range pass spliced in, AMD's own pipeline is compiled too."""
     executed = to_ptx(case, ttir=case.prove)
+    executed["options"] |= _options(case)
     executed["splice"] = SPLICES.get(case.backend)
     executed["gpu"] = case.device == "cuda"
+    if case.assembles:
+        executed["last"] = "amdgcn" if is_amd(case.arch) else "cubin"
     if case.backend != "amd" or case.setup:
         return [executed]
-    return [executed, Build(options=executed["options"], without=case.without, target=AMD_TARGET, last="amdgcn")]
+    return [
+        executed,
+        Build(options=executed["options"], without=case.without, target=gpu_target("gfx942"), last="amdgcn"),
+    ]
 
 
 def suspects(case: Compilation, backend: str = "cuda") -> list[str]:
     """What to switch off, one at a time, in search of the guilty pass."""
-    return [*own_passes(case), *_VENDOR_PASSES[backend], *_COMMON_PASSES]
+    if is_amd(case.arch):
+        vendors = _VENDOR_PASSES["amd"] + _EXECUTED_AMD_PASSES
+    else:
+        vendors = _VENDOR_PASSES[backend] + (_HOPPER_PASSES if case.arch != 80 else ())
+    return [*own_passes(case), *vendors, *_COMMON_PASSES]
 
 
 def pass_name(suspect: str) -> str:
@@ -140,9 +167,14 @@ def effects(kernel: Kernel, launch: Launch) -> Effects | str:
         return str(reason)
 
 
+def as_passed(array: Array) -> Array:
+    """The floats that NumPy itself lacks go as their bits."""
+    return array if array.dtype.isbuiltin == 1 else array.view(f"u{array.itemsize}")
+
+
 def launch_of(kernel: Kernel, launch: Launch, expected: Effects) -> GpuLaunch:
     """The arguments in the compiled kernel's order, with buffers that may be written to."""
-    arguments: dict[str, Any] = {name: array.copy() for name, array in expected.before.items()}
+    arguments: dict[str, Any] = {name: as_passed(array).copy() for name, array in expected.before.items()}
     for scalar, value in zip(kernel.scalars, launch.arguments, strict=True):
         if scalar.known != "one":
             arguments[scalar.name] = value

@@ -3,7 +3,22 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from ....oracles.kernel.language import Expr, For, If, Kernel, Launch, While, Write, expressions, parts, statements, var
+from ....oracles.kernel.language import (
+    Call,
+    Expr,
+    For,
+    If,
+    Kernel,
+    Launch,
+    Return,
+    Store,
+    While,
+    Write,
+    expressions,
+    parts,
+    statements,
+    var,
+)
 
 # Any other operation that is not ordinary goes by its own name.
 _NAMES = {
@@ -22,8 +37,20 @@ _NAMES = {
     "xor_sum": "reduce",
     "minimum": "minmax",
     "maximum": "minmax",
+    "reduce_or": "reduce",
+    "permute": "trans",
+    "repeated": "aligned",
+    "exchange": "atomic",
+    "dot_scaled": "scaled-dot",
+    **dict.fromkeys(("floor", "ceil"), "round"),
+    **dict.fromkeys(("cumprod", "recurrence"), "scan"),
+    **dict.fromkeys(("interleave", "cat"), "join"),
+    "topk": "sort",
+    **dict.fromkeys(("block", "block_window", "advance"), "block-pointer"),
+    **dict.fromkeys(("descriptor_window", "descriptor_rows"), "descriptor"),
+    "offset": "pointer",
 }
-_OPERANDS = {"const", "var", "arange", "program_id", "num_programs", "load"}
+_OPERANDS = {"const", "var", "arange", "program_id", "num_programs", "load", "read", "pointer"}
 _ORDINARY = _OPERANDS | {"+", "-", "*", "neg", "<", "<=", ">", ">=", "==", "!="}
 VAGUE = frozenset({"2d", "cast", "mask"})
 """Shrinking removes these where it can, but they do not tell one defect from another."""
@@ -81,17 +108,22 @@ def constructs(kernel: Kernel, launch: Launch) -> tuple[str, ...]:
     for expr in expressions(kernel.body):
         if expr.op not in _ORDINARY:
             found.add(_NAMES.get(expr.op, expr.op))
-        if expr.op == "load":
+        if expr.op in ("load", "read"):
             found.update(("mask", "other")[: len(expr.args) - 1])
     for statement in statements(kernel.body):
         match statement:
             case For():
                 found.add("for")
-                found.update(option for option in ("stages", "flatten", "unroll") if getattr(statement, option))
+                found.update(
+                    option for option in ("stages", "flatten", "unroll", "static") if getattr(statement, option)
+                )
+                found.update(flag.replace("_", "-") for flag in statement.flags)
                 found |= _near_misses(statement, set(arguments))
                 found |= _odd_bounds(statement, arguments)
-            case If() | While():
+            case If() | While() | Return():
                 found.add(statement.kind)
-            case Write():
+            case Call():
+                found.add("noinline" if statement.noinline else "call")
+            case Write() | Store():
                 found.update(option for option in ("mask", "atomic") if getattr(statement, option))
     return tuple(sorted(found))

@@ -1,22 +1,24 @@
 """Edits of a kernel's body, for shrinking. They may leave it ill-typed."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ....oracles.kernel import Assign, Expr, For, If, Kernel, Type, While, Write
+from ....oracles.kernel import Assign, Buffer, Call, Expr, For, If, Kernel, Store, Type, While, Write
+from ....oracles.kernel.dtypes import DTYPES, NUMBERS
 from ....oracles.kernel.language import (
     BODY_FIELDS,
     EXPRESSION_FIELDS,
     Statement,
     arange,
     const,
-    expressions,
     statements,
     var,
 )
 from ....oracles.kernel.rules import type_of
+from ....strategies.kernels.indices import placed
+from .slices import Body
 
-Body = tuple[Statement, ...]
 Variants = Callable[[Expr], Iterator[Expr]]
 
 
@@ -56,32 +58,27 @@ def substituted(body: Body, name: str, value: Expr) -> Body:
     return mapped(body, lambda expr: value if expr == var(name) else expr)
 
 
-def _assigning_only(body: Body, names: set[str]) -> Body:
-    result = []
-    for statement in body:
-        if not isinstance(statement, Assign) or statement.name in names:
-            bodies = {field: _assigning_only(inner, names) for field, inner in _bodies_of(statement).items()}
-            result.append(replace(statement, **bodies))
-    return tuple(result)
-
-
-def without_dead_names(body: Body) -> Body:
-    while True:
-        used = {str(expr.attrs[0]) for expr in expressions(body) if expr.op == "var"}
-        shorter = _assigning_only(body, used)
-        if shorter == body:
-            return body
-        body = shorter
-
-
 def dense_offsets(shape: tuple[int, ...]) -> Expr:
     """0, 1, 2 and so on, over a tile of this shape."""
-    if not shape:
-        return const(0)
-    if len(shape) == 1:
-        return arange(shape[0])
-    rows = Expr("*", (Expr("expand", (arange(shape[0]),), (1,)), const(shape[1])))
-    return Expr("+", (rows, Expr("expand", (arange(shape[1]),), (0,))))
+    total = None
+    for axis, extent in enumerate(shape):
+        term = placed(arange(extent), axis, len(shape))
+        if axis < len(shape) - 1:
+            term = Expr("*", (term, const(math.prod(shape[axis + 1 :]))))
+        total = Expr("+", (total, term)) if total else term
+    return total or const(0)
+
+
+def plain_input(dtype: str) -> Buffer:
+    """A buffer that an edit may read though the kernel does not have it yet."""
+    return Buffer(f"in_{dtype}", dtype, stride=40503, period=65521, low=0 if dtype[0] == "u" else -2, levels=5)
+
+
+def _at_offsets(place: Expr) -> tuple[str, Expr] | None:
+    """Pointers as a buffer and offsets, if they are only that."""
+    if place.op == "offset" and place.args[0].op == "pointer":
+        return str(place.args[0].attrs[0]), place.args[1]
+    return None
 
 
 def _replacements(statement: Statement) -> Iterator[Body]:
@@ -94,15 +91,25 @@ def _replacements(statement: Statement) -> Iterator[Body]:
             yield (replace(statement, flatten=False),)
             yield (replace(statement, unroll=None),)
             yield (replace(statement, stages=2),)
+            yield (replace(statement, static=False),)
+            yield from ((replace(statement, flags=(flag,)),) for flag in statement.flags)
+            yield (replace(statement, flags=()),)
         case If():
             yield statement.body
             yield statement.otherwise
             yield (replace(statement, otherwise=()),)
         case While():
             yield statement.body
-        case Write():
+        case Call():
+            yield statement.body
+            yield (replace(statement, noinline=False),)
+        case Write() | Store():
             yield (replace(statement, mask=None),)
             yield (replace(statement, atomic=None),)
+    if isinstance(statement, Store):
+        yield (replace(statement, options=()),)
+        if found := _at_offsets(statement.place):
+            yield (Write(*found, statement.value, statement.mask, statement.atomic),)
     for field, inner in _bodies_of(statement).items():
         for edited in with_one_statement_edited(inner):
             yield (replace(statement, **{field: edited}),)
@@ -174,15 +181,22 @@ class Types:
         dtype, shape = self.of(expr)
         if dtype == "int32" and shape:
             yield dense_offsets(shape)
-        yield const(1, dtype, shape)
+        if dtype in DTYPES:
+            yield const(1, dtype, shape)
+        if dtype in NUMBERS and shape:
+            yield Expr("load", (dense_offsets(shape),), (plain_input(dtype).name,))
         if dtype == "int32" and not shape:
             yield const(0)
         yield from expr.args
         yield from (inner for arg in expr.args for inner in arg.args if self.of(inner) == (dtype, shape))
-        if expr.op == "load":
+        if expr.op in ("load", "read", "dot", "histogram"):
             yield from (replace(expr, args=expr.args[:count]) for count in range(1, len(expr.args)))
+        if expr.op == "read" and (found := _at_offsets(expr.args[0])):
+            yield Expr("load", (found[1], *expr.args[1:]), (found[0],))
+        if expr.op in ("read", "dot", "cast") and expr.attrs:
+            yield replace(expr, attrs=expr.attrs[:-1])
         if expr.op not in ("+", "load") and len(expr.args) == 2:
-            yield replace(expr, op="+")
+            yield Expr("+", expr.args)
         if expr.op == "<<" and expr.args[1].op == "const":  # The same value, in case the shift is only arithmetic.
             amount, *rest = expr.args[1].attrs
             yield Expr("*", (expr.args[0], replace(expr.args[1], attrs=(2 ** int(amount), *rest))))

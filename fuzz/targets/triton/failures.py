@@ -34,6 +34,7 @@ class MachineFault:
     """The witness of a failure at which the PTX machine stopped."""
 
     kind: str  # as in `ptx.Fault`
+    rule: str = ""
 
 
 def finding(
@@ -82,16 +83,16 @@ def wrong_result(mismatch: ttir.Mismatch, outcome: Outcome) -> Verdict:
 
 def machine_stopped(error: ptx.Fault | ptx.Unknown, outcome: Outcome) -> Verdict:
     if isinstance(error, ptx.Unknown):
-        return Verdict("inconclusive", f"the PTX machine does not know {error}")
+        return Verdict("inconclusive", f"the machine does not know {error}")
     return finding(
         FAULT_KINDS[error.kind],
         outcome,
         stage=Stage.RUN,
         expected=SAFE,
         observed=str(error),
-        detail=error.kind,
+        detail=error.rule or error.kind,
         place=None if error.buffer is None else Place(name=error.buffer, byte=error.byte),
-        witness=MachineFault(error.kind),
+        witness=MachineFault(error.kind, error.rule),
     )
 
 

@@ -14,31 +14,27 @@ from ....oracles.ttir.proofs import Proof, prove
 from ...observation import Observation, Outcome
 from ...verdicts import Place, Stage, Verdict
 from ...worker.triton_types import Artefacts, GpuResults
-from . import failures
-from .builds import effects, launch_of
+from . import failures, machines, slices
+from .architectures import ARCHITECTURES
+from .builds import effects, is_executed, launch_of
 from .constructs import VAGUE, constructs
 
 REFINES = "the rewritten TTIR reads no more than the original, and leaves the same memory, atomics and fences"
 CHANGED = "kernels changed by your rewrite"
+ONLY_COMPILED = "kernels compiled and not executed"
 _PROOF_SECONDS = 2.0
 _SHOWN = 4  # elements, from the first that is wrong
 
 
-@functools.lru_cache(maxsize=1)
-def parsed_ptx(text: str) -> ptx.Kernel:
-    """The launches of a case share one parse, and the instructions that the machine decodes into it."""
-    return ptx.parse(text)
-
-
 def step_limit(instructions: int, programs: int, expected: Effects) -> int:
     """Generous: pipelining adds a few trips to each loop, and diverged threads run an instruction more than once."""
-    return 16 * instructions * (expected.trips + 8 * programs)
+    return 32 * instructions * (expected.trips + 8 * programs)
 
 
 def difference(expected: Effects, buffers: Mapping[str, Array]) -> ttir.Mismatch | None:
     for name, initial in expected.before.items():
         want = expected.after.get(name, initial)
-        got = buffers[name]
+        got = buffers[name].view(want.dtype)
         wrong = (want != got) & ~expected.undefined.get(name, np.False_)
         if wrong.any():
             first = int(wrong.argmax())
@@ -115,6 +111,10 @@ def _judge_on_gpu(expected: Effects, outcome: Outcome) -> Verdict | None:
 
 def _judge_launch(case: KernelCase, launch: Launch, artefacts: Artefacts, outcome: Outcome) -> Verdict | None:
     """None if the launch did what it must."""
+    if not is_executed(case):
+        return Verdict("pass", counts=frozenset({ONLY_COMPILED}))
+    if artefacts["shared"] > (ARCHITECTURES[case.arch].shared or 0) and case.device != "cuda":
+        return Verdict("unsupported", "it needs more shared memory than the device has")
     expected = effects(case.kernel, launch)
     if isinstance(expected, str):
         return Verdict("inconclusive", f"undefined input: {expected}")
@@ -122,9 +122,8 @@ def _judge_launch(case: KernelCase, launch: Launch, artefacts: Artefacts, outcom
         return _judge_on_gpu(expected, outcome)
     given = launch_of(case.kernel, launch, expected)
     try:
-        code = parsed_ptx(artefacts["ptx"])
-        limit = step_limit(len(code.instructions), math.prod(launch.grid), expected)
-        ptx.launch(code, **given, shared=artefacts["shared"], threads=artefacts["threads"], max_steps=limit)
+        limit = step_limit(machines.parsed(artefacts).length, math.prod(launch.grid), expected)
+        machines.launch(artefacts, **given, max_steps=limit)
     except (ptx.Fault, ptx.Unknown) as error:
         return failures.machine_stopped(error, outcome)
     mismatch = difference(expected, given["arguments"])
@@ -132,15 +131,20 @@ def _judge_launch(case: KernelCase, launch: Launch, artefacts: Artefacts, outcom
 
 
 def _attributed(verdict: Verdict, case: KernelCase, input_set: int = 0) -> Verdict:
-    if verdict.failure is None:
+    """To the constructs of the computation in which it showed. A crash has its complaint to tell it from others."""
+    failure = verdict.failure
+    if failure is None or failure.stage is Stage.COMPILE:
         return verdict
-    subject = set(constructs(case.kernel, case.launches[input_set])) - VAGUE
+    kernel = case.kernel
+    if failure.place and failure.place.name:
+        kernel = replace(kernel, body=slices.using(kernel.body, failure.place.name))
+    subject = set(constructs(kernel, case.launches[input_set])) - VAGUE
     return failures.with_failure(verdict, subject=tuple(sorted(subject)), input_set=input_set)
 
 
 def judge(case: KernelCase, observation: Observation) -> list[Verdict]:
     """A launch that is right gets the verdict on compiling, which covers the builds that are not executed."""
-    compiled = _attributed(failures.compilation(observation), case)
+    compiled = failures.compilation(observation)
     executed = observation[0]
     if executed.load.status != "returned" or compiled.failure:
         return [compiled] * (len(case.launches) + int(case.prove))

@@ -5,17 +5,34 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ....oracles.kernel import Assign, Buffer, Expr, For, If, IllTyped, Kernel, KernelCase, Launch, While, Write, check
-from ....oracles.kernel.language import DTYPES, const, expressions, statements, var
+from ....oracles.kernel import (
+    Assign,
+    Buffer,
+    Expr,
+    IllTyped,
+    Kernel,
+    KernelCase,
+    Launch,
+    Store,
+    Write,
+    check,
+)
+from ....oracles.kernel.dtypes import DTYPES, NUMBERS, numpy_dtype
+from ....oracles.kernel.language import buffers_of, const, expressions, names_read, statements, var
+from ....oracles.kernel.library import LIBRARY
 from ...verdicts import Stage
-from . import edits
+from . import edits, slices
 from .builds import effects
 from .constructs import constructs
-from .edits import Body
+from .slices import Body
 
 _PLAIN_OPTIONS = {"warps": 4, "stages": 3, "arch": 80}
 _UNWRITTEN = 77  # what an output holds until it is stored to
-_FIRST_EXTENT = {"arange": 1, "const": 2, "broadcast": 0, "reshape": 0}  # where in `attrs` the shape starts
+# Where in `attrs` the shape starts.
+_FIRST_EXTENT = {"arange": 1, "const": 2} | {
+    name: operation.first_extent for name, operation in LIBRARY.items() if operation.first_extent is not None
+}
+_PLAIN_INPUTS = [edits.plain_input(dtype) for dtype in NUMBERS]
 
 
 def _extents(expr: Expr) -> Sequence[int | float | str]:
@@ -24,7 +41,15 @@ def _extents(expr: Expr) -> Sequence[int | float | str]:
 
 def _oddness(buffer: Buffer) -> int:
     is_unusual = buffer != Buffer(buffer.name, buffer.dtype)
-    return DTYPES.index(buffer.dtype) + int(is_unusual) + int(not buffer.aligned)
+    return DTYPES.index(buffer.dtype) + int(is_unusual) + int(not buffer.aligned) + int(buffer.under_2gib)
+
+
+def _option_count(case: KernelCase) -> int:
+    """Of the compilation, and of its statements and expressions."""
+    count = len(case.options) + int(case.assembles)
+    count += sum(getattr(case, option) != plain for option, plain in _PLAIN_OPTIONS.items())
+    count += sum(len(each.options) for each in statements(case.kernel.body) if isinstance(each, Store))
+    return count + sum(len(expr.attrs) for expr in expressions(case.kernel.body) if expr.op in ("read", "dot", "cast"))
 
 
 def size(case: KernelCase) -> tuple[int, ...]:
@@ -43,19 +68,19 @@ def size(case: KernelCase) -> tuple[int, ...]:
         len(kernel.scalars) + specialised + math.prod(launch.grid),
         sum(map(_oddness, kernel.buffers)),
         sum(int(extent).bit_length() for expr in exprs for extent in _extents(expr)),
-        sum(getattr(case, option) != plain for option, plain in _PLAIN_OPTIONS.items()),
+        _option_count(case),
         sum(abs(number).bit_length() + int(number < 0) for number in numbers),
     )
 
 
-def _with_body(case: KernelCase, body: Body, buffers: Sequence[Buffer] | None = None) -> KernelCase:
+def with_body(case: KernelCase, body: Body, buffers: Sequence[Buffer] | None = None) -> KernelCase:
     """Without the parameters that it no longer uses."""
-    body = edits.without_dead_names(body)
-    used = {expr.attrs[0] for expr in expressions(body) if expr.op in ("var", "load")}
-    used |= {statement.buffer for statement in statements(body) if isinstance(statement, Write)}
+    body = slices.needed_for(body)
+    used = names_read(body) | buffers_of(body)
+    known = {buffer.name: buffer for buffer in (*_PLAIN_INPUTS, *(buffers or case.kernel.buffers))}
     kept = [position for position, scalar in enumerate(case.kernel.scalars) if scalar.name in used]
     kernel = Kernel(
-        buffers=tuple(buffer for buffer in buffers or case.kernel.buffers if buffer.name in used),
+        buffers=tuple(buffer for name, buffer in known.items() if name in used),
         scalars=tuple(case.kernel.scalars[position] for position in kept),
         body=body,
     )
@@ -66,21 +91,21 @@ def _with_body(case: KernelCase, body: Body, buffers: Sequence[Buffer] | None = 
 def _stored_alone(case: KernelCase, types: edits.Types) -> Iterator[KernelCase]:
     """A kernel that only stores one of this one's inner values, which finds the first that is wrong."""
     kernel = case.kernel
-    output = next((statement.buffer for statement in kernel.body if isinstance(statement, Write)), None)
-    if not output or any(isinstance(statement, For | While | If) for statement in kernel.body):
+    if not all(isinstance(statement, Assign | Write | Store) for statement in kernel.body):
         return
+    output = next((statement.buffer for statement in kernel.body if isinstance(statement, Write)), "out")
     assigns = tuple(statement for statement in kernel.body if isinstance(statement, Assign))
     inner = dict.fromkeys(expr for expr in expressions(kernel.body) if expr.args)
     for expr in sorted(inner, key=lambda expr: len(repr(expr))):
         dtype, shape = types.of(expr)
-        if len(shape) >= 2 and 1 in shape:
+        if (len(shape) >= 2 and 1 in shape) or dtype not in DTYPES:
             continue
         if dtype == "bool":
             dtype = "int32"
             expr = Expr("cast", (expr,), (dtype,))
         stored_to = Buffer(output, dtype, stride=0, period=1, low=_UNWRITTEN)
-        buffers = [stored_to if buffer.name == output else buffer for buffer in kernel.buffers]
-        yield _with_body(case, (*assigns, Write(output, edits.dense_offsets(shape), expr)), buffers)
+        buffers = [*kernel.buffers, stored_to]
+        yield with_body(case, (*assigns, Write(output, edits.dense_offsets(shape), expr)), buffers)
 
 
 def _retyped(case: KernelCase, old: str, new: str) -> KernelCase:
@@ -88,12 +113,16 @@ def _retyped(case: KernelCase, old: str, new: str) -> KernelCase:
         if expr.op == "const" and expr.attrs[1] == old:
             value = float(expr.attrs[0]) if "float" in old else int(expr.attrs[0])
             return const(value, new, [int(extent) for extent in _extents(expr)])
-        if expr.op == "cast" and expr.attrs == (old,):
+        if expr.op == "cast" and expr.attrs[0] == old:
             return replace(expr, attrs=(new,))
+        if expr.op == "dot":
+            return replace(expr, attrs=tuple(new if each == old else each for each in expr.attrs))
+        if expr.op in ("descriptor_window", "descriptor_rows") and expr.attrs == (numpy_dtype(old).itemsize,):
+            return replace(expr, attrs=(numpy_dtype(new).itemsize,))
         return expr
 
     buffers = [replace(buffer, dtype=new) if buffer.dtype == old else buffer for buffer in case.kernel.buffers]
-    return _with_body(case, edits.mapped(case.kernel.body, change), buffers)
+    return with_body(case, edits.mapped(case.kernel.body, change), buffers)
 
 
 def _resized(case: KernelCase, sizes: Mapping[Any, int], *, numbers: bool = False) -> KernelCase:
@@ -106,7 +135,7 @@ def _resized(case: KernelCase, sizes: Mapping[Any, int], *, numbers: bool = Fals
         kept = expr.attrs[: len(expr.attrs) - len(extents)]
         return replace(expr, attrs=(*kept, *(sizes.get(extent, extent) for extent in extents)))
 
-    return _with_body(case, edits.mapped(case.kernel.body, change))
+    return with_body(case, edits.mapped(case.kernel.body, change))
 
 
 def _scaled_down(case: KernelCase, extents: Sequence[int], divisor: int) -> KernelCase:
@@ -121,17 +150,21 @@ def _with_plainer_parameters(case: KernelCase) -> Iterator[KernelCase]:
     (launch,) = case.launches
     yield replace(case, launches=(replace(launch, grid=(1,)),))
     for index, (scalar, value) in enumerate(zip(kernel.scalars, launch.arguments, strict=True)):
-        yield _with_body(case, edits.substituted(kernel.body, scalar.name, const(value, scalar.dtype)))
+        yield with_body(case, edits.substituted(kernel.body, scalar.name, const(value, scalar.dtype)))
         for other in kernel.scalars[:index]:
-            yield _with_body(case, edits.substituted(kernel.body, scalar.name, var(other.name)))
+            yield with_body(case, edits.substituted(kernel.body, scalar.name, var(other.name)))
         unknown = (*kernel.scalars[:index], replace(scalar, known=None), *kernel.scalars[index + 1 :])
         yield replace(case, kernel=replace(kernel, scalars=unknown))
         for lower in dict.fromkeys((0, 1, value // 2)):
             arguments = (*launch.arguments[:index], lower, *launch.arguments[index + 1 :])
             yield replace(case, launches=(Launch(launch.grid, arguments),))
     for buffer in kernel.buffers:
-        for plain in (Buffer(buffer.name, buffer.dtype), replace(buffer, aligned=True)):
-            yield _with_body(case, kernel.body, [plain if other is buffer else other for other in kernel.buffers])
+        for plain in (
+            Buffer(buffer.name, buffer.dtype),
+            replace(buffer, aligned=True),
+            replace(buffer, under_2gib=False),
+        ):
+            yield with_body(case, kernel.body, [plain if other is buffer else other for other in kernel.buffers])
 
 
 def _unchecked(case: KernelCase, input_set: int, needs_proof: bool) -> Iterator[KernelCase]:
@@ -142,25 +175,32 @@ def _unchecked(case: KernelCase, input_set: int, needs_proof: bool) -> Iterator[
     types = edits.Types(case.kernel)
     extents = sorted({int(extent) for expr in expressions(body) for extent in _extents(expr)})
     yield replace(case, backend="cuda")
+    yield replace(case, assembles=False)
+    for part in sorted(slices.by_effect(body), key=lambda part: len(list(expressions(part)))):
+        yield with_body(case, part)
+    yield replace(case, options=())
     for edited in edits.with_one_statement_edited(body):
-        yield _with_body(case, edited)
+        yield with_body(case, edited)
     for divisor in (16, 4):  # Early, because small tiles compile much faster.
         if extents and extents[0] >= 2 * divisor:
             yield _scaled_down(case, extents, divisor)
     yield from _stored_alone(case, types)
     for edited in edits.with_one_expression_edited(body, types.smaller):
-        yield _with_body(case, edited)
+        yield with_body(case, edited)
     for dtype in dict.fromkeys(buffer.dtype for buffer in case.kernel.buffers):
         yield _retyped(case, dtype, "int32")
         yield _retyped(case, dtype, "float32")
+        yield _retyped(case, dtype, "float16")
     yield from _with_plainer_parameters(case)
     for option, plain in _PLAIN_OPTIONS.items():
         yield replace(case, **{option: plain})
+    for option in case.options:
+        yield replace(case, options=(option,))
     for extent in extents:
         for divisor in (16, 2):
             yield _resized(case, {extent: max(2, extent // divisor)})
     for edited in edits.with_one_expression_edited(body, edits.lower_constants):
-        yield _with_body(case, edited)
+        yield with_body(case, edited)
 
 
 def candidates(case: KernelCase, input_set: int, stage: Stage) -> Iterator[KernelCase]:

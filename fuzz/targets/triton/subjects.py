@@ -12,6 +12,8 @@ IN_MASKED_LOOPS = """
 IN_ANY_KERNEL = """
     2d abs aligned and argmax argmin atomic broadcast cast cumsum div dot extreme-bound flatten for huge-bound if
     loaded-inner-bound mask minmax not or other reduce rem reshape shl shr stages trans unroll where while xor
+    approximate bitcast block-pointer call clamp descriptor flip fma gather histogram join noinline pointer return
+    round scaled-dot scan sort split static warp-specialize
 """.split()  # noqa: SIM905
 
 # The constructs that a kernel must have for a pass to have work in it.
@@ -32,6 +34,8 @@ _NEEDS = {
     "reorder_broadcast": {"2d"},
     "triton_licm": {"for"},
 }
+_FOR_DOTS = ("prefetch", "block_pingpong", "in_thread_transpose", "optimize_epilogue", "hoist_layout_conversions")
+_FOR_LOOPS = ("optimize_thread_locality", "fuse_nested_loops", "pipeline", "stream_pipeline", "loop_unroll")
 _VENDORS = {"fold_true_cmpi": "amd", "remove_masks": "xpu"}  # These passes run for one back end only.
 
 
@@ -47,6 +51,15 @@ def subjects(drawn: Sequence[str], backends: Collection[str]) -> list[Subject]:
     """Of a target that draws these constructs, for these back ends."""
     passes = [Subject(name, "pass", "exact") for name in _passes(drawn, backends)]
     return [*(Subject(name, "construct", "exact") for name in drawn), *passes]
+
+
+def may_act(pass_name: str, case: KernelCase) -> bool:
+    used = set(constructs(case.kernel, case.launches[0]))
+    if pass_name in _FOR_DOTS:
+        return bool(used & {"dot", "scaled-dot"})
+    if pass_name in _FOR_LOOPS:
+        return bool(used & {"for", "while"})
+    return pass_name != "hopper_warpspec" or "warp-specialize" in used
 
 
 def involved(case: KernelCase) -> set[str]:

@@ -20,7 +20,7 @@ from ...reproducer import FIND_ORACLES
 from ...target import Facts, Probe, Reproduction, Subject
 from ...verdicts import PASS, Failure, Stage, Verdict
 from ...worker.triton_types import Artefacts, KernelProgram
-from . import builds, failures, judging, scripts
+from . import builds, failures, judging, machines, scripts
 from .base import CompilingTarget
 from .system import TRITON
 
@@ -100,16 +100,7 @@ def _judge_schedule(case: SyncCase, load: Outcome, meaning: ttir.Run, seed: int)
     arguments = synchronisation.arguments(case)
     touches: list[ptx.Touch] = []
     try:
-        ptx.launch(
-            judging.parsed_ptx(artefacts["ptx"]),
-            (case.programs,),
-            arguments,
-            shared=artefacts["shared"],
-            threads=artefacts["threads"],
-            max_steps=_MAX_STEPS,
-            seed=seed,
-            watch=touches.append,
-        )
+        machines.launch(artefacts, (case.programs,), arguments, max_steps=_MAX_STEPS, seed=seed, watch=touches.append)
     except (ptx.Fault, ptx.Unknown) as error:
         return failures.machine_stopped(error, load)
     if lost := lost_ordering(meaning.events, touches):
@@ -182,7 +173,7 @@ class SyncTarget(CompilingTarget[SyncCase]):
         return case
 
     def settings(self, case: SyncCase) -> Mapping[str, str]:
-        return {"provider": builds.on_machine(case.arch), **super().settings(case)}
+        return {"provider": machines.describe(case.arch), **super().settings(case)}
 
     def judge(self, case: SyncCase, observation: Observation) -> list[Verdict]:
         load = observation[0].load

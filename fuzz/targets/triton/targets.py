@@ -19,8 +19,9 @@ from ...pictures import Picture
 from ...target import Engine, Facts, Probe, Reproduction, Subject, System
 from ...verdicts import Failure, Place, Stage, Verdict
 from ...worker.triton_types import GpuLaunch
-from . import builds, failures, judging, oddities, simplify, subjects
-from .base import LOWERING, CompilingTarget
+from . import architectures, builds, causes, judging, machines, simplify, subjects
+from .architectures import is_amd, name_of
+from .base import CompilingTarget
 from .launches.target import LAUNCH_TARGET
 from .picture import lane_map
 from .reproducer import reproducer
@@ -28,19 +29,26 @@ from .sync import SYNC_TARGET
 from .system import TRITON, XPU
 
 _RANGE_OPTIONS = {"stages": "num_stages", "flatten": "flatten", "unroll": "loop_unroll_factor"}
-# These take part in lowering everything, so they do not say which defect it is. The constructs must.
-_GENERAL_PASSES = ("coalesce", "remove_layout_conversions", "optimize_module", LOWERING)
-_FAMILIES = {"rem": "div"}  # A compiler reasons about a quotient and its remainder in one way.
 _MAX_PROGRAMS = 4096
 
 
 def _fits(launch: Launch, kernel: Kernel) -> bool:
-    if len(launch.grid) not in (1, 2) or min(launch.grid) < 1 or math.prod(launch.grid) > _MAX_PROGRAMS:
+    if len(launch.grid) not in (1, 2, 3) or min(launch.grid) < 1 or math.prod(launch.grid) > _MAX_PROGRAMS:
         return False
     if len(launch.arguments) != len(kernel.scalars):
         return False
     limits = [np.iinfo(scalar.dtype) for scalar in kernel.scalars]
     return all(limit.min <= value <= limit.max for value, limit in zip(launch.arguments, limits, strict=True))
+
+
+def _chosen_archs(options: Mapping[str, str]) -> list[str]:
+    return [name.strip().removeprefix("sm_") for name in options["arch"].split(",")] if "arch" in options else []
+
+
+def _provider(case: KernelCase) -> str:
+    if case.device == "cuda":
+        return "a CUDA device"
+    return machines.describe(case.arch) if builds.is_executed(case) else f"{name_of(case.arch)}, only compiled"
 
 
 def _gpu_launch(kernel: Kernel, launch: Launch) -> GpuLaunch | None:
@@ -64,19 +72,28 @@ class KernelTarget(CompilingTarget[KernelCase]):
     engine: Engine = "hypothesis"
     case_type = KernelCase
 
-    def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
-        cases = self.cases(
-            backends=[backend for backend in self.backends if backend in facts["backends"]],
-            loop_options=[ours for ours, theirs in _RANGE_OPTIONS.items() if theirs in facts["range_options"]],
-        )
+    def _drawn(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
+        backends = [backend for backend in self.backends if backend in facts["backends"]]
+        loop_options = [ours for ours, theirs in _RANGE_OPTIONS.items() if theirs in facts["range_options"]]
+        if self.cases is not kernel_cases:
+            return self.cases(backends=backends, loop_options=loop_options)
+        targets = architectures.features(facts)
+        if options.get("device") == "cuda":  # It is compiled for the device, and launched with no scratch space.
+            targets = {80: targets[80] - {"make_tensor_descriptor"}}
+        elif "arch" in options:
+            targets = {arch: each for arch, each in targets.items() if str(arch) in _chosen_archs(options)}
+        return kernel_cases(backends=backends, loop_options=loop_options, targets=targets)
 
+    def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
         def prepared(case: KernelCase) -> KernelCase:
+            if not builds.is_executed(case):
+                case = replace(case, launches=case.launches[:1])
             # Of a loop that Triton unrolls there is only a bounded proof, which costs ten times its launches.
             unrolled = any(isinstance(loop, For) and loop.unroll for loop in statements(case.kernel.body))
             has_own_pass = self.must_count(options) is not None
             return self.configure(replace(case, prove=has_own_pass or (self.proves and not unrolled)), options)
 
-        return cases.map(prepared)
+        return self._drawn(facts, options).map(prepared)
 
     def subjects(self, facts: Facts) -> list[Subject]:
         lacking = [ours for ours, theirs in _RANGE_OPTIONS.items() if theirs not in facts["range_options"]]
@@ -90,7 +107,8 @@ class KernelTarget(CompilingTarget[KernelCase]):
 
     def configure(self, case: KernelCase, options: Mapping[str, str]) -> KernelCase:
         case = super().configure(case, options)
-        return replace(case, device="cuda") if options.get("device") == "cuda" else case
+        can_launch = not is_amd(case.arch) and builds.is_executed(case)
+        return replace(case, device="cuda") if options.get("device") == "cuda" and can_launch else case
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
         if problem := super().lacks(facts, settings):
@@ -99,6 +117,10 @@ class KernelTarget(CompilingTarget[KernelCase]):
         device = settings.get("device", "machine")
         if backend not in facts["backends"]:
             return f"this Triton lacks the {backend} back end; {self.system.install}"
+        supported = list(map(str, architectures.features(facts)))
+        for arch in _chosen_archs(settings):
+            if arch not in supported:
+                return f"--arch {arch}: this Triton compiles for {', '.join(supported)}"
         if device not in ("machine", "cuda"):
             return f"--device {device}: choose machine or cuda"
         if device == "cuda" and facts["no_gpu"]:
@@ -106,12 +128,13 @@ class KernelTarget(CompilingTarget[KernelCase]):
         return None
 
     def settings(self, case: KernelCase) -> Mapping[str, str]:
-        where = "a CUDA device" if case.device == "cuda" else builds.on_machine(case.arch)
         return {
-            "provider": where,
+            "provider": _provider(case),
+            "arch": str(case.arch),
             "backend": case.backend,
             "device": case.device,
             **super().settings(case),
+            **{name: str(value) for name, value in case.options},
         }
 
     def render(self, case: KernelCase) -> Request:
@@ -120,7 +143,7 @@ class KernelTarget(CompilingTarget[KernelCase]):
             inputs = [_gpu_launch(case.kernel, launch) for launch in case.launches]
         else:  # The buffers' contents are no part of the program, but they do make a launch another one.
             inputs = [[*launch.grid, *launch.arguments, repr(case.kernel.buffers)] for launch in case.launches]
-        return Request(builds.program(case.kernel), inputs, builds.builds(case), proofs=int(case.prove))
+        return Request(builds.program(case.kernel, case.arch), inputs, builds.builds(case), proofs=int(case.prove))
 
     def judge(self, case: KernelCase, observation: Observation) -> list[Verdict]:
         return judging.judge(case, observation)
@@ -130,6 +153,8 @@ class KernelTarget(CompilingTarget[KernelCase]):
         check(case.kernel)
         if not all(_fits(launch, case.kernel) for launch in case.launches):
             raise ValueError("a launch does not fit the kernel")
+        if is_amd(case.arch) and case.backend != "cuda":
+            raise ValueError("only NVIDIA's lowering takes another vendor's passes")
         if not case.launches:
             raise ValueError("a case needs a launch")
         return case
@@ -153,43 +178,21 @@ class KernelTarget(CompilingTarget[KernelCase]):
             return
         values = iter(inputs.arguments.values())
         arguments = tuple(1 if scalar.known == "one" else int(next(values)) for scalar in case.kernel.scalars)
-        launch = Launch(inputs.grid[:2], arguments)
+        launch = Launch(inputs.grid if inputs.grid[2:] > (1,) else inputs.grid[:2], arguments)
         if not isinstance(builds.effects(case.kernel, launch), str):
             yield replace(case, launches=(launch,), prove=False)
 
     def neighbours(self, case: KernelCase) -> Iterator[KernelCase]:
-        yield replace(case, arch=90 if case.arch == 80 else 80)
+        if case.arch in (80, 90) and not case.options:
+            yield replace(case, arch=90 if case.arch == 80 else 80)
         yield replace(case, warps=1 if case.warps > 1 else 4)
+
+    def may_act(self, pass_name: str, case: KernelCase) -> bool:
+        return subjects.may_act(pass_name, case)
 
     def clues(self, case: KernelCase, failure: Failure, probe: Probe[KernelCase]) -> Clues:
         case = replace(case, launches=(case.launches[failure.input_set],), prove=failure.stage is Stage.PROOF)
-        guilty = self.guilty(case, failure, probe, case.backend)
-        backend = ""  # Intel's is a system of its own.
-        if case.backend == "amd" and not probe.fails(replace(case, backend="cuda")):
-            backend = "amd"
-        if failure.stage is Stage.COMPILE:
-            template = failures.crash_cause(failure)
-            return Clues(guilty_pass=guilty, template=template, backend=backend, also=failure.subject)
-        needed = tuple(name for name, without in oddities.removals(case) if not probe.fails(without))
-        far_fetched = not oddities.FAR_FETCHED.isdisjoint(needed)
-        if guilty in _GENERAL_PASSES:
-            families = sorted({_FAMILIES.get(construct, construct) for construct in failure.subject})
-            also = [construct for construct in failure.subject if construct not in families]
-            if guilty != LOWERING:
-                also.append(guilty)
-            subject = tuple(families or ["plain"])
-            clues = Clues(subject, symptom=LOWERING, backend=backend, also=tuple(also), far_fetched=far_fetched)
-            return replace(clues, culprit=f"A kernel with {' + '.join(subject)} is miscompiled, and")
-        # Whether it then reads too far or computes the wrong thing is chance. What fooled the pass is the defect.
-        return Clues(
-            guilty_pass=guilty,
-            features=needed,
-            symptom="miscompile",
-            culprit=f"A kernel that {guilty} miscompiles",
-            backend=backend,
-            also=failure.subject,
-            far_fetched=far_fetched,
-        )
+        return causes.clues(case, failure, probe, lambda each: self.guilty(each, failure, probe, each.backend))
 
 
 _MOSTLY_CUDA = ("cuda",) * 11 + ("amd",)
@@ -205,11 +208,11 @@ TARGETS = (
     ),
     KernelTarget(
         name="triton-kernels",
-        summary="Tile kernels: indexing, loops, reductions, dots, atomics",
+        summary="The kernel language, on every GPU that the release compiles for",
         system=TRITON,
         cases=kernel_cases,
         constructs=subjects.IN_ANY_KERNEL,
-        backends=_MOSTLY_CUDA,
+        backends=("cuda",),
         share=2.5,
         proves=False,
         engine="atheris",

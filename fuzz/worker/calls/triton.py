@@ -18,8 +18,11 @@ def call_with_accepted(function: Callable[..., Any], **offered: Any) -> Any:
 
 
 # What a launch would tell the compiler: `ones` are the arguments that are 1, and `aligned` the multiples of 16.
-def ast_source(kernel: Any, types: dict[str, str], ones: dict[str, int], aligned: list[int]) -> Any:
+# For AMD, `near` are the pointers to under 2 GiB.
+def ast_source(kernel: Any, types: dict[str, str], ones: dict[str, int], aligned: list[int], near: Any = ()) -> Any:
     hints = {(position,): [["tt.divisibility", 16]] for position in aligned}
+    for position in near:
+        hints.setdefault((position,), []).append(["tt.pointer_range", 32])
     if "constants" in inspect.signature(triton.compiler.ASTSource).parameters:  # Triton 3.2
         hints = compiler.AttrsDescriptor.from_dict(  # pyright: ignore[reportAttributeAccessIssue]
             {"arg_properties": {"tt.divisibility": aligned, "tt.equal_to": []}, "cls": "AttrsDescriptor"}

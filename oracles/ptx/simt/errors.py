@@ -9,16 +9,20 @@ class Fault(Exception):
     """The code did what no correct kernel does.
 
     `kind` is "out-of-bounds", "misaligned", "race", "divergent-barrier", "runaway" or "trap". For an access outside a
-    buffer, `buffer` is its name and `byte` the access's offset from its start.
+    buffer, `buffer` is its name and `byte` the access's offset from its start. A race of the asynchronous proxy
+    has a few words as its `rule`.
     """
 
-    def __init__(self, kind: str, detail: str, buffer: str | None = None, byte: int | None = None) -> None:
+    def __init__(
+        self, kind: str, detail: str, buffer: str | None = None, byte: int | None = None, *, rule: str = ""
+    ) -> None:
         super().__init__(kind, detail)
         self.kind = kind
         self.detail = detail
         self.where = ""
         self.buffer = buffer
         self.byte = byte
+        self.rule = rule
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.detail}{self.where}"

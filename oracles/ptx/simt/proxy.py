@@ -19,6 +19,7 @@ UNIT = 16  # bytes. Every operation of the proxy covers whole ones.
 class Conflict(NamedTuple):
     where: Array  # which of the accesses
     what: str
+    rule: str
 
 
 class AsyncProxy:
@@ -44,7 +45,8 @@ class AsyncProxy:
         where = (operations != 0) & ~is_ordered
         if not where.any():
             return None
-        return Conflict(where, f"what {self._names[operations[where][0]]} may still {verb}")
+        name = self._names[operations[where][0]]
+        return Conflict(where, f"what {name} may still {verb}", f"no wait for {name.removeprefix('a ')} to {verb}")
 
     def against_writes(self, units: Array, warps: Array) -> Conflict | None:
         return self._unfinished(self._writer, units, warps, "write")
@@ -55,7 +57,11 @@ class AsyncProxy:
 
     def unfenced(self, verb: str, units: Array, warps: Array) -> Conflict | None:
         where = (self._ordinary[verb].take(units, 0) > self._clocks.fenced.take(warps, 0)).any(1)
-        return Conflict(where, f"what a thread {verb}, with no proxy fence between,") if where.any() else None
+        if not where.any():
+            return None
+        return Conflict(
+            where, f"what a thread {verb}, with no proxy fence between,", f"no proxy fence after thread {verb}"
+        )
 
     def note(self, verb: str, units: Array, warps: Array) -> None:
         """An ordinary access."""

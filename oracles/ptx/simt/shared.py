@@ -73,12 +73,12 @@ class SharedMemory:
             positions += self._start_of.take(lanes)
         return Rows(size, rows_of(positions, size), lanes)
 
-    def _race(self, accesses: Rows, where: Array, what: str) -> None:
+    def _race(self, accesses: Rows, where: Array, what: str, rule: str = "") -> None:
         if where.any():
             if self.has_own_ordering:
                 raise Unknown("ordering by acquire and release in shared memory")
             place = int(accesses.rows[where][0]) * accesses.size % self._stride
-            raise Fault("race", f"{what} at byte {place} of shared memory")
+            raise Fault("race", f"{what} at byte {place} of shared memory", rule=rule)
 
     def _unordered(self, accesses: Rows, times: Array) -> Array:
         return times > self.clocks.seen[self._warp_of[accesses.lanes], None]
@@ -102,7 +102,7 @@ class SharedMemory:
 
     def _refuse(self, accesses: Rows, action: str, conflict: Conflict | None) -> None:
         if conflict:
-            self._race(accesses, conflict.where, f"{action} {conflict.what}")
+            self._race(accesses, conflict.where, f"{action} {conflict.what}", conflict.rule)
 
     def _check_visible(self, accesses: Rows, reader: str = "a thread") -> None:
         """One of the warps that stored the present value must be ordered before the reader."""

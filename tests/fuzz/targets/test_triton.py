@@ -18,7 +18,7 @@ from fencepost.fuzz.targets.triton.builds import effects
 from fencepost.fuzz.verdicts import Place, Stage
 from fencepost.oracles.kernel import Buffer, Expr, For, Kernel, KernelCase, Launch, Scalar, Write
 from fencepost.oracles.kernel.language import arange, const, var
-from fencepost.strategies.kernels.builder import op
+from fencepost.strategies.kernels.spans import op
 from helpers import PLANTED, ROOT, fencepost, sample
 
 TARGET = targets.every()["triton-kernels"]

@@ -5,7 +5,7 @@ import hashlib
 import math
 import zlib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from hypothesis import strategies as st
@@ -19,7 +19,8 @@ from ....observation import Observation, Request
 from ....target import Facts, Probe, Reproduction, Target
 from ....verdicts import Failure, Stage, Verdict, worst
 from ....worker.triton_types import Build, TtirProgram
-from .. import builds, failures
+from .. import builds, failures, machines
+from ..architectures import gpu_target
 from ..system import TRITON
 from .case import LARGE, LaunchCase, Spans
 from .examine import examine
@@ -38,7 +39,7 @@ class _Stored(BaseModel):
     name: str
     ttir: str
     options: dict[str, bool | int]
-    arch: int
+    arch: int | Literal["gfx942"]
     grid: Annotated[tuple[_Extent, ...], Field(min_length=1, max_length=3)]
     arguments: list[int | str | tuple[str, int]]  # A float is in hexadecimal.
     buffers: dict[str, str]  # zlib, then base64
@@ -105,7 +106,7 @@ def _argument(stored: int | str | tuple[str, int]) -> int | float | ttir.Pointer
 
 
 def _build(case: LaunchCase) -> Build:
-    return Build(options=dict(case.options), target=builds.nvidia_target(case.arch), last="ptx")
+    return Build(options=dict(case.options), target=gpu_target(case.arch), last=builds.executed_stage(case.arch))
 
 
 def verdicts_on(case: LaunchCase, observation: Observation, examined: Iterable[Verdict]) -> list[Verdict]:
@@ -193,7 +194,7 @@ class LaunchTarget(Target[LaunchCase]):
 
     def settings(self, case: LaunchCase) -> Mapping[str, str]:
         options = {name: str(value) for name, value in case.options.items()}
-        return {"provider": builds.on_machine(case.arch), **options}
+        return {"provider": machines.describe(case.arch), **options}
 
     def size(self, case: LaunchCase) -> tuple[int, ...]:
         programs = math.prod(case.grid) if case.programs is None else len(case.programs)

@@ -1,0 +1,78 @@
+"""What a failure of a generated kernel says of its cause."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from ....oracles.kernel import KernelCase
+from ...clues import Clues
+from ...target import Probe
+from ...verdicts import Failure, Stage
+from . import builds, failures, oddities, simplify, slices
+from .architectures import is_amd
+from .base import LOWERING
+from .constructs import VAGUE, constructs
+
+Blame = Callable[[KernelCase], str]
+"""The first pass whose absence cures the failure."""
+
+# These take part in lowering everything, so they do not say which defect it is. The constructs must.
+_GENERAL_PASSES = ("coalesce", "remove_layout_conversions", "optimize_module", LOWERING)
+_FAMILIES = {"rem": "div"}  # A compiler reasons about a quotient and its remainder in one way.
+
+
+def _vendor(case: KernelCase, probe: Probe[KernelCase]) -> str:
+    """Intel's is a system of its own."""
+    if is_amd(case.arch):
+        return "" if probe.fails(replace(case, arch=80, options=())) else "amd"
+    return "amd" if case.backend == "amd" and not probe.fails(replace(case, backend="cuda")) else ""
+
+
+def _of_crash(case: KernelCase, failure: Failure, probe: Probe[KernelCase], blame: Blame) -> Clues:
+    """Where the compiler names the pass that failed, no other need be tried."""
+    used = tuple(sorted(set(constructs(case.kernel, case.launches[0])) - VAGUE))
+    crash: failures.Crash = failure.witness
+    clues = Clues(guilty_pass=crash.place, template=f"crash {crash.words}".lower(), also=used)
+    if builds.own_passes(case) or (case.arch in (80, 90) and not case.options and not crash.is_in_pass):
+        return replace(clues, guilty_pass=blame(case), backend=_vendor(case, probe))
+    return replace(clues, backend=_vendor(case, probe)) if case.backend == "amd" else clues
+
+
+def _narrowed(case: KernelCase, failure: Failure, probe: Probe[KernelCase]) -> KernelCase:
+    """To the computation in which the failure showed, which compiles faster."""
+    if failure.place and failure.place.name:
+        part = simplify.with_body(case, slices.using(case.kernel.body, failure.place.name))
+        if simplify.size(part) < simplify.size(case) and probe.fails(part):
+            return part
+    return case
+
+
+def clues(case: KernelCase, failure: Failure, probe: Probe[KernelCase], blame: Blame) -> Clues:
+    """The case has one launch."""
+    if failure.stage is Stage.COMPILE:
+        return _of_crash(case, failure, probe, blame)
+    if isinstance(failure.witness, failures.MachineFault) and failure.witness.rule:
+        rule = failure.witness.rule
+        return Clues(template=f"race {rule}", also=failure.subject, culprit="Shared memory is raced for:", summary=rule)
+    case = _narrowed(case, failure, probe)
+    guilty = blame(case)
+    backend = _vendor(case, probe)
+    needed = tuple(name for name, without in oddities.removals(case) if not probe.fails(without))
+    far_fetched = not oddities.FAR_FETCHED.isdisjoint(needed)
+    if guilty in _GENERAL_PASSES:
+        families = sorted({_FAMILIES.get(construct, construct) for construct in failure.subject})
+        also = [construct for construct in failure.subject if construct not in families]
+        if guilty != LOWERING:
+            also.append(guilty)
+        subject = tuple(families or ["plain"])
+        found = Clues(subject, symptom=LOWERING, backend=backend, also=tuple(also), far_fetched=far_fetched)
+        return replace(found, culprit=f"A kernel with {' + '.join(subject)} is miscompiled, and")
+    # Whether it then reads too far or computes the wrong thing is chance. What fooled the pass is the defect.
+    return Clues(
+        guilty_pass=guilty,
+        features=needed,
+        symptom="miscompile",
+        culprit=f"A kernel that {guilty} miscompiles",
+        backend=backend,
+        also=failure.subject,
+        far_fetched=far_fetched,
+    )
