@@ -7,7 +7,7 @@ import numpy as np
 
 from ..ptx.simt.errors import Unknown
 from ..ptx.values import Array
-from .state import Computation, Operands, applied
+from .state import Computation, Operands, applied, selected
 from .tokens import strides
 from .types import GLOBAL_SPACES, Type, as_float, from_float, reinterpreted, signed, wrapped
 
@@ -123,9 +123,7 @@ def _compare_floats(opcode: str, text: Operands) -> Computation:
 
 def _select(opcode: str, text: Operands) -> Computation:
     operands = text.typed(), text.typed(), text.typed()
-    if operands[1].type.members:
-        raise Unknown("a choice between structures")
-    return applied(np.where, *operands)
+    return applied(selected if operands[1].type.members else np.where, *operands)
 
 
 def _cast(opcode: str, text: Operands) -> Computation:

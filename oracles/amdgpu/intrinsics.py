@@ -8,9 +8,10 @@ import numpy as np
 
 from ..ptx.arithmetic import TABLE as PTX
 from ..ptx.arithmetic.rounding import flushed, rounded
+from ..ptx.simt.errors import Unknown
 from ..ptx.values import Array
 from .instructions import Function, binary, on_floats, on_signed, on_unsigned, side_by_side
-from .state import Computation, Operand, applied
+from .state import SATURATES, Computation, Operand, applied
 from .types import Type, as_float, from_float, signed, wrapped
 
 Intrinsic = Callable[[Type, Sequence[Operand]], Computation]
@@ -18,6 +19,7 @@ Intrinsic = Callable[[Type, Sequence[Operand]], Computation]
 
 _FLOAT8 = {"fp8": (3, 8), "bf8": (2, 16)}  # the bits of the fraction, and the bias
 _FLOAT8_NAN = 0x80
+_SATURATION_FIELD = 1 | 23 << 6  # one bit of register 1, MODE, at offset 23
 
 
 @functools.cache
@@ -32,9 +34,10 @@ def float8_values(name: str) -> Array:
     return values.astype(np.float32)
 
 
-def _to_float8(x: Array, name: str) -> Array:
-    """To nearest even. What is too large becomes NaN."""
+def _to_float8(x: Array, name: str, saturates: Array) -> Array:
+    """To nearest even. A finite number that is too large becomes the largest, or else NaN."""
     positive = float8_values(name)[:_FLOAT8_NAN]
+    x = np.where(saturates & np.isfinite(x), x.clip(-positive[-1], positive[-1]), x)
     ladder = np.append(positive, 2 * positive[-1] - positive[-2])
     above = np.searchsorted(ladder, abs(x)).clip(1, _FLOAT8_NAN)
     middle = (ladder[above] + ladder[above - 1]) / 2
@@ -42,9 +45,20 @@ def _to_float8(x: Array, name: str) -> Array:
     return np.where((x < 0) & (codes > 0), codes | 0x80, codes).astype(np.uint32)
 
 
-def _pack_float8(name: str, a: Array, b: Array, old: Array, is_high: Array) -> Array:
-    pair = _to_float8(a, name) | _to_float8(b, name) << 8
-    return np.where(is_high, old & 0xFFFF | pair << 16, old & 0xFFFF0000 | pair)
+def _pack_float8(name: str, result: Type, arguments: Sequence[Operand]) -> Computation:
+    def pack(saturates: Array, a: Array, b: Array, old: Array, is_high: Array) -> Array:
+        pair = _to_float8(a, name, saturates) | _to_float8(b, name, saturates) << 8
+        return np.where(is_high, old & 0xFFFF | pair << 16, old & 0xFFFF0000 | pair)
+
+    return applied(pack, Operand(Type("int", 1), lambda block: block.values[SATURATES]), *arguments)
+
+
+def _set_register(result: Type, arguments: Sequence[Operand]) -> Computation:
+    """Only conversions to 8 bits follow the bit here. LLVM's own operations on halves do not depend on it."""
+    field, value = arguments
+    if field.number != _SATURATION_FIELD:
+        raise Unknown(f"s.setreg of the field {field.number}")
+    return lambda block, mask: block.write(SATURATES, (value.read(block) & 1).astype(bool), mask)
 
 
 def _unpack_float8(name: str, word: Array, byte: Array) -> Array:
@@ -184,7 +198,6 @@ _AS_HELD: dict[str, Callable[..., Any]] = {
     "amdgcn.sdot4": _dot4,
     "amdgcn.fdot2": _dot2,
     "amdgcn.cvt.pkrtz": _truncated_pair,
-    **{f"amdgcn.cvt.pk.{name}.f32": functools.partial(_pack_float8, name) for name in _FLOAT8},
     **{f"amdgcn.cvt.f32.{name}": functools.partial(_unpack_float8, name) for name in _FLOAT8},
     **{f"amdgcn.cvt.pk.f32.{name}": functools.partial(_unpack_two_float8, name) for name in _FLOAT8},
 }
@@ -240,6 +253,8 @@ _REDUCTIONS = {
 _REDUCTIONS |= {"fmax": "maxnum", "fmin": "minnum"}
 
 TABLE: dict[str, Intrinsic] = {
+    "amdgcn.s.setreg": _set_register,
+    **{f"amdgcn.cvt.pk.{name}.f32": functools.partial(_pack_float8, name) for name in _FLOAT8},
     **{name: functools.partial(_elementwise, name) for name in _BY_TYPE},
     **{f"vector.reduce.{name}": functools.partial(_reduction, each) for name, each in _REDUCTIONS.items()},
 }

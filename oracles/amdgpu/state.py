@@ -17,28 +17,29 @@ from .tokens import Tokens
 from .types import Type
 
 WAVE = 64
+SATURATES = "saturates"  # among a block's values: the bit FP16_OVFL of the mode register
 _DYNAMIC_SHARED = re.compile(r"external (?:\w+ )*addrspace\(3\) global \[0 x ")
 
 
 class Block(Blocks):
     def __init__(self, count: int, threads: int, memory: GlobalMemory, shared: int, values: dict[str, Any]) -> None:
         super().__init__(count, threads, WAVE, memory, shared)
-        self.values = values  # An array is never changed once it is here.
+        self.values = values | {SATURATES: np.zeros((1, 1), bool)}  # An array is never changed once it is here.
         self.unreleased: list[tuple[Rows, Array]] = []  # stores to shared memory that no fence has followed
 
     def in_every_lane(self, value: Array) -> Array:
         return value if len(value) == len(self.lanes) else np.broadcast_to(value, (len(self.lanes), value.shape[1]))
 
     def write(self, name: str, value: Any, mask: Mask) -> None:
-        self.values[name] = (
-            value if mask is None or name not in self.values else _merged(mask, value, self.values[name])
-        )
+        if mask is not None and name in self.values:
+            value = selected(mask[:, None], value, self.values[name])
+        self.values[name] = value
 
 
-def _merged(mask: Array, new: Any, old: Any) -> Any:
-    if isinstance(new, tuple):
-        return tuple(_merged(mask, *pair) for pair in zip(new, old, strict=True))
-    return np.where(mask[:, None], new, old)
+def selected(condition: Array, a: Any, b: Any) -> Any:
+    if isinstance(a, tuple):
+        return tuple(selected(condition, *pair) for pair in zip(a, b, strict=True))
+    return np.where(condition, a, b)
 
 
 Computation = Callable[[Block, Mask], Any]

@@ -132,6 +132,10 @@ class Tokens:
                 steps = zip(indices, strides(element, len(indices)), strict=True)
                 offset = sum(int(index.view(f"i{index.itemsize}")[0, 0]) * stride for index, stride in steps)
                 return _integer(int(base[0, 0]) + offset, type_)
+        if token.endswith("nan") and self.take("("):
+            payload = int(self.next(), 16)
+            self.expect(")")
+            return _nan(token, payload, type_)
         if token[0] == "@":
             return _integer(address_of(token[1:]), type_)
         return _integer(int(token), type_) if type_.kind == "int" else _float(token, type_)
@@ -154,6 +158,13 @@ def _zero(type_: Type) -> Any:
 
 def _integer(value: int, type_: Type) -> Array:
     return wrapped(np.array([[value % (1 << type_.bits)]], type_.dtype), type_)
+
+
+def _nan(token: str, payload: int, type_: Type) -> Array:
+    """`+nan`, or with a minus, or signalling as `+snan`."""
+    infinity = int(_float(f"{token[0]}inf", type_).view(f"uint{type_.bits}")[0, 0])
+    quiet = 0 if token[1] == "s" else (infinity & -infinity) >> 1
+    return np.array([[infinity | quiet | payload]], f"uint{type_.bits}").view(type_.dtype)
 
 
 def _float(token: str, type_: Type) -> Array:

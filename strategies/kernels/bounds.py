@@ -119,7 +119,7 @@ def loop(g: Builder, bounds: Bounds, body: list[Statement]) -> For:
     wanted = {
         "stages": g.pick((None, None, None, 2, 3, 4, 1)),
         "flatten": any(isinstance(each, For) for each in statements(body)) and g.one_in(2),
-        "unroll": g.pick((None,) * 12 + (2, 3)),
+        "unroll": g.pick((None,) * (30 if g.has_matrices else 10) + (2, 3)),
     }
     flags: list[LoopFlag] = [flag for flag in get_args(LoopFlag)[1:] if g.has(f"range.{flag}") and g.one_in(12)]
     return replace(

@@ -23,7 +23,7 @@ _SMALL_PATTERNS = ((40503, 65521, 3, -1), (25033, 65519, 5, -2), (40503, 65521, 
 
 @dataclass
 class Scope:
-    kind: Literal["kernel", "loop", "branch", "function", "noinline"]
+    kind: Literal["kernel", "loop", "while", "branch", "function", "noinline"]
     body: list[Statement] = field(default_factory=list)
     names: dict[str, Type] = field(default_factory=dict)  # the variables that it has made
     counter: Span | None = None  # of a loop: a number that differs on every trip
@@ -67,6 +67,10 @@ class Builder:
     def takes_only_scalars(self) -> bool:
         """Whether this is in a function to which no tile can be passed."""
         return any(scope.kind == "noinline" for scope in self.scopes)
+
+    def carries_blocks(self, depth: int) -> bool:
+        """Triton says that only `for` and `if` can carry a block pointer, and a return makes other branches of them."""
+        return all(scope.kind in ("loop", "branch") for scope in self.scopes[depth:])
 
     @property
     def names(self) -> dict[str, Type]:

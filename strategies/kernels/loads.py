@@ -94,7 +94,8 @@ def _rows(g: Builder, buffer: str, type_: Type) -> Expr:
 def can_pick_rows(g: Builder, type_: Type) -> bool:
     if len(type_.shape) != 2 or not g.has("descriptor.gather") or not tensors.can_describe(g, type_):
         return False
-    return type_.shape[0] >= 8 and type_.shape[1] * numpy_dtype(type_.dtype).itemsize >= 32
+    size = numpy_dtype(type_.dtype).itemsize
+    return size <= 4 and type_.shape[0] >= 8 and type_.shape[1] * size >= 32
 
 
 def load(g: Builder, type_: Type, other: Callable[[], Expr], *, plain: bool = False, small: bool = False) -> Expr:
@@ -112,7 +113,7 @@ def load(g: Builder, type_: Type, other: Callable[[], Expr], *, plain: bool = Fa
             ("descriptor", g.descriptor_weight if is_windowed and tensors.can_describe(g, type_) else 0),
             ("rows", 1 if is_windowed and can_pick_rows(g, type_) else 0),
             ("block", 1 if blocks else 0),
-            ("advancing", 2 if blocks and depth is not None else 0),
+            ("advancing", 2 if blocks and depth is not None and g.carries_blocks(depth) else 0),
         )
     )
 

@@ -15,9 +15,10 @@ from ...oracles.kernel.language import (
     For,
     If,
     Return,
-    Statement,
+    Store,
     Type,
     While,
+    Write,
     const,
     expressions,
     statements,
@@ -67,9 +68,15 @@ def _update(g: Builder, name: str) -> None:
             g.emit(Assign(name, value(g, type_, _depth(g))))
 
 
-def _may_specialise(body: list[Statement]) -> bool:
-    """Whether a loop has loads and a dot to share out between warps."""
-    used = {expr.op for expr in expressions(body)}
+def _may_specialise(g: Builder, loop_: For) -> bool:
+    """Triton offers warp specialisation for simple matmul loops: a dot of descriptors' tiles, in no branch or call."""
+    if not g.has("range.warp_specialize") or any(scope.kind not in ("kernel", "loop") for scope in g.scopes):
+        return False
+    for statement in statements([loop_]):
+        is_plain_loop = isinstance(statement, For) and not statement.static and "warp_specialize" not in statement.flags
+        if not (is_plain_loop or isinstance(statement, Assign | Write | Store)):
+            return False
+    used = {expr.op for expr in expressions(loop_.body)}
     return bool(used & {"dot", "dot_scaled"} and used & {"descriptor_window", "descriptor_rows"})
 
 
@@ -78,8 +85,7 @@ def _for(g: Builder, carried: list[str], depth: int) -> None:
     with g.nested(Scope("loop", counter=bounds.counter)) as body:
         _block(g, carried, depth)
     statement = loop(g, bounds, body)
-    is_taken = any(isinstance(each, For) and "warp_specialize" in each.flags for each in statements(body))
-    if g.has("range.warp_specialize") and not (statement.static or is_taken) and _may_specialise(body) and g.one_in(3):
+    if _may_specialise(g, statement) and g.one_in(2):
         statement = replace(statement, flags=(*statement.flags, "warp_specialize"))
     g.emit(statement)
 
@@ -87,7 +93,7 @@ def _for(g: Builder, carried: list[str], depth: int) -> None:
 def _while(g: Builder, carried: list[str], depth: int) -> None:
     stop = small_number(g, g.pick(("argument", "argument", "loaded", "constant")), 1)
     counter = g.named(const(0), "ijl")
-    with g.nested(Scope("loop", counter=Span(counter, 0, max(stop.high - 1, 0)))) as body:
+    with g.nested(Scope("while", counter=Span(counter, 0, max(stop.high - 1, 0)))) as body:
         _block(g, carried, depth)
     g.emit(While(op("<", counter, stop.expr), (*body, Assign(str(counter.attrs[0]), op("+", counter, 1)))))
 

@@ -21,7 +21,7 @@ def enclosing_loop(g: Builder) -> int | None:
     """The depth of one, of this function, before which something may be set up."""
     depths = []
     for depth, scope in enumerate(g.scopes):
-        if scope.kind == "loop":
+        if scope.kind in ("loop", "while"):
             depths.append(depth)
         elif scope.kind == "noinline":
             depths.clear()

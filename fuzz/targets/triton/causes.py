@@ -46,6 +46,14 @@ def _narrowed(case: KernelCase, failure: Failure, probe: Probe[KernelCase]) -> K
     return case
 
 
+def _of_call(case: KernelCase, failure: Failure, probe: Probe[KernelCase]) -> Clues:
+    """Whichever pass made work for it, the fault is in calling a function that is not inlined."""
+    symptom = "shared memory" if failure.kind == "race" or not failure.place else "miscompile"
+    also = tuple(construct for construct in failure.subject if construct != "noinline")
+    culprit = "A function that is not inlined is miscompiled, and"
+    return Clues(("noinline",), symptom=symptom, backend=_vendor(case, probe), also=also, culprit=culprit)
+
+
 def clues(case: KernelCase, failure: Failure, probe: Probe[KernelCase], blame: Blame) -> Clues:
     """The case has one launch."""
     if failure.stage is Stage.COMPILE:
@@ -54,6 +62,8 @@ def clues(case: KernelCase, failure: Failure, probe: Probe[KernelCase], blame: B
         rule = failure.witness.rule
         return Clues(template=f"race {rule}", also=failure.subject, culprit="Shared memory is raced for:", summary=rule)
     case = _narrowed(case, failure, probe)
+    if "noinline" in failure.subject and not probe.fails(oddities.inlined(case)):
+        return _of_call(case, failure, probe)
     guilty = blame(case)
     backend = _vendor(case, probe)
     needed = tuple(name for name, without in oddities.removals(case) if not probe.fails(without))

@@ -31,6 +31,7 @@ _NAMES = {
     "|": "or",
     "^": "xor",
     "expand": "2d",
+    "positions": "2d",
     "sum": "reduce",
     "max": "reduce",
     "min": "reduce",

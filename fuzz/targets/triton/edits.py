@@ -1,6 +1,5 @@
 """Edits of a kernel's body, for shrinking. They may leave it ill-typed."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -16,7 +15,6 @@ from ....oracles.kernel.language import (
     var,
 )
 from ....oracles.kernel.rules import type_of
-from ....strategies.kernels.indices import placed
 from .slices import Body
 
 Variants = Callable[[Expr], Iterator[Expr]]
@@ -45,12 +43,11 @@ def mapped(body: Body, change: Callable[[Expr], Expr]) -> Body:
     return tuple(result)
 
 
-def with_loops_mapped(body: Body, change: Callable[[For], For]) -> Body:
+def with_statements_mapped(body: Body, change: Callable[[Statement], Statement]) -> Body:
     result = []
     for statement in body:
-        bodies = {field: with_loops_mapped(inner, change) for field, inner in _bodies_of(statement).items()}
-        edited = replace(statement, **bodies)
-        result.append(change(edited) if isinstance(edited, For) else edited)
+        bodies = {field: with_statements_mapped(inner, change) for field, inner in _bodies_of(statement).items()}
+        result.append(change(replace(statement, **bodies)))
     return tuple(result)
 
 
@@ -60,13 +57,9 @@ def substituted(body: Body, name: str, value: Expr) -> Body:
 
 def dense_offsets(shape: tuple[int, ...]) -> Expr:
     """0, 1, 2 and so on, over a tile of this shape."""
-    total = None
-    for axis, extent in enumerate(shape):
-        term = placed(arange(extent), axis, len(shape))
-        if axis < len(shape) - 1:
-            term = Expr("*", (term, const(math.prod(shape[axis + 1 :]))))
-        total = Expr("+", (total, term)) if total else term
-    return total or const(0)
+    if len(shape) > 1:
+        return Expr("positions", (), shape)
+    return arange(shape[0]) if shape else const(0)
 
 
 def plain_input(dtype: str) -> Buffer:

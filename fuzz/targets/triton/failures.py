@@ -26,7 +26,24 @@ _DEVICE_ERRORS: dict[str, Kind] = {
 _ASSERTION = re.compile(
     r"Assertion [`'](.{1,120})|error: ([^\n]{1,120})|(LLVM ERROR[^\n]{0,120}|UNREACHABLE[^\n]{0,120})"
 )
+_ASSEMBLER = re.compile(r"ptxas.*?(?:error|fatal) *: ([^\n]{1,120})")
+_NO_COMPLAINT = "Failures have been detected"  # MLIR says this after any failure, and alone after a segfault.
+_UNREACHABLE = re.compile(r"UNREACHABLE executed at \S*/(\w+)\S*")
+_FAILED_PASS = re.compile(r"Pipeline failed while executing \[`(?:\w+::)*(\w+)")
+_PASS_AFFIXES = re.compile(r"^(?:TritonAMDGPU|TritonNvidiaGPU|TritonGPU|Triton|NVGPU)|Pass$")
+_CAMEL_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z][a-z0-9]+")
+# Only limits on what a kernel's author has written or asked for. One on a layout that the compiler chose is its fault.
+_STATED_LIMIT = re.compile(r"we only support tensor pointer usages inside|Insufficient registers")
 _DETAIL_WORDS = 6
+
+
+@dataclass(frozen=True)
+class Crash:
+    """The witness of a failure to compile."""
+
+    place: str  # the pass, or else the stage
+    is_in_pass: bool
+    words: str  # the first of the complaint
 
 
 @dataclass(frozen=True)
@@ -109,8 +126,27 @@ def device_stopped(outcome: Outcome) -> Verdict:
 
 def _complaint(load: Outcome) -> str:
     """The compiler's first word on why it failed."""
-    found = _ASSERTION.search(load.log)
+    found = _ASSERTION.search(load.log) or _ASSEMBLER.search(load.message)
     return next(filter(None, found.groups())) if found else last_line(load.message)
+
+
+def _pass_name(load: Outcome) -> str:
+    """As the function that adds it spells it, as far as MLIR's name for it shows that."""
+    found = _FAILED_PASS.search(load.log)
+    words = _CAMEL_WORD.findall(_PASS_AFFIXES.sub("", found[1])) if found else []
+    return "_".join(words).lower()
+
+
+def _crash(load: Outcome) -> Crash:
+    complaint = _complaint(load)
+    if complaint.startswith(_NO_COMPLAINT):
+        complaint = "without message"
+    complaint = _UNREACHABLE.sub(r"unreachable in \1", complaint)
+    words = re.findall(r"[A-Za-z]{3,}", re.sub(r"<.*>", "", complaint))
+    failed_pass = _pass_name(load)
+    return Crash(
+        failed_pass or load.step or "lowering", bool(failed_pass), " ".join(words[:_DETAIL_WORDS]) or "compiler"
+    )
 
 
 def _compiled(load: Outcome) -> Verdict:
@@ -119,16 +155,18 @@ def _compiled(load: Outcome) -> Verdict:
             return PASS
         case "unsupported":
             return Verdict("unsupported", load.message)
+        case "refused" | "died" if limit := _STATED_LIMIT.search(load.log + load.message):
+            return Verdict("unsupported", f"the compiler states a limit: {limit[0]}")
         case "refused" | "died":
-            complaint = _complaint(load)
-            words = re.findall(r"[A-Za-z]{3,}", re.sub(r"<.*>", "", complaint))
+            crash = _crash(load)
             return finding(
                 "crash",
                 load,
                 stage=Stage.COMPILE,
                 expected=COMPILES,
-                observed=f"{last_line(load.message)}: {complaint}",
-                detail=" ".join(words[:_DETAIL_WORDS]) or "compiler",
+                observed=f"{last_line(load.message)}: {_complaint(load)}",
+                detail=f"{crash.place}: {crash.words}",
+                witness=crash,
             )
         case "broken":
             return Verdict("inconclusive", f"compiling: broken: {last_line(load.message)}")
@@ -143,4 +181,4 @@ def compilation(observation: Observation) -> Verdict:
 
 def crash_cause(failure: Failure) -> str:
     """For the ID of a failure to compile: the compiler's complaint says which defect it is."""
-    return f"crash {failure.detail}".lower()
+    return f"crash {failure.witness.words}".lower()

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ....oracles.kernel import Expr, For, KernelCase, Launch
-from ....oracles.kernel.language import const, parts, var
+from ....oracles.kernel import Call, Expr, For, KernelCase, Launch
+from ....oracles.kernel.language import Statement, const, parts, var
 from . import edits
 from .constructs import EXTREME, constructs, tile_masks
 
@@ -13,8 +13,16 @@ _MODEST = 1 << 20
 _KEPT_BITS = 16
 
 
+def _with_statements(case: KernelCase, change: Callable[[Statement], Statement]) -> KernelCase:
+    return replace(case, kernel=replace(case.kernel, body=edits.with_statements_mapped(case.kernel.body, change)))
+
+
 def _with_loops(case: KernelCase, change: Callable[[For], For]) -> KernelCase:
-    return replace(case, kernel=replace(case.kernel, body=edits.with_loops_mapped(case.kernel.body, change)))
+    return _with_statements(case, lambda each: change(each) if isinstance(each, For) else each)
+
+
+def inlined(case: KernelCase) -> KernelCase:
+    return _with_statements(case, lambda each: replace(each, noinline=False) if isinstance(each, Call) else each)
 
 
 def _with_matching_bounds(case: KernelCase) -> KernelCase:

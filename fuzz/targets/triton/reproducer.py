@@ -1,9 +1,13 @@
 """`repro.py` for a generated kernel."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ....oracles import ttir
 from ....oracles.kernel import Buffer, Effects, KernelCase
+from ....oracles.kernel.dtypes import kind
+from ....oracles.kernel.language import expressions
 from ....oracles.kernel.operations import Array
 from ...reproducer import FIND_ORACLES, indented
 from ...target import Reproduction
@@ -11,6 +15,7 @@ from ...verdicts import Failure, Place, Stage
 from ...worker.triton_types import Build, GpuLaunch
 from ..tensor.literals import literal
 from . import builds, scripts
+from .architectures import is_amd
 from .failures import MachineFault
 
 _REFINES = f"""\
@@ -23,10 +28,10 @@ print(found := ttir.difference(before, after, ttir.Inputs(arguments, {{rest}})))
 return "unsound" if found else "right\""""
 _ON_MACHINE = f"""\
 {FIND_ORACLES}
-import ptx  # fencepost's PTX machine, which checks every access
+{{imports}}
 try:
-    ptx.launch(code, {{grid}}, arguments, shared=metadata["shared"], skews={{skews}})
-except ptx.Fault as fault:
+    {{call}}
+except machine.Fault as fault:
     print(fault)
     return fault.kind"""
 _HAS_GPU = 'importlib.util.find_spec("torch") and (torch := importlib.import_module("torch")).cuda.is_available()'
@@ -51,12 +56,19 @@ _SHOWN = 24
 
 
 def _initial(buffer: Buffer, array: Array) -> str:
+    """`array` is as it is passed. A float that NumPy lacks is looked up as its bits."""
     if array.size <= 4 or buffer.stride == 0 or buffer.period == 1:
         return literal(array)
     pattern = f"np.arange({array.size})"
     if buffer.stride != 1:
         pattern += f" * {buffer.stride}"
-    pattern += f" % {buffer.period} + {buffer.low}"
+    pattern += f" % {buffer.period}"
+    if buffer.levels:
+        pattern += f" % {buffer.levels}"
+    if kind(buffer.dtype) in "h8":
+        values = replace(buffer, stride=1).at(np.arange(buffer.levels or buffer.period))
+        return f"{literal(builds.as_passed(values))}[{pattern}]"
+    pattern += f" + {buffer.low}"
     if buffer.scale != 1 and array.dtype.kind == "f":
         pattern = f"({pattern}) * {buffer.scale}"
     return f"({pattern}).astype(np.{buffer.dtype})"
@@ -93,12 +105,25 @@ def _checks(expected: Effects, place: Place | None) -> list[str]:
         defined = ~expected.undefined.get(name, np.zeros(len(values), bool))[start : start + _SHOWN]
         stop = start + int(np.append(defined, False).argmin())
         if stop > start:
+            got = f'arguments["{name}"][{start}:{stop}]'
+            wanted = builds.as_passed(values[start:stop])
+            if wanted.dtype != values.dtype:  # These are bits, and the sign of a zero does not count.
+                negative_zero = 1 << 8 * wanted.itemsize - 1
+                got = f"({got} * ({got} != {negative_zero}))"
+                wanted = wanted * (wanted != negative_zero)
             lines += [
-                f'print("{name}[{start}:{stop}] =", got := arguments["{name}"][{start}:{stop}].tolist())',
-                f"if got != {values[start:stop].tolist()}:",
+                f'print("{name}[{start}:{stop}] =", got := {got}.tolist())',
+                f"if got != {wanted.tolist()}:",
                 '    return "wrong"',
             ]
     return [*lines, 'return "right"']
+
+
+def _is_easy_to_launch(case: KernelCase) -> bool:
+    """Whether a plain launch through PyTorch compiles and runs it as the case says, on any NVIDIA GPU."""
+    has_descriptor = any(expr.op == "descriptor" for expr in expressions(case.kernel.body))
+    has_narrow_floats = any(kind(buffer.dtype) in "h8" for buffer in case.kernel.buffers)
+    return not (is_amd(case.arch) or has_descriptor or has_narrow_floats)
 
 
 def _add_launch(attempt: scripts.Attempt, case: KernelCase, failure: Failure, build: Build, front_end: str) -> None:
@@ -107,10 +132,12 @@ def _add_launch(attempt: scripts.Attempt, case: KernelCase, failure: Failure, bu
     expected = builds.effects(case.kernel, launch)
     assert isinstance(expected, Effects), "an undefined launch has no failure"
     given = builds.launch_of(case.kernel, launch, expected)
-    lowering = scripts.lowering({**build, "gpu": False})
-    on_machine = "\n".join([front_end, lowering, _ON_MACHINE.format(grid=launch.grid, skews=given["skews"])])
+    lowering = scripts.lowering({**build, "gpu": False, "last": builds.executed_stage(case.arch)})
+    imports, call = scripts.on_machine(build, f"{launch.grid}, arguments, skews={given['skews']}")
+    on_machine = "\n".join([front_end, lowering, _ON_MACHINE.format(imports=imports, call=call)])
     attempt.add(_arguments(case, given))
-    if isinstance(failure.witness, MachineFault) and failure.witness.kind in _SILENT_ON_GPU:
+    is_silent = isinstance(failure.witness, MachineFault) and failure.witness.kind in _SILENT_ON_GPU
+    if is_silent or not _is_easy_to_launch(case):
         attempt.add(on_machine)
     else:
         attempt.imports.add("importlib.util")
@@ -126,7 +153,7 @@ def _word_for_launch(failure: Failure) -> str:
 
 def reproducer(case: KernelCase, what: Reproduction) -> dict[str, bytes]:
     failure = what.failure
-    program = builds.program(case.kernel)
+    program = builds.program(case.kernel, case.arch)
     build = builds.builds(case)[failure.build]
     attempt = scripts.define_kernel(program, build)
     front_end = scripts.front_end(program, build)

@@ -1,5 +1,6 @@
 """The parts that every Triton `repro.py` is made of. The calls of Triton come from `worker/calls/triton.py`."""
 
+import re
 from dataclasses import dataclass, field
 
 from ...reproducer import indented, script
@@ -11,6 +12,7 @@ from .judging import ttir_texts
 from .system import VARIABLES
 
 _PASSES = "-inline -canonicalize -triton-combine -triton-reorder-broadcast -cse -triton-loop-unroll"
+_GLOBAL_NAME = re.compile(r"^(?:def |from \S+ import )(?!kernel\b)(\w+)", re.MULTILINE)
 _INTEL_PASSES = "-inline -triton-combine -triton-intel-remove-masks"
 
 
@@ -56,9 +58,9 @@ def define_kernel(program: KernelProgram, build: Build) -> Attempt:
 
     All of it is inside `attempt()`, since a missing Triton must not look like the symptom.
     """
-    attempt = Attempt(
-        head="global tl  # Triton looks a kernel's names up in its module.\nimport numpy as np, triton.language as tl"
-    )
+    names = ", ".join(["tl", *_GLOBAL_NAME.findall(program["source"])])
+    head = f"global {names}  # Triton looks a kernel's names up in its module."
+    attempt = Attempt(head=f"{head}\nimport numpy as np, triton.language as tl")
     attempt.add(program["source"].rstrip(), calls=("ast_source", "pipeline"))
     splice = build.get("splice")
     if splice:
@@ -79,7 +81,8 @@ def target_of(build: Build) -> str:
 
 def front_end(program: KernelProgram, build: Build) -> str:
     """Defines `code`, which is the front end's TTIR, and `stages` and `metadata`."""
-    source = f"ast_source(kernel, {program['signature']}, ones, {program['aligned']})"
+    hints = ", ".join(map(str, [program["aligned"], program["near"]] if "near" in program else [program["aligned"]]))
+    source = f"ast_source(kernel, {program['signature']}, ones, {hints})"
     return f"code, stages, metadata = pipeline({source}, {target_of(build)}, options)"
 
 
@@ -97,8 +100,10 @@ def ttir_stage(build: Build) -> str:
 def lowering(build: Build, *, texts: bool = False) -> str:
     """Takes `code` as far as the worker does. With `texts`, it leaves `before` and `after` too."""
     lines = [ttir_stage(build)] if texts or build.get("rewrite") else []
-    if build.get("gpu"):
+    if build.get("gpu") or build["last"] == "cubin":
         lines.append("for stage in stages.values():")
+    elif build["last"] == "llir":
+        lines.append("for stage in list(stages.values())[:-2]:  # The last two make machine code.")
     else:
         lines.append("for stage in list(stages.values())[:-1]:  # The last only assembles.")
     return "\n".join([*lines, "    code = stage(code, metadata)"])
@@ -106,8 +111,7 @@ def lowering(build: Build, *, texts: bool = False) -> str:
 
 def crash_check(build: Build) -> str:
     """Returns "crash" if lowering `code` fails."""
-    errors = "(RuntimeError, subprocess.CalledProcessError)" if build.get("rewrite") else "RuntimeError"
-    return f'try:\n{indented(lowering(build))}except {errors} as error:\n    print(error)\n    return "crash"'
+    return f'try:\n{indented(lowering(build))}except Exception as error:\n    print(error)\n    return "crash"'
 
 
 def ttir_files(what: Reproduction, build: Build, backend: str = "cuda") -> dict[str, bytes]:
@@ -119,3 +123,15 @@ def ttir_files(what: Reproduction, build: Build, backend: str = "cuda") -> dict[
     before, after = ttir_texts(what.failure.outcome.value)
     head = f"// RUN: {command} < %s > %t && fencepost prove %s %t\n"
     return {"before.mlir": (head + before).encode(), "after.mlir": after.encode()}
+
+
+def on_machine(build: Build, arguments: str) -> tuple[str, str]:
+    """The lines that import the machine for `code` as `machine`, and the call that launches it with these arguments."""
+    call = f'machine.launch(code, {arguments}, shared=metadata["shared"]'
+    if build["target"][0] == "hip":
+        imports = "sys.path.append(os.path.dirname(sys.path[-1]))\nfrom oracles import amdgpu as machine"
+        call += f', threads={build["target"][2]} * metadata["num_warps"])'
+    else:
+        imports = "import ptx as machine"
+        call += ', scratch=metadata.get("global_scratch_size", 0))'
+    return f"{imports}  # fencepost's, which checks every access", call

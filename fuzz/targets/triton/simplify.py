@@ -63,7 +63,7 @@ def size(case: KernelCase) -> tuple[int, ...]:
         len(case.launches),
         case.prove,
         case.backend != "cuda",
-        len(constructs(kernel, launch)),
+        len(set(constructs(kernel, launch)) - {"2d"}),
         len(exprs) + 2 * effectful + 3 * len(kernel.buffers),
         len(kernel.scalars) + specialised + math.prod(launch.grid),
         sum(map(_oddness, kernel.buffers)),

@@ -166,6 +166,7 @@ def _rows_rule(operands: list[Type], size: int) -> Type:
     descriptor, rows, column = operands
     (count,), (height, width) = rows.shape, descriptor.shape
     require(rows.dtype == "int32" and column == Type("int32"), "rows are picked by int32")
+    require(size <= 4, "rows of up to 32-bit elements are picked")
     require(height == 1 and count >= 8 and width * size >= 32, "at least 8 single rows of 32 bytes are picked")
     return Type(WINDOW + _element_of_descriptor(descriptor, size), tile((count, width)))
 

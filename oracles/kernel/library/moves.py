@@ -89,7 +89,27 @@ def _gather(operands: list[Lanes], axis: int) -> Lanes:
     return np.take_along_axis(x, indices, axis), np.take_along_axis(in_full(operands[0]), indices, axis)
 
 
+def _positions_rule(operands: list[Type], *shape: int) -> Type:
+    require(shape and not operands, "positions are those of a tile")
+    return Type("int32", tile(shape))
+
+
+def _positions_spelling(operands: list[str], *shape: int) -> str:
+    terms = []
+    for axis, extent in enumerate(shape):
+        subscript = ", ".join(":" if each == axis else "None" for each in range(len(shape)))
+        term = f"tl.arange(0, {extent})[{subscript}]" if len(shape) > 1 else f"tl.arange(0, {extent})"
+        terms.append(f"{term} * {math.prod(shape[axis + 1 :])}" if axis < len(shape) - 1 else term)
+    return f"({' + '.join(terms)})" if len(terms) > 1 else terms[0]
+
+
 TABLE = {
+    "positions": Operation(  # 0, 1, 2 and so on, over a tile. Shrinking prefers them as offsets.
+        _positions_rule,
+        lambda operands, *shape: (np.arange(math.prod(shape), dtype=np.int32).reshape(shape), False),
+        _positions_spelling,
+        first_extent=0,
+    ),
     "expand": _move(_expanded, np.expand_dims, called("expand_dims")),
     "trans": _move(lambda shape: _permuted(shape, 1, 0), np.transpose, called("trans")),
     "permute": _move(_permuted, lambda x, *order: x.transpose(order), called_with_list("permute")),
