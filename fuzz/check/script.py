@@ -43,7 +43,7 @@ def check_script(
     *,
     python: str | None = None,
     requirements: Sequence[str] = (),
-    arch: int = 80,
+    arch: int | str = 80,
     blocks: int | None = None,
     up_to: int | None = None,
 ) -> ScriptReport:
@@ -67,7 +67,9 @@ def check_script(
     )
 
 
-def saving_session(arch: int, blocks: int | None, settings: Settings, workers: Workers, reporter: Reporter) -> Session:
+def saving_session(
+    arch: int | str, blocks: int | None, settings: Settings, workers: Workers, reporter: Reporter
+) -> Session:
     """One that confirms and stores its findings, and enters them in the reporter's summary."""
     worker = _worker(workers)
     pipeline = pipeline_of(settings, classifier_of(settings, workers, reporter), reporter)
@@ -79,7 +81,7 @@ def saving_session(arch: int, blocks: int | None, settings: Settings, workers: W
 def check_and_save(
     script: Path,
     arguments: Sequence[str],
-    arch: int,
+    arch: int | str,
     blocks: int | None,
     up_to: int | None,
     settings: Settings,

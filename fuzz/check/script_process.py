@@ -113,7 +113,9 @@ class _Line:
             return None
 
 
-def _start(worker: Worker, arch: int, command: Sequence[str], descriptor: int, cache: str) -> subprocess.Popen[bytes]:
+def _start(
+    worker: Worker, arch: int | str, command: Sequence[str], descriptor: int, cache: str
+) -> subprocess.Popen[bytes]:
     environment = worker.environment
     loader = [environment.python, WORKER_MAIN, WORKER_MAIN.with_name("launching.py"), descriptor, os.getpid(), arch]
     variables = environment.process_variables(worker.system) | {"TRITON_CACHE_DIR": cache}
@@ -143,7 +145,7 @@ def run_script(
     script: Path,
     arguments: Sequence[str],
     worker: Worker,
-    arch: int,
+    arch: int | str,
     judge: Judge,
     after_script: Callable[[Widener], None] | None = None,
 ) -> str | None:

@@ -15,6 +15,7 @@ from ..runner.client import Worker
 from ..targets.triton.launches.case import LaunchCase, Spans
 from ..targets.triton.launches.examine import Examined, examine
 from ..targets.triton.launches.target import LAUNCH_TARGET, id_of, verdicts_on
+from ..targets.triton.machines import text_of
 from ..triage.describing import Failing
 from ..triage.harness_errors import UNJUDGED, Guard
 from ..triage.pipeline import Pipeline
@@ -50,7 +51,7 @@ class Session:
     worker: Worker
     say: Callable[[str], None]
     pipeline: Pipeline | None = None
-    arch: int = 80
+    arch: int | str = 80
     blocks: int | None = None
     on_launch: Callable[[LaunchCase, Described], None] | None = None  # It must not keep the case's buffers.
     after_script: Callable[[Widener], None] | None = None  # called while the script's Triton can still be asked
@@ -133,7 +134,7 @@ class Session:
         return self.pipeline.errors.guard(LAUNCH_TARGET, case) if self.pipeline else contextlib.nullcontext()
 
     def _effort(self, launch: Launch) -> float:
-        times = self._times_judged[hash(launch.code["ptx"])]
+        times = self._times_judged[hash(text_of(launch.code))]
         if times and launch.purpose != "result" and not launch.wants_outputs:
             return _TOKEN_EFFORT
         return max(_LEAST_EFFORT, 1 / (1 + times))
@@ -142,7 +143,7 @@ class Session:
         load = Outcome("returned", launch.code)
         effort = self._effort(launch)
         examined = examine(case, load, blocks=self.blocks, effort=effort, wanted=launch.wants_outputs, retry=True)
-        self._times_judged[hash(launch.code["ptx"])] += 1
+        self._times_judged[hash(text_of(launch.code))] += 1
         may_be_ours = launch.leak == Leak.SIZES or (launch.leak == Leak.DATA and examined.steered)
         verdicts = []
         for verdict in verdicts_on(case, (Build(load, ()),), examined.verdicts):

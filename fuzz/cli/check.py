@@ -14,6 +14,7 @@ from ..check.up_to import MOST_ELEMENTS
 from ..config.units import element_count
 from ..errors import BadInput
 from ..report.terminal import Terminal
+from ..worker.launch_devices import arch_of
 from .ending import conclude
 from .flags import (
     PATH,
@@ -86,7 +87,7 @@ def check(
         settings = settings_of(flags)
         summary.fail_on = settings.fail_on
         reporter = Reporter(summary, terminal, any_defect=True)
-        be_strict(summary, check_and_save(file, arguments, int(arch or 80), blocks, most, settings, reporter))
+        be_strict(summary, check_and_save(file, arguments, arch_of(arch or "80"), blocks, most, settings, reporter))
 
     def model(summary: Summary, terminal: Terminal) -> None:
         if arguments or arch or blocks or up_to is not None:

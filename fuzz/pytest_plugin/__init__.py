@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from ..config.flags import WHICH_SYSTEM
-from ..worker.launch_devices import DEVICES
+from ..worker.launch_devices import DEVICES, arch_of
 
 OLDEST_PYTEST = (8, 4)  # that can replay a corpus or judge kernels
 
@@ -39,7 +39,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 def _add_kernel_options(group: pytest.OptionGroup) -> None:
     add = group.addoption
     add("--fencepost-kernels", action="store_true", help="Run with no GPU, and judge each launch of a Triton kernel.")
-    add("--fencepost-arch", type=int, choices=list(DEVICES), help="The GPU to compile for. Default: 80, for sm_80.")
+    add("--fencepost-arch", type=arch_of, choices=list(DEVICES), help="The GPU to compile for. Default: 80, for sm_80.")
     add("--fencepost-blocks", type=int, metavar="N", help="Sample a launch of more. Default: by their cost.")
     add("--fencepost-strict", action="store_true", help="Status 3 if any launch was not judged.")
     add("--fencepost-out", metavar="DIR", help="Where the findings of kernels are saved. Default: crashes.")

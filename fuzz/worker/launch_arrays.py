@@ -72,6 +72,10 @@ def alive() -> Iterator[np.ndarray]:
 class _Array(np.ndarray):
     """What Triton asks of a tensor."""
 
+    def ptr_range(self) -> int:
+        """AMD's back end asks how large the allocation is."""
+        return locate(self)[0].size
+
     def data_ptr(self) -> int:
         return _ALIGNED + address_of(self) - bounds_of(self)[0]  # as a GPU's allocator would place it
 

@@ -15,6 +15,7 @@ import torch
 from .launch_devices import DEVICES, MILLISECONDS, REGISTERS
 from .launch_torch import DEVICE
 
+_HIP_RELEASE = "6.4.0"
 _CUDA_RELEASE = "12.8"
 _DO_NOTHING = (
     *("init", "_lazy_init", "_lazy_call", "synchronize", "set_device", "set_stream", "empty_cache", "ipc_collect"),
@@ -84,13 +85,13 @@ class _Generator(_CpuGenerator, metaclass=_AnyGenerator):
         return _CpuGenerator()
 
 
-def _properties(arch: int) -> types.SimpleNamespace:
+def _properties(arch: int | str) -> types.SimpleNamespace:
     device = DEVICES[arch]
     return types.SimpleNamespace(
         name=device.name,
-        gcnArchName=device.name,
-        major=arch // 10,
-        minor=arch % 10,
+        gcnArchName=arch if device.backend == "hip" else device.name,
+        major=device.capability[0],
+        minor=device.capability[1],
         total_memory=device.memory,
         multi_processor_count=device.multiprocessors,
         max_threads_per_block=1024,
@@ -99,7 +100,7 @@ def _properties(arch: int) -> types.SimpleNamespace:
         shared_memory_per_block=48 << 10,
         shared_memory_per_block_optin=device.shared,
         shared_memory_per_multiprocessor=device.shared + 1024,
-        warp_size=32,
+        warp_size=device.warp,
         L2_cache_size=40 << 20,
         is_integrated=0,
         is_multi_gpu_board=0,
@@ -110,7 +111,7 @@ def _seed(seed: int) -> None:
     torch.default_generator.manual_seed(int(seed))
 
 
-def _members(arch: int) -> dict[str, Any]:
+def _members(arch: int | str) -> dict[str, Any]:
     """The device draws from the CPU's generator. Dynamo, as it is imported, wants each function to be another."""
     device = DEVICES[arch]
     stream = _Stream()
@@ -127,10 +128,10 @@ def _members(arch: int) -> dict[str, Any]:
         "CUDAGraph": _Graph,
         "device_count": _giving(1),
         "is_current_stream_capturing": _giving(False),
-        "get_device_capability": _giving(divmod(arch, 10)),
+        "get_device_capability": _giving(device.capability),
         "get_device_name": _giving(device.name),
         "get_device_properties": _giving(_properties(arch)),
-        "get_arch_list": lambda: [f"sm_{arch}"],
+        "get_arch_list": lambda: [arch if device.backend == "hip" else f"sm_{arch}"],
         "mem_get_info": _giving((device.memory, device.memory)),
         "memory_stats": lambda device=None: collections.defaultdict(int),
         "memory_summary": _giving(""),
@@ -172,7 +173,7 @@ def _another(member: Any) -> Any:
     return member if isinstance(member, type) else lambda *args, **kwargs: member(*args, **kwargs)
 
 
-def install(arch: int) -> None:
+def install(arch: int | str) -> None:
     # Inductor would take the tensors for a GPU's, so `torch.compile` runs its function as it is.
     os.environ["TORCHDYNAMO_DISABLE"] = "1"
     members = _members(arch)
@@ -182,7 +183,10 @@ def install(arch: int) -> None:
             if hasattr(module, name):
                 setattr(module, name, member)
     vars(torch.cuda.nvtx).update(dict.fromkeys(("range_push", "range_pop", "mark"), _giving(0)), range=_Scope)
-    vars(torch.version).update(cuda=torch.version.cuda or _CUDA_RELEASE, hip=None)
+    if DEVICES[arch].backend == "hip":
+        vars(torch.version).update(cuda=None, hip=torch.version.hip or _HIP_RELEASE)
+    else:
+        vars(torch.version).update(cuda=torch.version.cuda or _CUDA_RELEASE, hip=None)
     vars(torch).update(
         Generator=_Generator,
         set_autocast_enabled=_for_cpu_too(torch.set_autocast_enabled),

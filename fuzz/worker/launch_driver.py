@@ -24,9 +24,11 @@ from .launch_arguments import with_wide_integers
 from .launch_arrays import adapted
 from .launch_devices import DEVICES, MILLISECONDS, REGISTERS
 from .launch_launcher import Binary, Launcher
-from .launch_messages import Code, Compiled, Compiling, Crashed, Judge, Kernel, Purpose
+from .launch_messages import Compiled, Compiling, Crashed, Judge, Kernel, Purpose
+from .triton_code import code_of
 
 _OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg", "enable_fp_fusion", "debug", "sanitize_overflow")
+_OPTIONS += ("matrix_instr_nonkdim", "kpack", "waves_per_eu")  # AMD's
 _LAUNCHER_PREAMBLE = 9  # A launcher's first arguments are the grid, and then the stream, function, metadata and hooks.
 _BENCHMARKS = ("do_bench", "do_bench_cudagraph", "do_bench_proton", "do_bench_cudagraph_proton")
 
@@ -47,11 +49,12 @@ def _reports_most_threads() -> bool:
 
 
 class Driver:
-    def __init__(self, judge: Judge, launcher: Launcher, arch: int) -> None:
+    def __init__(self, judge: Judge, launcher: Launcher, arch: int | str) -> None:
         self.utils = self
         self._judge = judge
         self._launcher = launcher
         self._arch = arch
+        self._device = DEVICES[arch]
         self._lock = threading.RLock()
         self._compiling: Kernel | None = None
         self._binaries: dict[str, Binary] = {}  # by Triton's hash
@@ -59,7 +62,7 @@ class Driver:
         self._trials = 0  # by the autotuner that is at work
 
     def get_current_target(self) -> GPUTarget:
-        return GPUTarget("cuda", self._arch, 32)
+        return GPUTarget(self._device.backend, self._arch, self._device.warp)
 
     def get_current_device(self) -> int:
         return 0
@@ -71,7 +74,7 @@ class Driver:
         return 0
 
     def get_device_capability(self, device: object = None) -> tuple[int, int]:
-        return divmod(self._arch, 10)
+        return self._device.capability
 
     def get_active_torch_device(self) -> Any:
         return importlib.import_module("torch").device("cuda", 0)
@@ -88,12 +91,14 @@ class Driver:
     def set_printf_fifo_size(self, size: int) -> None:
         pass
 
-    def get_device_properties(self, device: object = None) -> dict[str, int]:
+    def get_device_properties(self, device: object = None) -> dict[str, Any]:
         return {
-            "max_shared_mem": DEVICES[self._arch].shared,
-            "multiprocessor_count": DEVICES[self._arch].multiprocessors,
+            "max_shared_mem": self._device.shared,
+            "multiprocessor_count": self._device.multiprocessors,
             "max_num_regs": REGISTERS,
-            "warpSize": 32,
+            "warpSize": self._device.warp,
+            "max_threads_per_sm": self._device.threads,
+            "arch": self._arch,
             "sm_clock_rate": 1_410_000,
             "mem_clock_rate": 1_593_000,
             "mem_bus_width": 5120,
@@ -206,9 +211,9 @@ class Driver:
 
     def _note(self, compiled: Any) -> None:
         """If the front end did not run, the kernel came from Triton's cache, or from a file."""
-        if self._compiling and "ptx" in compiled.asm:
+        if self._compiling and "llir" in compiled.asm:
             metadata = compiled.metadata
-            code = Code(ptx=compiled.asm["ptx"], shared=metadata.shared, threads=32 * metadata.num_warps)
+            code = code_of(compiled.asm, metadata._asdict())
             self._binaries[metadata.hash] = Binary(metadata.hash, self._compiling, code)
 
     def launcher_cls(self, source: Any, metadata: Any) -> Callable[..., None]:
@@ -236,6 +241,14 @@ def _adapting(run: Callable[..., Any]) -> Callable[..., Any]:
     return run_adapted
 
 
+def _take_over_backend(backend: Any) -> None:
+    # No binary is needed, and NVIDIA's assembler refuses a script whose path is not ASCII.
+    backend.make_cubin = backend.make_hsaco = staticmethod(lambda *_: b"none")
+    # Whichever cache the script chooses, this run neither takes another's kernels from it nor spoils them.
+    this_run = uuid.uuid4().hex
+    backend.hash = lambda self: f"{self.target}-{this_run}"
+
+
 def take_over(driver: Driver) -> None:
     active: Any = driver
     triton.runtime.driver.set_active(active)
@@ -243,13 +256,7 @@ def take_over(driver: Driver) -> None:
         triton.runtime.driver._default = active
     for name in _BENCHMARKS:
         setattr(triton.testing, name, driver.benchmark)
-    backend = importlib.import_module("triton.backends").backends["nvidia"].compiler
-    # No binary is needed, and the assembler refuses a script whose path is not ASCII.
-    backend.make_cubin = staticmethod(lambda *_: b"none")
-    # Whichever cache the script chooses, this run neither takes another's kernels from it nor spoils them.
-    this_run = uuid.uuid4().hex
-    real_hash = backend.hash
-    backend.hash = lambda self: f"{real_hash(self)}-{this_run}"
+    _take_over_backend(type(triton.compiler.make_backend(driver.get_current_target())))
     source = triton.compiler.ASTSource
     source.make_ir = driver.front_end(source.make_ir)
     triton.compile = triton.compiler.compile = driver.compiler(triton.compiler.compile)

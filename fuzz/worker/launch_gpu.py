@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class StandIn:
     """It cannot be taken back: a process has at most one."""
 
-    def __init__(self, judge: Judge, arch: int) -> None:
+    def __init__(self, judge: Judge, arch: int | str) -> None:
         self.launcher = Launcher(judge)
         self.driver: Driver | None = None
         self._judge = judge

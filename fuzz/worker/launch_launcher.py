@@ -12,9 +12,10 @@ import numpy as np
 from . import launch_arguments, launch_spans
 from .launch_arguments import Argument, CannotJudge, Memory
 from .launch_memory import Contents
-from .launch_messages import Answer, Buffer, Code, Effect, Judge, Kernel, Launch, Leak, Purpose, Repeated, Skipped
+from .launch_messages import Answer, Buffer, Effect, Judge, Kernel, Launch, Leak, Purpose, Repeated, Skipped
 from .launch_pointers import Relocation, takes_addresses
 from .launch_state import STATE
+from .triton_types import Code
 
 _MOST_KEPT_BYTES = 256 << 20  # of the answers that are kept for repeated launches
 _BYTES_OF_AN_ANSWER = 4096  # apart from its changes

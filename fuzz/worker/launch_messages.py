@@ -13,6 +13,8 @@ from typing import Any, Literal, NamedTuple, Protocol, TypedDict
 
 import numpy as np
 
+from .triton_types import Code
+
 Purpose = Literal["result", "benchmark", "trial"]  # A trial is an autotuner's, and must leave no trace.
 
 
@@ -33,12 +35,6 @@ class Kernel(TypedDict):
     name: str
     ttir: str  # as the front end made it
     options: dict[str, Any]
-
-
-class Code(TypedDict):
-    ptx: str
-    shared: int
-    threads: int
 
 
 class Buffer(TypedDict):

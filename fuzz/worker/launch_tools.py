@@ -15,7 +15,7 @@ _NO_PROFILE = "fencepost: there is no profile, since no GPU ran"
 
 
 class _Cublas:
-    """Triton's own binding. It takes the right operand transposed."""
+    """Triton's own binding, and its twin for hipBLAS. It takes the right operand transposed."""
 
     def __init__(self, workspace: object) -> None:
         pass
@@ -49,4 +49,7 @@ def install() -> None:
     nvidia = importlib.import_module("triton._C.libtriton").nvidia
     if hasattr(nvidia, "cublas"):
         nvidia.cublas.CublasLt = _Cublas
+    amd = getattr(importlib.import_module("triton._C.libtriton"), "amd", None)
+    if amd and hasattr(amd, "hipblas"):
+        amd.hipblas.HipblasLt = _Cublas
     after_import("triton.profiler", _without_profile)

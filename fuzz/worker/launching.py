@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from . import launch_tests, messages
+from .launch_devices import arch_of
 from .launch_gpu import StandIn
 from .launch_messages import Answer, Crashed, Done, Ended, Launch, Wanted, Widen, Widened
 from .process import die_with
@@ -74,7 +75,7 @@ def main(control: int, parent: int, arguments: list[str]) -> None:
     line.set_inheritable(False)
     arch, *sys.argv = arguments
     judge = _RemoteJudge(line)
-    stand_in = StandIn(judge, int(arch))
+    stand_in = StandIn(judge, arch_of(arch))
     atexit.register(judge.serve_to_the_end, stand_in)  # By then the script's threads have ended too.
     if launch_tests.is_test_file(Path(sys.argv[0])):
         sys.path.insert(0, str(Path.cwd()))

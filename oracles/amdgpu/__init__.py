@@ -3,5 +3,6 @@
 from ..ptx import Fault, Unknown
 from .machine import launch
 from .reader import Module, parse
+from .state import WAVE
 
-__all__ = ["Fault", "Module", "Unknown", "launch", "parse"]
+__all__ = ["WAVE", "Fault", "Module", "Unknown", "launch", "parse"]

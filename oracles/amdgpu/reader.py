@@ -37,6 +37,11 @@ class Instruction(NamedTuple):
         return f"{self.opcode} {self.rest}".strip()
 
     @property
+    def access(self) -> str:
+        """What it does to global memory, if it uses that."""
+        return "load" if "load" in self.name else "store" if "store" in self.name else "atomic"
+
+    @property
     def targets(self) -> list[str]:
         return _TARGET.findall(self.rest)
 

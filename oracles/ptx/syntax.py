@@ -22,6 +22,13 @@ class Instruction(NamedTuple):
     def name(self) -> str:
         return ".".join((self.opcode, *self.modifiers))
 
+    @property
+    def access(self) -> str:
+        """What it does to global memory, if it uses that."""
+        if self.opcode in ("atom", "red") or "reduce" in self.modifiers:
+            return "atomic"
+        return "store" if self.opcode == "st" or "bulk_group" in self.modifiers else "load"
+
 
 class Variable(NamedTuple):
     name: str

@@ -56,6 +56,9 @@ NO_MEANING = (
     Inert((FUNCTION,), ("noinline",), "a call means the same as its inlined body"),
     Inert((PARAMETER,), ("tt.nv_tma_desc",), "it says how a descriptor is passed, not what it describes"),
     Inert(
+        (PARAMETER,), ("tt.pointer_range",), "AMD's launcher has measured the allocation, and no access may leave that"
+    ),
+    Inert(
         (MODULE,),
         [
             f"{dialect}.{name}"

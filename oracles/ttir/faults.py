@@ -53,7 +53,7 @@ def _faults(
 
 def inspect(launch: Launch, policy: Policy, is_excused: Callable[[Fault], bool] = lambda race: False) -> Inspection:
     """`is_excused` says whether something that the TTIR does not show prevents a race."""
-    if fault := grid_fault(launch.module, launch.grid):
+    if launch.is_cuda and (fault := grid_fault(launch.module, launch.grid)):
         return Inspection(Watched([], stopped=Undefined(fault.description)), [fault])
     run = watch(launch)
     faults = _faults(launch, run, policy, is_excused, distrust=False)

@@ -1,7 +1,7 @@
 """Whether compiled code keeps a kernel's synchronisation and results, judged on what the PTX machine saw it do."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,25 +13,27 @@ from .intervals import Array
 from .memory import zeros
 from .races import Policy, races
 from .results import Compared, compare
+from .syntax import Function
 from .trace import Event, Meeting
 
 # A lane is a warp here. Warps that hold copies of one element all load it, and only one of them stores it, so within a
 # block a write after a read is not judged.
 _POLICY = Policy(lanes_keep_order=True, any_dependency=True)
+_TF32_ELEMENT = 11  # as a tensor map numbers it
 
 
 def _event(touch: Any) -> Event:
     """`touch` is a `ptx.Touch`."""
-    opcode, modifiers, place = touch.instruction.opcode, touch.instruction.modifiers, f"`{touch.instruction.text}`"
+    access, modifiers, place = touch.instruction.access, touch.instruction.modifiers, f"`{touch.instruction.text}`"
     if not touch.buffer:
         return Event("fence", touch.block, place)
     semantics = next((each for each in modifiers if each in rules.SEMANTICS), None)
     scope, atomic = next((each for each in modifiers if each in rules.SCOPES), "gpu"), None
-    if opcode in ("atom", "red") or semantics:
+    if access == "atomic" or semantics:
         atomic = Atomic(
             next((each for each in modifiers if each in ("cas", "exch")), "add"), semantics or "relaxed", scope
         )
-    kind = "load" if opcode in ("ld", "cp") else "atomic" if atomic else "store"
+    kind = "load" if access == "load" else "atomic" if atomic else "store"
     fields = touch.buffer, touch.size, touch.offsets, touch.warps, touch.changed
     return Event(kind, touch.block, place, *fields, (32,) if len(touch.offsets) > 1 else (), atomic=atomic, mixed=-1)
 
@@ -51,6 +53,29 @@ def lost_ordering(events: Sequence[Event], touches: Iterable[Any]) -> str | None
                 became = next(iter(found.values())).place
                 return f"the {' '.join(each.atomic[1:])} atomic at {each.place} has become {became}"
     return next((fault.description.replace(" lane ", " warp ") for fault in races(lowered, _POLICY)), None)
+
+
+def with_tensor_maps(
+    kernel: Function, arguments: Sequence[Any], layouts: Sequence[Mapping[str, Any]], make: Callable[..., Any]
+) -> list[Any]:
+    """The arguments for a GPU that takes each descriptor as a tensor map, from those of the TTIR.
+
+    `layouts` are Triton's `tensordesc_meta`, and `make` is `ptx.TensorMap`.
+    """
+    given = iter(arguments)
+    unused = iter(layouts)
+    passed = []
+    for parameter in kernel.parameters:
+        parts = [next(given) for _ in parameter.type.parts]
+        if parameter.type.descriptor:
+            base, *numbers, pads_with_nan, rounds = parts
+            rank = len(parameter.type.shape)
+            layout = next(unused)
+            element = _TF32_ELEMENT if rounds else layout["elem_type"]
+            shape, strides = numbers[:rank], numbers[rank:]
+            parts = [make(base, shape, strides, layout["block_size"], element, layout["swizzle"], bool(pads_with_nan))]
+        passed += parts
+    return passed
 
 
 def is_kept_apart(meeting: Meeting, program: tuple[int, ...], touches: Iterable[Any]) -> bool:

@@ -35,6 +35,7 @@ class Launch:
     unknown: Mapping[str, Sequence[Span]] = field(default_factory=dict)  # On a GPU, these may hold something else.
     tf32_sums: bool = False  # The compiler may have made a TF32 dot of a sum of products.
     max_work: int = MAX_WORK
+    is_cuda: bool = True  # whether the limits of CUDA's grids hold
 
     @property
     def chosen(self) -> Sequence[Program]:

@@ -17,6 +17,7 @@ SPLICES = {
         after="passes.common.add_inliner", passes=["passes.ttir.add_combine", "intel.passes.ttir.add_remove_masks"]
     ),
 }
+_AMD_OPTIONS = ("matrix_instr_nonkdim", "kpack", "waves_per_eu")
 _SWITCHES = ("debug", "enable_fp_fusion")
 
 _VENDOR_PASSES = {
@@ -108,6 +109,14 @@ def executed_stage(arch: int | str) -> str:
 def is_executed(case: KernelCase) -> bool:
     """The others are only compiled."""
     return ARCHITECTURES[case.arch].shared is not None and dict(case.options).get("num_ctas", 1) == 1
+
+
+def takes_options(case: KernelCase) -> bool:
+    """Whether its architecture has each of them. Clusters came with sm_90."""
+    names = set(dict(case.options))
+    if isinstance(case.arch, str):
+        return names.isdisjoint(("num_ctas", "maxnreg"))
+    return names.isdisjoint(_AMD_OPTIONS) and (case.arch >= 90 or "num_ctas" not in names)
 
 
 def to_ptx(case: Compilation, *, ttir: bool = True) -> Build:

@@ -17,14 +17,18 @@ def describe(arch: int | str) -> str:
     return f"{where}, whose Hopper instructions have not been compared with a GPU" if arch == 90 else where
 
 
-@functools.lru_cache(maxsize=1)
+def text_of(code: Code) -> str:
+    return code.get("llir", code["ptx"])
+
+
+@functools.lru_cache(maxsize=8)
 def _parsed(text: str, is_llvm: bool) -> ptx.Kernel | amdgpu.Module:
     return amdgpu.parse(text) if is_llvm else ptx.parse(text)
 
 
 def parsed(code: Code) -> ptx.Kernel | amdgpu.Module:
     """The launches of a kernel share one parse, and the instructions that the machine decodes into it."""
-    return _parsed(code["llir"], True) if "llir" in code else _parsed(code["ptx"], False)
+    return _parsed(text_of(code), "llir" in code)
 
 
 def launch(code: Code, grid: Sequence[int], arguments: Mapping[str, Any], **options: Any) -> dict[str, list[ptx.Span]]:

@@ -22,7 +22,7 @@ from ....oracles.kernel.language import buffers_of, const, expressions, names_re
 from ....oracles.kernel.library import LIBRARY
 from ...verdicts import Stage
 from . import edits, slices
-from .builds import effects
+from .builds import effects, takes_options
 from .constructs import constructs
 from .slices import Body
 
@@ -209,6 +209,8 @@ def candidates(case: KernelCase, input_set: int, stage: Stage) -> Iterator[Kerne
         try:
             check(candidate.kernel)
         except IllTyped:
+            continue
+        if not takes_options(candidate):
             continue
         if stage is Stage.RUN and isinstance(effects(candidate.kernel, candidate.launches[0]), str):
             continue

@@ -153,8 +153,8 @@ class KernelTarget(CompilingTarget[KernelCase]):
         check(case.kernel)
         if not all(_fits(launch, case.kernel) for launch in case.launches):
             raise ValueError("a launch does not fit the kernel")
-        if is_amd(case.arch) and case.backend != "cuda":
-            raise ValueError("only NVIDIA's lowering takes another vendor's passes")
+        if not builds.takes_options(case) or (is_amd(case.arch) and case.backend != "cuda"):
+            raise ValueError(f"an option or the back end is not one for {name_of(case.arch)}")
         if not case.launches:
             raise ValueError("a case needs a launch")
         return case

@@ -34,7 +34,7 @@ class LaunchCase:
     name: str
     text: str
     options: Mapping[str, Any]
-    arch: int
+    arch: int | str
     grid: tuple[int, ...]
     arguments: tuple[int | float | ttir.Pointer, ...]
     buffers: Mapping[str, Array]

@@ -1,16 +1,17 @@
-"""A launch's compiled code on the PTX machine."""
+"""A launch's compiled code on its machine."""
 
 import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from .....oracles import ptx, ttir
+from .....oracles import amdgpu, ptx, ttir
 from .....oracles.ptx.values import Array
-from .....oracles.ttir.lowered import is_kept_apart
+from .....oracles.ttir.lowered import is_kept_apart, with_tensor_maps
 from ....worker.triton_types import Code
-from .case import WORK, LaunchCase, Program
+from .. import machines
+from .case import WORK, LaunchCase, Program, read_ttir
 
 Change: TypeAlias = tuple[str, int, Array]
 """A buffer, an offset, and the bytes from there on."""
@@ -22,30 +23,45 @@ _WARP = 32
 _STORE_OR_FENCE = re.compile(
     r"\b(?P<barrier>bar)(?:rier)?\.sync|\b(?P<store>st)\.global|\b(?:atom|red)\.[\w.]*\b(?P<release>release|acq_rel)\b"
 )
+_STORE_OR_FENCE_IN_LLVM = re.compile(
+    r"(?P<barrier>s\.barrier\()|(?P<store>buffer\.store|  store [^\n]*addrspace\(1\))"
+    r"|(?P<release>(?:atomicrmw|cmpxchg)[^\n]* (?:release|acq_rel)|buffer\.atomic)"
+)
+_TF32 = re.compile(r"\.[tx]f32")
+_ATOMIC = re.compile(r"\batom\.|\.acquire|volatile|atomic|cmpxchg")
 
 
 def has_tf32(code: Code | None) -> bool:
-    return code is not None and ".tf32" in code["ptx"]
+    return code is not None and _TF32.search(machines.text_of(code)) is not None
 
 
 def releases_wait(code: Code | None) -> bool:
     """Whether a barrier stands between each releasing atomic and the stores before it."""
-    if code is None or code["threads"] == _WARP:
+    if code is None or code["threads"] == (amdgpu.WAVE if "llir" in code else _WARP):
         return True
-    marks = [match.lastgroup for match in _STORE_OR_FENCE.finditer(code["ptx"])]
+    pattern = _STORE_OR_FENCE_IN_LLVM if "llir" in code else _STORE_OR_FENCE
+    marks = [match.lastgroup for match in pattern.finditer(machines.text_of(code))]
     return ("store", "release") not in itertools.pairwise(marks)
+
+
+def _arguments(case: LaunchCase, code: Code) -> Sequence[Any]:
+    if "tensor_maps" not in code:
+        return case.arguments
+    try:
+        module = read_ttir(case.text)
+        return with_tensor_maps(module.kernel(), case.kernel_arguments(module), code["tensor_maps"], ptx.TensorMap)
+    except ttir.Unreadable as reason:
+        raise ptx.Unknown(f"the descriptors of a kernel that it cannot read: {reason}") from None
 
 
 def execute(
     case: LaunchCase, code: Code, work: int, seed: int | None = None, watch: Callable[[ptx.Touch], None] | None = None
 ) -> Pages:
     """`work` is what the TTIR took. Raises `ptx.Fault` and `ptx.Unknown`."""
-    return ptx.launch(
-        code["ptx"],
+    return machines.launch(
+        code,
         case.grid,
-        {str(position): argument for position, argument in enumerate(case.arguments)},
-        shared=code["shared"],
-        threads=code["threads"],
+        {str(position): argument for position, argument in enumerate(_arguments(case, code))},
         max_steps=_STEPS * (work + 1000),
         buffers=case.buffers,
         blocks=case.programs,
@@ -81,7 +97,7 @@ class Barriers:
         """A program that uses atomics may need the others before it."""
         if self.code is None:
             return None
-        needs_others = re.search(r"\batom\.|\.acquire|\.volatile", self.code["ptx"])
+        needs_others = _ATOMIC.search(machines.text_of(self.code))
         case = self.case if needs_others else replace(self.case, programs=(program,))
         touches: list[ptx.Touch] = []
 

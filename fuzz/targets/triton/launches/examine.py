@@ -17,6 +17,7 @@ from ....observation import Outcome
 from ....verdicts import PASS, Place, Stage, Verdict
 from ....worker.triton_types import Code
 from .. import failures
+from ..architectures import is_amd
 from . import compiled, sampling
 from .case import WORK, LaunchCase, Spans, read_ttir
 from .compiled import Change
@@ -113,7 +114,7 @@ def _blamed(case: LaunchCase, run: Watched, verdict: Verdict) -> Verdict:
     if run.waited:
         doubts.append("its programs wait for later ones, so their order is not that of the reference run")
     if verdict.failure.witness == failures.MachineFault("runaway"):
-        doubts.append("the PTX machine's limit on steps was reached")
+        doubts.append("the machine's limit on steps was reached")
     if doubts:
         return Verdict("inconclusive", f"{verdict.failure.observed}, but {doubts[0]}")
     return failures.with_failure(verdict, subject=(case.name,), witness=Reductions(run.events))
@@ -186,6 +187,7 @@ def _examine_programs(case: LaunchCase, module: ttir.Module, code: Code | None, 
         unknown=case.unknown,
         tf32_sums=compiled.has_tf32(code),
         max_work=_MOST_WORK,
+        is_cuda=not is_amd(case.arch),
     )
     policy = ttir.Policy(lanes_keep_order=True, any_dependency=True, releases_wait=compiled.releases_wait(code))
     inspection = ttir.inspect(launch, policy, compiled.Barriers(case, code).prevent)
@@ -263,7 +265,8 @@ def examine(
         examined = _unfinished(case, [_no_meaning(reason)], reason)
         is_affordable = math.prod(case.grid) <= (blocks or compiled.MOST_UNJUDGED_BLOCKS)
         return _with_unjudged_outputs(examined, code) if wanted and is_affordable else examined
-    if case.programs is not None or grid_fault(module, case.grid) or not all(case.grid):
+    is_too_large = not is_amd(case.arch) and grid_fault(module, case.grid)
+    if case.programs is not None or is_too_large or not all(case.grid):
         return _examine_programs(case, module, code)
     plan = sampling.plan(case, blocks, effort)
     if plan.programs == ():

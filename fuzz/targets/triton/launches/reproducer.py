@@ -11,6 +11,7 @@ from ....target import Reproduction
 from ....verdicts import Stage
 from ....worker.triton_types import Build
 from .. import scripts
+from ..architectures import is_amd
 from .case import LaunchCase
 from .rules import rule_of
 
@@ -20,14 +21,15 @@ text = (folder / "kernel.ttir").read_text("utf-8")"""
 _MEANING = f"""\
 import numpy as np
 {FIND_ORACLES}
-import ptx, ttir  # fencepost's PTX machine, and its TTIR interpreter
+import ttir  # fencepost's TTIR interpreter
 grid, programs, arguments = {{grid}}, {{programs}}, [{{arguments}}]
 saved, buffers, unwritten = np.load(folder / "inputs.npz"), {{{{}}}}, {{{{}}}}
 for n, (name, size) in enumerate({{sizes}}):
     buffers[name] = ttir.memory.assembled(size, saved[f"spans{{{{n}}}}"], saved[f"bytes{{{{n}}}}"])
     unwritten[name] = saved[f"unwritten{{{{n}}}}"]
 module = ttir.read(text)
-launch = ttir.Launch(module, grid, arguments, buffers, programs, unwritten, tf32_sums={{tf32}}, max_work=10**8)"""
+settings = dict(tf32_sums={{tf32}}, max_work=10**8, is_cuda={{is_cuda}})
+launch = ttir.Launch(module, grid, arguments, buffers, programs, unwritten, **settings)"""
 _OWN_FAULT = """\
 def is_another(fault):
     return (fault.kind, fault.rule, fault.line) != {wanted}
@@ -41,10 +43,14 @@ _COMPARE = """\
 run = ttir.watched.watch(launch)
 if run.stopped:
     raise run.stopped
+{imports}
+passed = [{arguments}]
+if layouts := metadata.get("tensordesc_meta"):
+    passed = ttir.lowered.with_tensor_maps(module.kernel(), arguments, layouts, machine.TensorMap)
+limits = {{"buffers": buffers, "blocks": programs, "max_steps": 10**9, "in_place": False}}
 try:
-    limits = {{"shared": metadata["shared"], "max_steps": 10**9, "in_place": False}}
-    changes = ptx.launch(code, grid, dict(enumerate([{arguments}])), buffers=buffers, blocks=programs, **limits)
-except ptx.Fault as fault:
+    changes = {call}
+except machine.Fault as fault:
     print(fault)
     return "wrong"
 print(found := ttir.lowered.compare_changes(run, changes).mismatch)
@@ -61,7 +67,8 @@ def _meaning(case: LaunchCase, tf32: str) -> str:
     """`tf32` is the source of an expression."""
     arguments = ", ".join(map(_spelled, case.kernel_arguments(ttir.read(case.text))))
     sizes = ascii([(name, len(buffer)) for name, buffer in case.buffers.items()])
-    return _MEANING.format(grid=case.grid, programs=case.programs, arguments=arguments, sizes=sizes, tf32=tf32)
+    fields = {"grid": case.grid, "programs": case.programs, "is_cuda": not is_amd(case.arch)}
+    return _MEANING.format(arguments=arguments, sizes=sizes, tf32=tf32, **fields)
 
 
 def _inputs(case: LaunchCase) -> bytes:
@@ -90,6 +97,8 @@ def reproducer(case: LaunchCase, build: Build, what: Reproduction) -> dict[str, 
             attempt.add('return "right"')
         else:
             arguments = ", ".join(map(_spelled, case.arguments))
-            attempt.add(_meaning(case, '".tf32" in code'), _COMPARE.format(arguments=arguments))
+            imports, call = scripts.on_machine(build, "grid, dict(enumerate(passed)), **limits")
+            compare = _COMPARE.format(arguments=arguments, imports=imports, call=call)
+            attempt.add(_meaning(case, '".tf32" in code or ".xf32" in code'), compare)
     files = attempt.files(what, wrong="crash" if failure.stage is Stage.COMPILE else "wrong")
     return files | {"kernel.ttir": case.text.encode(), "inputs.npz": _inputs(case)}
