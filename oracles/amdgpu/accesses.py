@@ -73,7 +73,9 @@ def _pieces(addresses: Array, lanes: Array, size: int) -> tuple[Array, Array, in
 
 
 def _bytes_of(block: Block, value: Operand, lanes: Array) -> Array:
-    return np.ascontiguousarray(pick(block.in_every_lane(value.read(block)), lanes)).view(np.uint8)
+    """A vector of flags is packed."""
+    values = pick(block.in_every_lane(value.read(block)), lanes)
+    return np.packbits(values, 1, "little") if value.type.bits == 1 else np.ascontiguousarray(values).view(np.uint8)
 
 
 def _load(place: Place, type_: Type) -> Computation:
@@ -85,7 +87,9 @@ def _load(place: Place, type_: Type) -> Computation:
             return np.zeros((1, type_.count), type_.dtype)
         addresses, owners, piece = _pieces(addresses, lanes, size)
         data = place.memory(block).load(addresses, piece, owners)
-        return spread(data.reshape(-1, size).view(type_.dtype), lanes, block)
+        data = data.reshape(-1, size)
+        values = np.unpackbits(data, 1, type_.count, "little") if type_.bits == 1 else data
+        return spread(values.view(type_.dtype), lanes, block)
 
     return load
 

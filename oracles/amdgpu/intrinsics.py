@@ -75,7 +75,9 @@ def _permute_bytes(high: Array, low: Array, selectors: Array) -> Array:
     shifts = np.arange(0, 32, 8, dtype=np.uint32)
     chosen = selectors >> shifts & 0xFF
     signs = (both >> 16 * (chosen & 3) + 15 & 1) * 0xFF
-    parts = np.select([chosen < 8, chosen < 12, chosen == 12], [both >> 8 * (chosen & 7) & 0xFF, signs, 0], 0xFF)
+    parts = np.select(
+        [chosen < 8, chosen < 12, chosen == 12], [both >> 8 * (chosen & 7) & 0xFF, signs, np.uint64(0)], np.uint64(0xFF)
+    )
     return parts.astype(np.uint8, order="C").view(np.uint32)
 
 

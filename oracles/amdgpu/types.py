@@ -34,6 +34,8 @@ class Type(NamedTuple):
         """In memory, in bytes."""
         if self.kind == "array":
             return self.count * self.members[0].size
+        if self.bits == 1:
+            return -(-self.count // 8)
         if self.kind == "struct" or self.bits not in (8, 16, 32, 64) or self.space == RESOURCE_SPACE:
             raise Unknown(f"{self.bits} bits of a {self.kind} in memory")
         return self.count * self.bits // 8

@@ -172,6 +172,9 @@ def _check_loop(loop: For, scope: _Scope) -> None:
     require(is_fresh and loop.step != Expr("const", (), (0, counter.dtype)), "a loop moves")
     require(all(each is None or 1 <= each <= 8 for each in (loop.stages, loop.unroll)), "a small factor")
     require(len(set(loop.flags)) == len(loop.flags), "a flag is given once")
+    if "warp_specialize" in loop.flags:
+        has_dot = any(expr.op in ("dot", "dot_scaled") for expr in expressions(loop.body))
+        require(has_dot, "Triton offers warp specialisation only for loops with a dot")
     if loop.static:
         is_plain = not (loop.stages or loop.unroll or loop.flatten or loop.flags)
         require(is_plain and all(bound.op == "const" for bound in bounds), "a static loop has only constant bounds")

@@ -133,7 +133,7 @@ def _bytes_in_bounds(operands: Operands, address: Operand, space: str, size: int
     """How much of an access must be in bounds, if not all.
 
     LLVM makes an atomic that the device lacks from a load and `atom.cas` of the aligned word around it. That word may
-    reach past the end of a buffer, whose allocation is always whole words.
+    reach past either end of a buffer, whose allocation is always whole words.
     """
     return 1 if size == 4 and space in ("global", "generic") and address in operands.swapped_words else None
 

@@ -199,13 +199,15 @@ def _block(g: Builder, carried: list[str], depth: int) -> None:
 
 
 def computations(g: Builder) -> None:
-    """As many as a budget of work allows, of which one on matrices takes most."""
-    budget = g.pick((1, 3, 4, 4))
-    while budget > 0:
-        begin_computation(g)
-        budget -= 3 if g.has_matrices else 1
-        if budget <= 0 and g.one_in(12):
+    """Several on rows, or one on matrices, which costs as much, and perhaps a few on rows beside it."""
+    if g.one_in(2):
+        kinds = g.shuffled([True, *[False] * g.pick((0, 0, 1, 2))])
+    else:
+        kinds = [False] * g.pick((1, 4, 5, 6, 6, 6))
+    for position, has_matrices in enumerate(kinds, 1):
+        begin_computation(g, has_matrices=has_matrices)
+        if position == len(kinds) and g.one_in(12):
             _return(g, [], 0)
         if g.one_in(12):
             assume(g)
-        _computation(g, 3 if g.one_in(8) else 2)
+        _computation(g, 3 if g.one_in(12) else 2)

@@ -13,9 +13,9 @@ _SQUARISH = (64, 32, 64, 16, 32, 128, 64, 16)
 _MOST_ELEMENTS = 8192
 
 
-def begin_computation(g: Builder) -> None:
+def begin_computation(g: Builder, *, has_matrices: bool) -> None:
     """Of rows or of matrices. The time to compile grows with each thread's share of a tile, so that is limited."""
-    g.has_matrices = g.one_in(2)
+    g.has_matrices = has_matrices
     if g.has_matrices:
         g.extents = [g.pick(_SQUARISH) for _ in range(3)]
         share = g.pick((32,) * 7 + (64,))

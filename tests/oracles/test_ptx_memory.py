@@ -117,12 +117,15 @@ def test_narrow_and_vector_atomics(body, dtype, expected):
     assert run(body, out=np.zeros(4, dtype)).tolist() == expected
 
 
-def test_a_word_that_stands_in_for_a_narrower_atomic_may_reach_past_the_end_but_not_change_it():
+def test_a_word_that_stands_in_for_a_narrower_atomic_may_reach_past_either_end_but_not_change_it():
     body = """ld.relaxed.gpu.global.b32 %r1, [%rd1];
       L: mov.b32 %r2, %r1; add.s32 %r3, %r2, STEP; atom.relaxed.gpu.global.cas.b32 %r1, [%rd1], %r2, %r3;
       setp.ne.b32 %p0, %r1, %r2; @%p0 bra L;"""
     assert run(body.replace("STEP", "1"), out=np.zeros(1, np.uint16)).tolist() == [32]
     assert fault(body.replace("STEP", "0x10000"), out=np.zeros(1, np.uint16)).kind == "out-of-bounds"
+    before = body.replace("[%rd1]", "[%rd1+-2]")
+    assert run(before.replace("STEP", "0x10000"), out=np.zeros(1, np.uint16), skews={"o": 2}).tolist() == [32]
+    assert fault(before.replace("STEP", "1"), out=np.zeros(1, np.uint16), skews={"o": 2}).kind == "out-of-bounds"
     assert fault("ld.relaxed.gpu.global.b32 %r1, [%rd1];", out=np.zeros(1, np.uint16)).kind == "out-of-bounds"
 
 

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from ....oracles.kernel import KernelCase
 from ...clues import Clues
+from ...identity import signature_of
 from ...target import Probe
 from ...verdicts import Failure, Stage
 from . import builds, failures, oddities, simplify, slices
 from .architectures import is_amd
 from .base import LOWERING
 from .constructs import VAGUE, constructs
+from .system import TRITON
 
 Blame = Callable[[KernelCase], str]
 """The first pass whose absence cures the failure."""
@@ -18,6 +20,13 @@ Blame = Callable[[KernelCase], str]
 # These take part in lowering everything, so they do not say which defect it is. The constructs must.
 _GENERAL_PASSES = ("coalesce", "remove_layout_conversions", "optimize_module", LOWERING)
 _FAMILIES = {"rem": "div"}  # A compiler reasons about a quotient and its remainder in one way.
+_RELEASED_CONSTRUCTS = frozenset(
+    """
+    2d abs aligned and argmax argmin assume atomic broadcast cast cumsum div dot extreme-bound flatten for huge-bound if
+    loaded-inner-bound mask minmax not or other other-size other-width reduce rem reshape shl shr stages trans unroll
+    where while xor
+    """.split()  # noqa: SIM905
+)
 
 
 def _vendor(case: KernelCase, probe: Probe[KernelCase]) -> str:
@@ -28,13 +37,22 @@ def _vendor(case: KernelCase, probe: Probe[KernelCase]) -> str:
 
 
 def _of_crash(case: KernelCase, failure: Failure, probe: Probe[KernelCase], blame: Blame) -> Clues:
-    """Where the compiler names the pass that failed, no other need be tried."""
-    used = tuple(sorted(set(constructs(case.kernel, case.launches[0])) - VAGUE))
+    """Where the compiler names the pass that failed, that is the guilty one.
+
+    The first release blamed the first pass whose absence cures it, so a case that it could draw may have another ID.
+    """
+    used = constructs(case.kernel, case.launches[0])
     crash: failures.Crash = failure.witness
-    clues = Clues(guilty_pass=crash.place, template=f"crash {crash.words}".lower(), also=used)
-    if builds.own_passes(case) or (case.arch in (80, 90) and not case.options and not crash.is_in_pass):
-        return replace(clues, guilty_pass=blame(case), backend=_vendor(case, probe))
-    return replace(clues, backend=_vendor(case, probe)) if case.backend == "amd" else clues
+    template = failures.crash_cause(failure)
+    also = tuple(sorted(set(used) - VAGUE))
+    clues = Clues(guilty_pass=crash.place, template=template, also=also, far_fetched=crash.is_admitted)
+    is_as_released = case.arch in (80, 90) and not case.options and set(used) <= _RELEASED_CONSTRUCTS
+    if not (is_as_released or builds.own_passes(case)):
+        return clues
+    blamed = replace(clues, guilty_pass=blame(case), backend=_vendor(case, probe))
+    if builds.own_passes(case) or not crash.is_in_pass:
+        return blamed
+    return replace(clues, formerly=signature_of(TRITON.name, blamed, failure.kind).id)
 
 
 def _narrowed(case: KernelCase, failure: Failure, probe: Probe[KernelCase]) -> KernelCase:

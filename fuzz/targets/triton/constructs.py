@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from ....oracles.kernel.language import (
+    Assume,
     Call,
     Expr,
     For,
@@ -53,7 +54,7 @@ _NAMES = {
 }
 _OPERANDS = {"const", "var", "arange", "program_id", "num_programs", "load", "read", "pointer"}
 _ORDINARY = _OPERANDS | {"+", "-", "*", "neg", "<", "<=", ">", ">=", "==", "!="}
-VAGUE = frozenset({"2d", "cast", "mask"})
+VAGUE = frozenset({"2d", "cast", "mask", "assume", "pointer"})
 """Shrinking removes these where it can, but they do not tell one defect from another."""
 EXTREME = 2**28
 """From here on, a small multiple of a loop's bound does not fit 32 bits."""
@@ -121,7 +122,7 @@ def constructs(kernel: Kernel, launch: Launch) -> tuple[str, ...]:
                 found.update(flag.replace("_", "-") for flag in statement.flags)
                 found |= _near_misses(statement, set(arguments))
                 found |= _odd_bounds(statement, arguments)
-            case If() | While() | Return():
+            case If() | While() | Return() | Assume():
                 found.add(statement.kind)
             case Call():
                 found.add("noinline" if statement.noinline else "call")

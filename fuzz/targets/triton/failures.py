@@ -34,6 +34,7 @@ _PASS_AFFIXES = re.compile(r"^(?:TritonAMDGPU|TritonNvidiaGPU|TritonGPU|Triton|N
 _CAMEL_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z][a-z0-9]+")
 # Only limits on what a kernel's author has written or asked for. One on a layout that the compiler chose is its fault.
 _STATED_LIMIT = re.compile(r"we only support tensor pointer usages inside|Insufficient registers")
+_ADMISSION = re.compile(r"TODO|NYI|unsupported|not (?:yet )?(?:support|implement)", re.IGNORECASE)
 _DETAIL_WORDS = 6
 
 
@@ -44,6 +45,7 @@ class Crash:
     place: str  # the pass, or else the stage
     is_in_pass: bool
     words: str  # the first of the complaint
+    is_admitted: bool  # The complaint says that the compiler cannot do this yet.
 
 
 @dataclass(frozen=True)
@@ -145,7 +147,10 @@ def _crash(load: Outcome) -> Crash:
     words = re.findall(r"[A-Za-z]{3,}", re.sub(r"<.*>", "", complaint))
     failed_pass = _pass_name(load)
     return Crash(
-        failed_pass or load.step or "lowering", bool(failed_pass), " ".join(words[:_DETAIL_WORDS]) or "compiler"
+        place=failed_pass or load.step or "lowering",
+        is_in_pass=bool(failed_pass),
+        words=" ".join(words[:_DETAIL_WORDS]) or "compiler",
+        is_admitted=_ADMISSION.search(_complaint(load)) is not None,
     )
 
 

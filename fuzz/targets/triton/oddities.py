@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from ....oracles.kernel import Call, Expr, For, KernelCase, Launch
+from ....oracles.kernel import Assume, Call, Expr, For, KernelCase, Launch
 from ....oracles.kernel.language import Statement, const, parts, var
 from . import edits
 from .constructs import EXTREME, constructs, tile_masks
@@ -66,6 +66,10 @@ def _with_modest_numbers(case: KernelCase, sign: int) -> KernelCase:
     )
 
 
+def _without_assumption(statement: Statement) -> Statement:
+    return Assume(const(1, "bool")) if isinstance(statement, Assume) else statement
+
+
 def removals(case: KernelCase) -> Iterator[tuple[str, KernelCase]]:
     """Each oddity of the first launch, and the case without it."""
     present = set(constructs(case.kernel, case.launches[0]))
@@ -73,6 +77,8 @@ def removals(case: KernelCase) -> Iterator[tuple[str, KernelCase]]:
         yield "other-size", _with_matching_bounds(case)
     if "loaded-inner-bound" in present:
         yield "loaded-inner-bound", _without_loaded_bounds(case)
+    if "assume" in present:
+        yield "assume", _with_statements(case, _without_assumption)
     # A subtraction wraps at one end of the range and an addition at the other, so the two are different mistakes.
     if "extreme-bound" in present:
         yield "extreme-bound", _with_modest_numbers(case, -1)

@@ -203,15 +203,18 @@ def _unchecked(case: KernelCase, input_set: int, needs_proof: bool) -> Iterator[
         yield with_body(case, edited)
 
 
+def _is_defined(case: KernelCase, input_set: int = 0) -> bool:
+    return not isinstance(effects(case.kernel, case.launches[input_set]), str)
+
+
 def candidates(case: KernelCase, input_set: int, stage: Stage) -> Iterator[KernelCase]:
-    """`stage` is the failure's. If it needs a launch, one that is undefined is not worth compiling."""
+    """`stage` is the failure's. A launch stays defined, so that even a crash is shown on a kernel that makes sense."""
+    stays_defined = stage is Stage.RUN or (stage is Stage.COMPILE and _is_defined(case, input_set))
+    limit = size(case)
     for candidate in _unchecked(case, input_set, needs_proof=stage is Stage.PROOF):
         try:
             check(candidate.kernel)
         except IllTyped:
             continue
-        if not takes_options(candidate):
-            continue
-        if stage is Stage.RUN and isinstance(effects(candidate.kernel, candidate.launches[0]), str):
-            continue
-        yield candidate
+        if takes_options(candidate) and size(candidate) < limit and (not stays_defined or _is_defined(candidate)):
+            yield candidate

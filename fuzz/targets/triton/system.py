@@ -33,7 +33,7 @@ TRITON = System(
     variables=VARIABLES | ORACLE_VARIABLES,
     options=(
         DEVICE,
-        Option("arch", "The GPUs that triton-kernels compiles for, such as 90,gfx942. By default, all that it can."),
+        Option("gpus", "The GPUs that triton-kernels compiles for, such as 90,gfx942. By default, all that it can."),
         Option("rewrite", "Fuzz your own Triton pass: a shell command from TTIR on stdin to TTIR on stdout."),
         Option(
             "setup", "A Python file to run in each Triton worker, such as one that loads your plugin.", names="file"

@@ -42,7 +42,7 @@ def _fits(launch: Launch, kernel: Kernel) -> bool:
 
 
 def _chosen_archs(options: Mapping[str, str]) -> list[str]:
-    return [name.strip().removeprefix("sm_") for name in options["arch"].split(",")] if "arch" in options else []
+    return [name.strip().removeprefix("sm_") for name in options["gpus"].split(",")] if "gpus" in options else []
 
 
 def _provider(case: KernelCase) -> str:
@@ -80,7 +80,7 @@ class KernelTarget(CompilingTarget[KernelCase]):
         targets = architectures.features(facts)
         if options.get("device") == "cuda":  # It is compiled for the device, and launched with no scratch space.
             targets = {80: targets[80] - {"make_tensor_descriptor"}}
-        elif "arch" in options:
+        elif "gpus" in options:
             targets = {arch: each for arch, each in targets.items() if str(arch) in _chosen_archs(options)}
         return kernel_cases(backends=backends, loop_options=loop_options, targets=targets)
 
@@ -120,7 +120,7 @@ class KernelTarget(CompilingTarget[KernelCase]):
         supported = list(map(str, architectures.features(facts)))
         for arch in _chosen_archs(settings):
             if arch not in supported:
-                return f"--arch {arch}: this Triton compiles for {', '.join(supported)}"
+                return f"--gpus {arch}: this Triton compiles for {', '.join(supported)}"
         if device not in ("machine", "cuda"):
             return f"--device {device}: choose machine or cuda"
         if device == "cuda" and facts["no_gpu"]:
@@ -130,7 +130,7 @@ class KernelTarget(CompilingTarget[KernelCase]):
     def settings(self, case: KernelCase) -> Mapping[str, str]:
         return {
             "provider": _provider(case),
-            "arch": str(case.arch),
+            "gpus": str(case.arch),
             "backend": case.backend,
             "device": case.device,
             **super().settings(case),

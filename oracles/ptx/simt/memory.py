@@ -148,14 +148,18 @@ class GlobalMemory:
             chosen = regions == region
             buffer = self._buffer(int(addresses[chosen][0]))
             offsets = (addresses[chosen] - np.uint64(buffer.address)).view(np.int64)
-            outside = (offsets < 0) | (offsets + lengths[chosen] > buffer.size)
+            earliest = used - size if isinstance(used, int) else 0
+            outside = (offsets < earliest) | (offsets + lengths[chosen] > buffer.size)
             if outside.any():
                 raise _outside(buffer, kind, size, int(offsets[outside][0]))
             groups.append((chosen, buffer, offsets))
         return groups
 
     def _locate(self, addresses: Array, size: int, lanes: Array, kind: Kind, used: Array | int | None) -> list[Cells]:
-        """`used` is how many of the `size` bytes of each access must be in bounds, if not all."""
+        """`used` is how many of the `size` bytes must be in bounds, if not all.
+
+        An array has the first so many of each access. One number is for any so many, at either end of a buffer.
+        """
         found = []
         for chosen, buffer, offsets in self._by_buffer(addresses, size, kind, used):
             skew = buffer.address % VECTOR
@@ -186,10 +190,13 @@ class GlobalMemory:
             put(table, rows, data[chosen])
 
     def update(self, addresses: Array, size: int, lanes: Array, used: int | None = None) -> Iterator[Cells]:
-        """For an atomic, which changes the cells in place. It must leave alone the bytes past a buffer's end."""
+        """For an atomic, which changes the cells in place. It must leave alone the bytes outside its buffer."""
         yield from self._locate(addresses, size, lanes, "an atomic", used)
         if used is not None:
             for _, buffer, offsets in self._by_buffer(addresses, size, "an atomic", used):
+                first = int(offsets.min())
+                if first < 0 and buffer.storage[: buffer.address % VECTOR].any():
+                    raise _outside(buffer, "an atomic", size, first)
                 last = int(offsets.max())
                 if last + size > buffer.size:
                     position = int(buffer.positions(np.array([last]))[0])
