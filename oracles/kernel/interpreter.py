@@ -41,6 +41,7 @@ class Effects:
     after: dict[str, Array] = field(default_factory=dict)
     undefined: dict[str, Array] = field(default_factory=dict)  # elements of `after` that may hold anything
     trips: int = 0  # of all loops in all programs
+    boundaries: frozenset[str] = frozenset()  # those that it meets, of "empty-loop" and "negative-dividend"
 
 
 class _Returned(Exception):
@@ -70,7 +71,7 @@ def accesses(kernel: Kernel, launch: Launch) -> list[Access]:
 def run(kernel: Kernel, launch: Launch) -> Effects:
     """Raises `Undefined`."""
     state = _executed(kernel, launch)
-    effects = Effects(trips=state.trips)
+    effects = Effects(trips=state.trips, boundaries=frozenset(state.boundaries))
     with np.errstate(all="ignore"):
         for name, before, after in state.memory.results():
             effects.before[name] = before
@@ -84,6 +85,7 @@ class _State:
         self.memory = memory
         self.grid = (*launch.grid, 1, 1)
         self.trips = 0
+        self.boundaries: set[str] = set()
         self.position: tuple[int, ...] = ()
         self.names: dict[str, Lanes] = {}
 
@@ -134,6 +136,8 @@ class _State:
         counters, limits = range(int(start), int(stop), int(step)), np.iinfo(start.dtype)
         if counters and not limits.min <= counters[-1] + int(step) <= limits.max:
             raise Undefined("a loop's counter overflows")
+        if not counters:
+            self.boundaries.add("empty-loop")
         for counter in counters:
             self.names[loop.name] = np.array(counter, start.dtype), False
             self._trip(loop.body)
@@ -187,6 +191,8 @@ class _State:
             if op in ("//", "%", "cdiv"):
                 defined(args[1], "a divisor")
                 defined((a, a_unknown is not False and a_unknown & (b == -1)), "a dividend of -1")
+                if a.ndim and a.min() < 0:
+                    self.boundaries.add("negative-dividend")
             value, unknown = BINARY[op][0](a, b)
             return value, unknown | a_unknown | b_unknown
         if op in UNARY:

@@ -5,12 +5,16 @@ from fencepost.oracles.kernel import (
     Assign,
     Assume,
     Buffer,
+    Call,
     Expr,
     For,
+    If,
     IllTyped,
     Kernel,
     Launch,
+    Return,
     Scalar,
+    Store,
     Undefined,
     Write,
     check,
@@ -18,7 +22,7 @@ from fencepost.oracles.kernel import (
     source,
 )
 from fencepost.oracles.kernel.language import arange, const, var
-from fencepost.strategies.kernels.builder import cast, op
+from fencepost.strategies.kernels.spans import cast, op
 
 R, N = arange(4), var("n")
 
@@ -114,3 +118,94 @@ def test_ill_typed_kernels(body):
 def test_two_constants_never_meet_as_python_numbers():
     assert "tl.full([], -7, tl.int32) // 2" in source.render(kernel(Write("o", R, op("//", -7, 2))))
     assert stored(op("//", -7, 2)) == [-3] * 4 and np.int32(-7) // 2 == -4
+
+
+X = Expr("pointer", (), ("x",))
+O = Expr("pointer", (), ("o",))  # noqa: E741
+SQUARE = Expr("positions", (), (2, 2))
+
+
+def flat(x):
+    return Expr("reshape", (x,), (4,))
+
+
+def through(dtype, x):
+    return cast(cast(cast(cast(x, "float32"), dtype), "float32"), "int32")
+
+
+def described(extent):
+    return Expr("descriptor", (X, const(extent)), (4,))
+
+
+@pytest.mark.parametrize(
+    ("value", "lanes"),
+    [
+        (op("read", op("where", op("<", R, N), op("offset", X, R), op("offset", X, 9))), [1, 2, 10, 10]),
+        (op("read", Expr("descriptor_window", (described(6), const(4)), (4,))), [5, 6, 0, 0]),
+        (op("read", Expr("block_window", (Expr("block", (X, N, const(3), const(-1)), ("0", 4)),), (0,))), [0, 1, 4, 0]),
+        (through("float8e5", op("+", R, 7)), [7, 8, None, 10]),
+        (through("bfloat16", op("+", R, 63)), [63, 64, None, None]),
+        (flat(Expr("permute", (SQUARE,), (1, 0))), [0, 2, 1, 3]),
+        (op("interleave", Expr("split", (SQUARE,), (1,)), Expr("split", (SQUARE,), (0,))), [1, 0, 3, 2]),
+        (Expr("gather", (load(R, op("<", R, N)), op("-", 3, R)), (0,)), [None, None, 2, 1]),
+        (Expr("sort", (op("^", R, 2),), (1,)), [3, 2, 1, 0]),
+        (Expr("histogram", (op("//", arange(8), 3),), (4,)), [3, 3, 2, 0]),
+        (Expr("scan", (op("^", R, 1),), ("greatest", 0, 0)), [1, 1, 3, 3]),
+        (cast(Expr("recurrence", (const(10, "uint32", (4,)), cast(R, "uint32")), (0, 1)), "int32"), [3210, 321, 32, 3]),
+        (flat(op("-", SQUARE, Expr("min", (SQUARE,), (1, 1)))), [0, 1, 0, 1]),
+        (cast(Expr("approximate", (cast(op("*", R, 3), "float32"),), ("tl.exp2",)), "int32"), [16, 128, 1024, None]),
+    ],
+)
+def test_lanes_of_the_library(value, lanes):
+    assert stored(value) == lanes
+
+
+def test_philox_gives_its_published_first_word():
+    assert stored(op("randint", 0, op("*", R, 0)), dtype="uint32") == [0x6627E8D5] * 4
+
+
+def test_a_tensor_is_whole_whichever_window_is_read():
+    program = kernel(Write("o", R, op("read", Expr("descriptor_window", (described(50), const(0)), (4,)))))
+    assert len(run(program, Launch((1,), (0,))).before["x"]) == 50
+
+
+def test_a_call_changes_outer_variables_until_it_returns():
+    call = Call((Assign("t", op("+", var("t"), 1)), If(op(">", N, 0), (Return(),)), Assign("t", op("*", var("t"), 10))))
+    check(program := kernel(Assign("t", R), call, call, Write("o", R, var("t"))))
+    assert [run(program, Launch((1,), (n,))).after["o"][0] for n in (0, 1)] == [110, 2]
+    assert source.render(program).count("function1(n, t)") == 3
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        [Store(op("offset", X, R), load(R))],
+        [Assign("t", Expr("exchange", (op("offset", O, op("//", R, 2)), R), ("add",)))],
+        [Write("o", R, R), Write("o", R, R, atomic="add")],
+        [Assign("t", op("read", Expr("descriptor_window", (described(9), const(1)), (4,))))],
+        [Assign("t", op("read", Expr("block_window", (Expr("block", (X, N, const(1), const(0)), ("0", 4)),))))],
+        [Assign("t", Expr("histogram", (R,), (2,)))],
+    ],
+)
+def test_accesses_whose_meaning_is_open_are_undefined(body):
+    check(kernel(*body))
+    with pytest.raises(Undefined):
+        run(kernel(*body), Launch((1,), (2,)))
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        Assign("t", Expr("approximate", (const(1, "float32"),), ("os.system",))),
+        Assign("t", Expr("reduce", (R,), ("print", 0))),
+        Assign("t", Expr("read", (op("offset", X, R),), ("'); print('",))),
+        Assign("t", Expr("permute", (SQUARE,), ("1", "0"))),
+        Assign("t", Expr("descriptor_window", (described(4), const(0)), (4,))),
+        Assign("function1", R),
+        For("i", N, N, N, (If(op(">", N, 0), (Return(),)),)),
+        For("i", N, N, N, (), static=True),
+    ],
+)
+def test_attributes_and_statements_are_checked_before_they_become_source(statement):
+    with pytest.raises(IllTyped):
+        check(kernel(statement))

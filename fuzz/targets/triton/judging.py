@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ....oracles import ptx, ttir
-from ....oracles.kernel import Effects, KernelCase, Launch
+from ....oracles.kernel import Effects, Kernel, KernelCase, Launch
+from ....oracles.kernel.language import expressions
 from ....oracles.kernel.operations import Array
 from ....oracles.ttir.proofs import Proof, prove
 from ...observation import Observation, Outcome
@@ -130,6 +131,16 @@ def _judge_launch(case: KernelCase, launch: Launch, artefacts: Artefacts, outcom
     return failures.wrong_result(mismatch, outcome) if mismatch else None
 
 
+def _boundary_classes(kernel: Kernel, launch: Launch) -> frozenset[str]:
+    """Most kernels divide and mask. Without these, one defect there would share its bucket with every other."""
+    expected = effects(kernel, launch)
+    found = set() if isinstance(expected, str) else set(expected.boundaries)
+    for expr in expressions(kernel.body):
+        if expr.op in ("load", "read") and len(expr.args) == 3 and expr.args[2].op != "const":
+            found.add("varying-other")
+    return frozenset(found)
+
+
 def _attributed(verdict: Verdict, case: KernelCase, input_set: int = 0) -> Verdict:
     """To the constructs of the computation in which it showed. A crash has its complaint to tell it from others."""
     failure = verdict.failure
@@ -138,8 +149,10 @@ def _attributed(verdict: Verdict, case: KernelCase, input_set: int = 0) -> Verdi
     kernel = case.kernel
     if failure.place and failure.place.name:
         kernel = replace(kernel, body=slices.using(kernel.body, failure.place.name))
-    subject = set(constructs(kernel, case.launches[input_set])) - VAGUE
-    return failures.with_failure(verdict, subject=tuple(sorted(subject)), input_set=input_set)
+    launch = case.launches[input_set]
+    subject = set(constructs(kernel, launch)) - VAGUE
+    features = _boundary_classes(kernel, launch) if failure.stage is Stage.RUN else frozenset()
+    return failures.with_failure(verdict, subject=tuple(sorted(subject)), features=features, input_set=input_set)
 
 
 def judge(case: KernelCase, observation: Observation) -> list[Verdict]:

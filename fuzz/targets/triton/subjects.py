@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from ....oracles.kernel import KernelCase
 from ...target import Subject
+from .architectures import is_amd
 from .constructs import constructs
 
 IN_MASKED_LOOPS = """
@@ -15,6 +16,15 @@ IN_ANY_KERNEL = """
     approximate bitcast block-pointer call clamp descriptor flip fma gather histogram join noinline pointer return
     round scaled-dot scan sort split static warp-specialize
 """.split()  # noqa: SIM905
+
+# The constructs that not every release has, and the feature that each needs.
+FEATURES = {
+    "block-pointer": "load.boundary_check",
+    "descriptor": "make_tensor_descriptor",
+    "gather": "gather",
+    "scaled-dot": "dot_scaled.fast_math",
+    "warp-specialize": "range.warp_specialize",
+}
 
 # The constructs that a kernel must have for a pass to have work in it.
 _NEEDS = {
@@ -64,4 +74,4 @@ def may_act(pass_name: str, case: KernelCase) -> bool:
 
 def involved(case: KernelCase) -> set[str]:
     used = {name for launch in case.launches for name in constructs(case.kernel, launch)}
-    return used.union(_passes(used, [case.backend]))
+    return used.union(_passes(used, ["amd" if is_amd(case.arch) else case.backend]))

@@ -97,8 +97,10 @@ class KernelTarget(CompilingTarget[KernelCase]):
 
     def subjects(self, facts: Facts) -> list[Subject]:
         lacking = [ours for ours, theirs in _RANGE_OPTIONS.items() if theirs not in facts["range_options"]]
+        lacking += [name for name, feature in subjects.FEATURES.items() if feature not in facts["language"]]
         drawn = [name for name in self.constructs if name not in lacking]
-        return subjects.subjects(drawn, [backend for backend in self.backends if backend in facts["backends"]])
+        backends = [*self.backends, "amd"] if self.cases is kernel_cases else self.backends
+        return subjects.subjects(drawn, [backend for backend in backends if backend in facts["backends"]])
 
     def strategy_for(
         self, names: Sequence[str], facts: Facts, options: Mapping[str, str]

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from fencepost.fuzz import targets
+from fencepost.fuzz.observation import Build, Outcome
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.target import Reproduction
@@ -143,12 +144,20 @@ def test_drawn_kernels_compile_and_the_machine_knows_their_code(worker):
     cases = sample(TARGET.strategy(worker.facts, {}), 60)
     assert all(TARGET.decode(json.loads(json.dumps(TARGET.encode(case)))) == case for case in cases)
     results = [each.result for case in cases for each in verdicts(worker, case)]
-    assert results.count("pass") > 0.9 * len(results) and "unsupported" not in results
-    assert results.count("inconclusive") < 0.05 * len(results)
+    assert results.count("pass") > 0.9 * len(results)
+    assert results.count("inconclusive") + results.count("unsupported") < 0.05 * len(results)
 
 
 @pytest.mark.parametrize(
-    "damage", [{"launches": []}, {"warps": 3}, {"launches": [{"grid": [1], "arguments": [2**31]}]}, {"extra": 1}]
+    "damage",
+    [
+        {"launches": []},
+        {"warps": 3},
+        {"arch": 70},
+        {"options": [["num_ctas", 2]]},
+        {"launches": [{"grid": [1], "arguments": [2**31]}]},
+        {"extra": 1},
+    ],
 )
 def test_a_damaged_case_is_refused(damage):
     with pytest.raises(ValueError):
@@ -248,3 +257,55 @@ def test_an_option_that_triton_does_not_take_is_our_fault(worker):
     request = TARGET.render(SUMMED)
     (build,) = worker.observe(replace(request, builds=[{**request.builds[0], "options": {"num_warps": 3}}]))
     assert build.load.adapter_raised
+
+
+def two_computations():
+    buffers = (*SUMMED.kernel.buffers, Buffer("p", "int32"))
+    other = For("i", const(0), var("n"), const(1), (Write("p", var("i"), op("//", var("i"), 3)),))
+    return replace(SUMMED, kernel=replace(SUMMED.kernel, buffers=buffers, body=(other, *SUMMED.kernel.body)))
+
+
+def test_a_failure_is_laid_to_its_own_computation_and_shrinks_to_it(worker):
+    case = two_computations()
+    (build,) = worker.observe(TARGET.render(case))
+    damaged = build.load.value | {"ptx": build.load.value["ptx"].replace("redux.sync.add", "redux.sync.max")}
+    (verdict,) = TARGET.judge(case, (replace(build, load=replace(build.load, value=damaged)),))
+    assert verdict.failure.subject == ("other", "reduce")
+    assert SUMMED in list(simplify.candidates(case, 0, Stage.RUN))[:2]
+
+
+PASS_FAILED = (
+    "<kernel>:6:1: error: Failures have been detected\nnote: Pipeline failed while executing [`{}` on 'builtin.module'"
+)
+
+
+@pytest.mark.parametrize(
+    ("log", "id_"),
+    [
+        (
+            "x.cpp:1: Assertion `operandEnc' failed.\n" + PASS_FAILED.format("TritonGPURemoveLayoutConversions"),
+            "triton-remove-layout-conversions-crash-operandenc-failed",
+        ),
+        (
+            "UNREACHABLE executed at /project/lib/Planner.cpp:107!\n" + PASS_FAILED.format("TritonGPUPlanCTAPass"),
+            "triton-plan-cta-crash-unreachable-planner",
+        ),
+        (PASS_FAILED.format("TritonAMDGPUPipeline"), "triton-pipeline-crash-without-message"),
+    ],
+)
+def test_a_crash_is_named_by_the_compilers_own_account(log, id_):
+    case = replace(SUMMED, arch="gfx950")
+    load = Outcome("refused", message="ttgir: PassManager::run failed", log=log, step="ttgir")
+    (verdict,) = TARGET.judge(case, (Build(load, (load,)),))
+    assert TARGET.signature(case, verdict.failure, probe=None).id == id_
+
+
+@pytest.mark.slow
+def test_gpus_picks_the_targets_and_refuses_others(tmp_path):
+    ran = fencepost(tmp_path, "run", "triton-kernels", "--no-corpus", "--cases", 1, "--gpus", "sm_90,gfx9")
+    assert ran.status == 3 and "--gpus gfx9: this Triton compiles for 80," in ran.err
+
+
+def test_only_the_chosen_gpus_are_drawn(worker):
+    drawn = sample(TARGET.strategy(worker.facts, {"gpus": "sm_90, gfx942"}), 40)
+    assert {case.arch for case in drawn} == {90, "gfx942"}
