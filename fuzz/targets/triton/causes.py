@@ -91,7 +91,7 @@ def clues(case: KernelCase, failure: Failure, probe: Probe[KernelCase], blame: B
         also = [construct for construct in failure.subject if construct not in families]
         if guilty != LOWERING:
             also.append(guilty)
-        subject = tuple(families or ["plain"])
+        subject = (*(families or ["plain"]), *(name for name in needed if name not in families))
         found = Clues(subject, symptom=LOWERING, backend=backend, also=tuple(also), far_fetched=far_fetched)
         return replace(found, culprit=f"A kernel with {' + '.join(subject)} is miscompiled, and")
     # Whether it then reads too far or computes the wrong thing is chance. What fooled the pass is the defect.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from ....oracles.kernel import Assign, Buffer, Call, Expr, For, If, Kernel, Store, Type, While, Write
-from ....oracles.kernel.dtypes import DTYPES, NUMBERS
+from ....oracles.kernel.dtypes import DTYPES, NUMBERS, element
 from ....oracles.kernel.language import (
     BODY_FIELDS,
     EXPRESSION_FIELDS,
@@ -17,6 +17,7 @@ from ....oracles.kernel.language import (
 from ....oracles.kernel.rules import type_of
 from .slices import Body
 
+_UNWRITTEN = 7  # what an output holds until it is stored to
 Variants = Callable[[Expr], Iterator[Expr]]
 
 
@@ -64,7 +65,12 @@ def dense_offsets(shape: tuple[int, ...]) -> Expr:
 
 def plain_input(dtype: str) -> Buffer:
     """A buffer that an edit may read though the kernel does not have it yet."""
-    return Buffer(f"in_{dtype}", dtype, stride=40503, period=65521, low=0 if dtype[0] == "u" else -2, levels=5)
+    low = 0 if dtype.startswith("u") else -2
+    return Buffer(f"in{NUMBERS.index(dtype)}", dtype, stride=40503, period=65521, low=low, levels=5)
+
+
+def plain_output(dtype: str) -> Buffer:
+    return Buffer(f"out{NUMBERS.index(dtype)}", dtype, stride=0, period=1, low=_UNWRITTEN)
 
 
 def _at_offsets(place: Expr) -> tuple[str, Expr] | None:
@@ -163,6 +169,14 @@ class Types:
 
     def of(self, expr: Expr) -> Type:
         return type_of(expr, self._names, self._buffers)
+
+    def plain_write(self, statement: Statement) -> Statement:
+        """In place of one through pointers or to a window."""
+        if not isinstance(statement, Store):
+            return statement
+        dtype, shape = self.of(statement.place)
+        output = plain_output(element(dtype)).name
+        return Write(output, dense_offsets(shape), statement.value, statement.mask, statement.atomic)
 
     def smaller(self, expr: Expr) -> Iterator[Expr]:
         if expr.op == "program_id":

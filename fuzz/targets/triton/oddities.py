@@ -77,6 +77,8 @@ def removals(case: KernelCase) -> Iterator[tuple[str, KernelCase]]:
         yield "other-size", _with_matching_bounds(case)
     if "loaded-inner-bound" in present:
         yield "loaded-inner-bound", _without_loaded_bounds(case)
+    for option in case.options:
+        yield option[0], replace(case, options=tuple(each for each in case.options if each != option))
     if "assume" in present:
         yield "assume", _with_statements(case, _without_assumption)
     # A subtraction wraps at one end of the range and an addition at the other, so the two are different mistakes.

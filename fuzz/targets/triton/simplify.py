@@ -21,18 +21,17 @@ from ....oracles.kernel.dtypes import DTYPES, NUMBERS, numpy_dtype
 from ....oracles.kernel.language import buffers_of, const, expressions, names_read, statements, var
 from ....oracles.kernel.library import LIBRARY
 from ...verdicts import Stage
-from . import edits, slices
+from . import edits, oddities, slices
 from .builds import effects, takes_options
 from .constructs import constructs
 from .slices import Body
 
 _PLAIN_OPTIONS = {"warps": 4, "stages": 3, "arch": 80}
-_UNWRITTEN = 77  # what an output holds until it is stored to
 # Where in `attrs` the shape starts.
 _FIRST_EXTENT = {"arange": 1, "const": 2} | {
     name: operation.first_extent for name, operation in LIBRARY.items() if operation.first_extent is not None
 }
-_PLAIN_INPUTS = [edits.plain_input(dtype) for dtype in NUMBERS]
+_PLAIN_BUFFERS = [make(dtype) for make in (edits.plain_input, edits.plain_output) for dtype in NUMBERS]
 
 
 def _extents(expr: Expr) -> Sequence[int | float | str]:
@@ -77,7 +76,7 @@ def with_body(case: KernelCase, body: Body, buffers: Sequence[Buffer] | None = N
     """Without the parameters that it no longer uses."""
     body = slices.needed_for(body)
     used = names_read(body) | buffers_of(body)
-    known = {buffer.name: buffer for buffer in (*_PLAIN_INPUTS, *(buffers or case.kernel.buffers))}
+    known = {buffer.name: buffer for buffer in (*_PLAIN_BUFFERS, *(buffers or case.kernel.buffers))}
     kept = [position for position, scalar in enumerate(case.kernel.scalars) if scalar.name in used]
     kernel = Kernel(
         buffers=tuple(buffer for name, buffer in known.items() if name in used),
@@ -93,7 +92,6 @@ def _stored_alone(case: KernelCase, types: edits.Types) -> Iterator[KernelCase]:
     kernel = case.kernel
     if not all(isinstance(statement, Assign | Write | Store) for statement in kernel.body):
         return
-    output = next((statement.buffer for statement in kernel.body if isinstance(statement, Write)), "out")
     assigns = tuple(statement for statement in kernel.body if isinstance(statement, Assign))
     inner = dict.fromkeys(expr for expr in expressions(kernel.body) if expr.args)
     for expr in sorted(inner, key=lambda expr: len(repr(expr))):
@@ -103,9 +101,7 @@ def _stored_alone(case: KernelCase, types: edits.Types) -> Iterator[KernelCase]:
         if dtype == "bool":
             dtype = "int32"
             expr = Expr("cast", (expr,), (dtype,))
-        stored_to = Buffer(output, dtype, stride=0, period=1, low=_UNWRITTEN)
-        buffers = [*kernel.buffers, stored_to]
-        yield with_body(case, (*assigns, Write(output, edits.dense_offsets(shape), expr)), buffers)
+        yield with_body(case, (*assigns, Write(edits.plain_output(dtype).name, edits.dense_offsets(shape), expr)))
 
 
 def _retyped(case: KernelCase, old: str, new: str) -> KernelCase:
@@ -179,12 +175,14 @@ def _unchecked(case: KernelCase, input_set: int, needs_proof: bool) -> Iterator[
     for part in sorted(slices.by_effect(body), key=lambda part: len(list(expressions(part)))):
         yield with_body(case, part)
     yield replace(case, options=())
+    yield with_body(case, edits.with_statements_mapped(body, types.plain_write))
     for edited in edits.with_one_statement_edited(body):
         yield with_body(case, edited)
     for divisor in (16, 4):  # Early, because small tiles compile much faster.
         if extents and extents[0] >= 2 * divisor:
             yield _scaled_down(case, extents, divisor)
     yield from _stored_alone(case, types)
+    yield from (without for _, without in oddities.removals(case))
     for edited in edits.with_one_expression_edited(body, types.smaller):
         yield with_body(case, edited)
     for dtype in dict.fromkeys(buffer.dtype for buffer in case.kernel.buffers):
