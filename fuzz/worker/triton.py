@@ -197,7 +197,7 @@ def _compile(program: KernelProgram | TtirProgram, build: Build) -> Compiled:
     command = build.get("rewrite")
     if wants_ttir:
         artefacts["before"] = first.str()
-    module = first
+    module: Any = first
     results = {}
     with _passes_of(build):
         for stage, lower in stages.items():
@@ -208,12 +208,12 @@ def _compile(program: KernelProgram | TtirProgram, build: Build) -> Compiled:
                 artefacts["changed"] = rewriting.differ(artefacts["before"], module.str())
             if stage == "ttir" and wants_ttir:
                 artefacts["after"] = module.str()
-            if isinstance(module, str):
+            if stage in ("llir", "ptx", "cubin"):
                 results[stage] = module
             if stage == build["last"]:
                 break
     artefacts = Artefacts(**{**artefacts, **code_of(results, metadata)})
-    return Compiled(artefacts, metadata.get("name", ""), cubin=module if build.get("gpu") else None)
+    return Compiled(artefacts, metadata.get("name", ""), cubin=results["cubin"] if build.get("gpu") else None)
 
 
 _SETUP = rewriting.Setup(_compile)

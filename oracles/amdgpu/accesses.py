@@ -69,7 +69,11 @@ def _pieces(addresses: Array, lanes: Array, size: int) -> tuple[Array, Array, in
     piece = bits & -bits
     if piece == size:
         return addresses, lanes, size
-    return (addresses[:, None] + np.arange(0, size, piece, addresses.dtype)).ravel(), lanes.repeat(size // piece), piece
+    return (
+        (addresses[:, None] + np.arange(0, size, piece, dtype=addresses.dtype)).ravel(),
+        lanes.repeat(size // piece),
+        piece,
+    )
 
 
 def _bytes_of(block: Block, value: Operand, lanes: Array) -> Array:
@@ -84,11 +88,11 @@ def _load(place: Place, type_: Type) -> Computation:
     def load(block: Block, mask: Mask) -> Array:
         lanes, addresses = place.locate(block, mask)
         if not len(lanes):
-            return np.zeros((1, type_.count), type_.dtype)
+            return np.zeros((1, type_.length), type_.dtype)
         addresses, owners, piece = _pieces(addresses, lanes, size)
         data = place.memory(block).load(addresses, piece, owners)
         data = data.reshape(-1, size)
-        values = np.unpackbits(data, 1, type_.count, "little") if type_.bits == 1 else data
+        values = np.unpackbits(data, 1, type_.length, "little") if type_.bits == 1 else data
         return spread(values.view(type_.dtype), lanes, block)
 
     return load
@@ -138,6 +142,16 @@ def _swapped_if_equal(old: Array, expected: Array, new: Array) -> Array:
     return np.where(old == expected, new, old)
 
 
+def _compare_and_swap(place: Place, expected: Operand, new: Operand) -> Computation:
+    swap = _update(place, _swapped_if_equal, expected, new)
+
+    def with_success(block: Block, mask: Mask) -> tuple[Array, Array]:
+        old = swap(block, mask)
+        return old, old == expected.read(block)
+
+    return with_success
+
+
 def instruction(opcode: str, text: Operands) -> tuple[Computation, Place]:
     """One of `OPCODES`."""
     text.skip(_ORDERINGS)
@@ -158,13 +172,7 @@ def instruction(opcode: str, text: Operands) -> tuple[Computation, Place]:
             access = _update(place, _new_value(operation, value.type), value)
         case _:
             place = _pointed_to(text.typed())
-            expected = text.typed()
-            swap = _update(place, _swapped_if_equal, expected, text.typed())
-
-            def access(block: Block, mask: Mask) -> tuple[Array, Array]:
-                old = swap(block, mask)
-                return old, old == expected.read(block)
-
+            access = _compare_and_swap(place, text.typed(), text.typed())
     text.skip(_ORDERINGS)
     return access, place
 

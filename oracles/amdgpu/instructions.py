@@ -167,14 +167,14 @@ def _extract_element(opcode: str, text: Operands) -> Computation:
     vector, index = text.typed(), text.typed()
     if index.constant is None:
         return applied(lambda x, at: np.take_along_axis(x, (at % x.shape[1]).astype(np.intp), 1), vector, index)
-    column = index.number % vector.type.count
+    column = index.number % vector.type.length
     return lambda block, mask: vector.read(block)[:, column : column + 1]
 
 
 def _insert_element(opcode: str, text: Operands) -> Computation:
     vector, element, index = text.typed(), text.typed(), text.typed()
     if index.constant is None:
-        columns = np.arange(vector.type.count)
+        columns = np.arange(vector.type.length)
         return applied(lambda x, new, at: np.where(at == columns, new, x), vector, element, index)
     column = index.number
 
@@ -189,7 +189,7 @@ def _insert_element(opcode: str, text: Operands) -> Computation:
 def _shuffle(opcode: str, text: Operands) -> Computation:
     """A poisoned index takes the first element."""
     left, right, order = text.typed(), text.typed(), text.typed()
-    count = left.type.count
+    count = left.type.length
     columns = np.where(order.constant[0] < 2 * count, order.constant[0], 0).astype(np.intp)
     if columns.max() < count:
         return applied(lambda x: x.take(columns, 1), left)

@@ -24,7 +24,7 @@ _parsed = functools.lru_cache(maxsize=8)(parse)
 
 
 def _argument(value: Any, type_: Type) -> Array:
-    if type_.count != 1 or type_.members:
+    if type_.length != 1 or type_.members:
         raise Unknown("a parameter that is no scalar")
     if isinstance(value, float | np.floating):
         return from_float(np.array([[value]], np.float64), type_) if type_.kind != "int" else _bits(value, type_)

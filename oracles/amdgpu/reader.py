@@ -77,7 +77,7 @@ def _read_body(function: Function, lines: Iterator[str]) -> None:
         if line == "}":
             return
         if parts := _INSTRUCTION.fullmatch(line):
-            function.blocks.setdefault(label, []).append(Instruction(*parts.groups()))
+            function.blocks.setdefault(label, []).append(Instruction(parts[1], parts[2], parts[3]))
         elif named := _LABEL.match(line):
             label = named[1]
         elif line.strip() and not line.lstrip().startswith((";", "#dbg_")):

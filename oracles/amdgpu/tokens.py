@@ -96,7 +96,7 @@ class Tokens:
             self._rest.pop()
             if token == "<" and element.space == RESOURCE_SPACE:
                 raise Unknown("a vector of buffer resources")
-            return element._replace(count=count) if token == "<" else Type("array", count=count, members=(element,))
+            return element._replace(length=count) if token == "<" else Type("array", length=count, members=(element,))
         if token == "{":
             return Type("struct", members=tuple(self.type() for _ in self.listed("}")))
         return Type("void") if token == "void" else _FLOATS[token]
@@ -121,7 +121,7 @@ class Tokens:
                 self.expect("(")
                 element = typed()
                 self.expect(")")
-                return element.repeat(type_.count, 1)
+                return element.repeat(type_.length, 1)
             case "getelementptr":
                 while self.peek() in PROMISES:
                     self.next()
@@ -146,14 +146,14 @@ def strides(element: Type, count: int) -> list[int]:
     found = []
     for _ in range(count):
         found.append(element.size if element.kind == "array" else 1 << (element.size - 1).bit_length())
-        element = element.members[0] if element.kind == "array" else element._replace(count=1)
+        element = element.members[0] if element.kind == "array" else element._replace(length=1)
     return found
 
 
 def _zero(type_: Type) -> Any:
     if type_.kind == "array":
-        return (_zero(type_.members[0]),) * type_.count
-    return tuple(map(_zero, type_.members)) if type_.kind == "struct" else np.zeros((1, type_.count), type_.dtype)
+        return (_zero(type_.members[0]),) * type_.length
+    return tuple(map(_zero, type_.members)) if type_.kind == "struct" else np.zeros((1, type_.length), type_.dtype)
 
 
 def _integer(value: int, type_: Type) -> Array:

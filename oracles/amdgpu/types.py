@@ -21,7 +21,7 @@ RESOURCE_SPACE = 8  # Such a pointer is two columns: a buffer's address, and its
 class Type(NamedTuple):
     kind: Literal["int", "float", "bfloat", "pointer", "struct", "array", "void"]
     bits: int = 0  # of an element
-    count: int = 1
+    length: int = 1  # of a vector or an array
     space: int = 0  # of a pointer
     members: tuple["Type", ...] = ()  # of a structure; or an array's one
 
@@ -33,12 +33,12 @@ class Type(NamedTuple):
     def size(self) -> int:
         """In memory, in bytes."""
         if self.kind == "array":
-            return self.count * self.members[0].size
+            return self.length * self.members[0].size
         if self.bits == 1:
-            return -(-self.count // 8)
+            return -(-self.length // 8)
         if self.kind == "struct" or self.bits not in (8, 16, 32, 64) or self.space == RESOURCE_SPACE:
             raise Unknown(f"{self.bits} bits of a {self.kind} in memory")
-        return self.count * self.bits // 8
+        return self.length * self.bits // 8
 
 
 @functools.cache
@@ -106,8 +106,8 @@ def undefined(type_: Type) -> Any:
     if type_.kind == "struct":
         return tuple(map(undefined, type_.members))
     if type_.kind == "array":
-        return (undefined(type_.members[0]),) * type_.count
+        return (undefined(type_.members[0]),) * type_.length
     if type_.bits > 64 or type_.bits == 1:
-        return np.zeros((1, type_.count), type_.dtype)
-    value = np.full((1, type_.count * type_.dtype.itemsize), UNSET, np.uint8).view(type_.dtype)
+        return np.zeros((1, type_.length), type_.dtype)
+    value = np.full((1, type_.length * type_.dtype.itemsize), UNSET, np.uint8).view(type_.dtype)
     return wrapped(value, type_) if type_.kind == "int" else value

@@ -173,7 +173,7 @@ def multiply(name: re.Match[str], result: Type, arguments: Sequence[Operand]) ->
     a, b, c, sharing, shared_block, lane_pattern = arguments
     if lane_pattern.number or (side != 4 and (sharing.number or shared_block.number)):
         raise Unknown(f"{name[0]} with a broadcast")
-    if result.count != (4 if side == 4 else side * side // WAVE):
+    if result.length != (4 if side == 4 else side * side // WAVE):
         raise Unknown(f"instruction llvm.{name[0]}")
     a_blocks = np.arange(16) >> sharing.number << sharing.number | shared_block.number
 

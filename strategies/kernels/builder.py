@@ -14,7 +14,10 @@ from .spans import Span, number, plus, times
 
 T = TypeVar("T")
 
+Known = Literal["multiple-of-16", "one"] | None
+
 LAUNCHES = 8
+_SPECIALISATIONS: tuple[tuple[Known, int], ...] = ((None, 7), ("multiple-of-16", 4), ("one", 1))
 # Each is a stride, a period, a number of levels and the lowest value.
 _MARKS = ((0, 1, 0, 77), (0, 1, 0, -5), (1, 7, 0, -3))  # Unlike most results, so that a lost or stray store shows.
 _PATTERNS = ((1, 100, 0, 1), (37, 251, 0, -125), (5, 7, 0, -3), (0, 1, 0, 1), (1, 2, 0, 1), (1, 3, 0, 0))
@@ -102,10 +105,10 @@ class Builder:
 
     def scalar(self, values: Iterable[int], *, letters: str = "nmk", plain: bool = False) -> Span:
         """A parameter to launch with these values. Unless `plain`, it may be specialised as a real launch would."""
-        known = None if plain else self.pick((None,) * 7 + ("multiple-of-16",) * 4 + ("one",))
+        known = None if plain else self.weighted(_SPECIALISATIONS)
         return self.specialised(values, known, letters)
 
-    def specialised(self, values: Iterable[int], known: Literal["multiple-of-16", "one"] | None, letters: str) -> Span:
+    def specialised(self, values: Iterable[int], known: Known, letters: str) -> Span:
         values = [1] if known == "one" else [-(-each // 16) * 16 for each in values] if known else list(values)
         scalar = Scalar(self.name(letters), "int32", known)
         self._scalars[scalar] = list(dict.fromkeys(values))

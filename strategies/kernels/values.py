@@ -186,7 +186,8 @@ def _exchange(g: Builder, type_: Type, depth: int) -> Expr:
     offsets = write_offsets(g, type_.shape)
     if offsets is None:
         return _leaf(g, type_)
-    name = g.pick([*stores.atomics_for(g, type_.dtype), *(["xchg", "cas"] if can_update("cas", type_.dtype) else [])])
+    swaps = ["xchg", "cas"] if can_update("cas", type_.dtype) else []
+    name: str = g.pick([*stores.atomics_for(g, type_.dtype), *swaps])
     operands = [op("offset", pointer(g.buffer(type_.dtype, written=True)), offsets), value(g, type_, depth)]
     if name == "cas":
         operands.append(_indices(g, type_))
@@ -395,12 +396,12 @@ def _producers(g: Builder, type_: Type) -> Iterator[tuple[Producer, int]]:
     dtype, shape = type_
     size = math.prod(shape)
     has_room = len(shape) < MAX_RANK and 2 * size <= g.most_elements
-    has_row = bool(shape) and shape[-1] > 1
+    row = math.prod(shape[-1:])
     yield from ((_leaf, 10), (_cast, 7), (_where, 4))
     if len(shape) > 1:
         yield from ((_permuted, 4), (_broadcast, 2))
     if shape:
-        yield from ((_reshaped, 3), (_split, 1 if has_room else 0), (_joined, 1 if has_row else 0))
+        yield from ((_reshaped, 3), (_split, 1 if has_room else 0), (_joined, 1 if row > 1 else 0))
         yield _gather, 1 if g.has("gather") else 0
     if kind(dtype) == "8":
         return
@@ -409,8 +410,8 @@ def _producers(g: Builder, type_: Type) -> Iterator[tuple[Producer, int]]:
         yield from ((_scan, 4 if size <= 16 * g.threads else 1), (_with_own_reduction, 3 if len(shape) > 1 else 1))
     if can_dot(g, type_):
         yield dot, 50 if min(shape[-2:]) >= 16 else 6
-    if has_row and kind(dtype) in "iuf" and size <= 4 * g.threads:
-        yield from ((_flipped, 1), (_sorted, 1 if shape[-1] <= 32 else 0))
+    if row > 1 and kind(dtype) in "iuf" and size <= 4 * g.threads:
+        yield from ((_flipped, 1), (_sorted, 1 if row <= 32 else 0))
     if stores.atomics_for(g, dtype):
         yield _exchange, 1
     if not is_float(dtype):

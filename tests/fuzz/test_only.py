@@ -19,6 +19,7 @@ from fencepost.fuzz.findings import corpus
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.targets.clang.judging import features
 from fencepost.fuzz.targets.iree.alloc import PASSES
+from fencepost.fuzz.targets.triton import subjects as triton_subjects
 from fencepost.fuzz.targets.triton.subjects import involved
 from fencepost.strategies.onnx import graph_cases
 from fencepost.strategies.onnx.graphs.aims import OPERATOR_AIMS, PASS_AIMS
@@ -29,7 +30,13 @@ FACTS = {
     "ort": {"release": "1.32.0"},
     "torch": {"backends": ["cpp", "triton"]},
     "iree": {"release": "3.9.0", "missing": {"vulkan": "none"}, "onnx": True},
-    "triton": {"backends": ["cuda", "amd"], "range_options": ["num_stages", "flatten", "loop_unroll_factor"]},
+    "triton": {
+        "release": "3.8.0",
+        "backends": ["cuda", "amd"],
+        "range_options": ["num_stages", "flatten", "loop_unroll_factor"],
+        "language": list(triton_subjects.FEATURES.values()),
+        "targets": {"80": [], "90": [], "gfx942": []},
+    },
     "clang": {"architecture": "x86_64", "max_bit_int": 128},
 }
 

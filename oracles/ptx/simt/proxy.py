@@ -56,7 +56,7 @@ class AsyncProxy:
         return next(filter(None, conflicts), None)
 
     def unfenced(self, verb: str, units: Array, warps: Array) -> Conflict | None:
-        where = (self._ordinary[verb].take(units, 0) > self._clocks.fenced.take(warps, 0)).any(1)
+        where = np.logical_or.reduce(self._ordinary[verb].take(units, 0) > self._clocks.fenced.take(warps, 0), 1)
         if not where.any():
             return None
         return Conflict(

@@ -155,7 +155,7 @@ class LaunchTarget(Target[LaunchCase]):
             name=case.name,
             ttir=case.text,
             options=dict(case.options),
-            arch=case.arch,
+            arch=case.arch,  # pyright: ignore[reportArgumentType]
             grid=case.grid,
             arguments=[value.hex() if isinstance(value, float) else value for value in case.arguments],
             buffers={
