@@ -117,6 +117,7 @@ class Target(ABC, Generic[C]):
     system: System
     oracle: str = "an oracle that shares no code with the system"  # for "What is expected comes from ..." in a report
     inventory_of: str = "rules and boundary classes"  # what `inventory` lists, for "exercised 3 of 4 ..."
+    notable: tuple[str, ...] = ()  # labels in `Verdict.counts` that a run reports, as "3 of 4 ..."
     searches: bool = True  # False for a target that only holds the findings of `check`
     opt_in: bool = False  # It runs only when it is named, and not for its system's prefix.
     memory: int = 0  # bytes that one case may take, if that is enough to limit how many jobs a machine can hold

@@ -164,6 +164,9 @@ class Terminal:
         tally = state.tally
         if state.must_count:
             self.say(f"{state.name}: {tally.counts[state.must_count]} of {tally.cases} {state.must_count}")
+        for label in targets.every().get(state.name, Target).notable:
+            if tally.counts[label]:
+                self.say(f"{state.name}: {tally.counts[label]} of {tally.cases} {label}")
         code = {"native blocks": tally.blocks, "Python branches": tally.branches}
         if reached := " and ".join(f"{count:,} {what}" for what, count in code.items() if count):
             self.say(f"{state.name} reached {reached}, on the {state.engine} engine", "dim")

@@ -32,7 +32,8 @@ _VENDOR_PASSES = {"amd": "amd.passes.ttgpuir", "xpu": "intel.passes.ttir.add_rem
 _UNPARSED = "rewrite: this Triton does not parse the TTIR"
 _TARGETS = [
     *(GPUTarget("cuda", arch, _WARP) for arch in (80, 86, 89, 90, 100, 103, 120)),
-    *(GPUTarget("hip", arch, 64) for arch in ("gfx942", "gfx90a", "gfx950", "gfx1100", "gfx1200", "gfx1250")),
+    *(GPUTarget("hip", arch, 64) for arch in ("gfx942", "gfx90a", "gfx950")),
+    *(GPUTarget("hip", arch, _WARP) for arch in ("gfx1100", "gfx1200", "gfx1250")),
 ]
 _CANNOT_RUN = (126, 127)  # the shell's statuses for a command that is not executable, or not found
 

@@ -10,6 +10,7 @@ from .state import Block, Computation, Operands
 
 _INTRINSICS = {**intrinsics.TABLE, **waves.TABLE, **accesses.TABLE}
 _OVERLOADS = re.compile(r"(?:\.(?:p\d+|(?:v\d+)?(?:i\d+|b?f\d\d|p\d+)))+$")
+_NO_RELEASE = re.compile(r"wavefront|singlethread|acquire$")  # in a fence that does nothing for other waves
 _SHARED_COUNT = 0xF00  # in the operand of `s_waitcnt`
 _WAIT_IN_ASSEMBLY = re.compile(r'void asm sideeffect "s_waitcnt [^";\\]*lgkmcnt\(0\)[^";\\]*", ')
 
@@ -58,7 +59,7 @@ def _intrinsic(callee: str, text: Operands) -> tuple[Computation, Flow]:
 def _computation(instruction: Instruction, text: Operands) -> tuple[Computation, Flow]:
     opcode = instruction.opcode
     if opcode == "fence":
-        return _nothing if instruction.rest.endswith("acquire") else accesses.release, "plain"
+        return _nothing if _NO_RELEASE.search(instruction.rest) else accesses.release, "plain"
     if opcode == "call" and instruction.callee:
         return _intrinsic(instruction.callee, text)
     if opcode == "call" and _WAIT_IN_ASSEMBLY.match(instruction.rest):

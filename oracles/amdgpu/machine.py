@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..ptx.simt.buffers import Span
-from ..ptx.simt.errors import Unknown
+from ..ptx.simt.errors import Fault, Unknown
 from ..ptx.simt.grid import MAX_STEPS, Grid, Touch, extents_of, positions_of
 from ..ptx.simt.memory import GlobalMemory
 from ..ptx.simt.steps import Position
 from ..ptx.values import Array
+from .decoding import SPECIAL
 from .program import Program, parameters_of
 from .reader import Module, parse
 from .state import WAVE, Block
@@ -92,6 +93,8 @@ def launch(
     module = _parsed(module) if isinstance(module, str) else module
     if not 0 < threads <= _MOST_THREADS or threads % WAVE:
         raise Unknown("a workgroup that is not 1 to 16 whole waves")
+    if max(grid[0] * threads, *grid) >> 32:
+        raise Unknown("a grid of 2^32 threads along an axis, which no dispatch packet can hold")
     if module.decoded is None:
         module.decoded = Program(module)
     memory = GlobalMemory()
@@ -100,5 +103,10 @@ def launch(
         common = _bind(module, [place(name, value) for name, value in arguments.items()])
         common |= _dispatch_data(extents_of(grid), threads, memory)
         start = functools.partial(_start, common, memory, threads, shared)
-        Grid(module.decoded, start, memory, threads, max_steps).run(positions_of(grid, blocks), watch, seed)
+        try:
+            Grid(module.decoded, start, memory, threads, max_steps).run(positions_of(grid, blocks), watch, seed)
+        except Fault as fault:
+            if fault.buffer in SPECIAL:  # Only the start of each table is here. `printf` needs more.
+                raise Unknown(f"byte {fault.byte} at {fault.buffer}") from None
+            raise
     return memory.finish(in_place)

@@ -64,11 +64,11 @@ class Memory:
                     self._log.append((self._buffers[number].name, offsets, active & is_here))
                 yield number, offsets, active & is_here
 
-    def _initial(self, pointers: Lanes, mask: Lanes | None, other: Lanes | None, use: str) -> Lanes:
-        """`use` is the field of `_Use` to set."""
+    def _initial(self, pointers: Lanes, mask: Lanes | None, other: Lanes | None, *, is_atomic: bool) -> Lanes:
         result = other
         for number, offsets, active in self._by_buffer(pointers, mask):
-            setattr(self._uses[number], use, True)
+            self._uses[number].is_read |= not is_atomic
+            self._uses[number].gives_old_values |= is_atomic
             values = self._buffers[number].at(offsets)
             unknown = exactly(values.astype(np.float64), values.dtype)[1] if holds_floats(values.dtype) else False
             filler, unfilled = result or (values, True)
@@ -77,11 +77,11 @@ class Memory:
         return result
 
     def load(self, pointers: Lanes, mask: Lanes | None = None, other: Lanes | None = None) -> Lanes:
-        return self._initial(pointers, mask, other, "is_read")
+        return self._initial(pointers, mask, other, is_atomic=False)
 
     def old_values(self, pointers: Lanes, mask: Lanes | None) -> Lanes:
         """For an atomic, which must be the only one of the launch at each element."""
-        return self._initial(pointers, mask, None, "gives_old_values")
+        return self._initial(pointers, mask, None, is_atomic=True)
 
     def store(self, pointers: Lanes, value: Lanes, mask: Lanes | None, atomic: str | None) -> None:
         for number, offsets, active in self._by_buffer(pointers, mask):

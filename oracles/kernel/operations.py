@@ -51,6 +51,11 @@ def exactly(value: Array, dtype: np.dtype[Any], magnitude: Array | None = None) 
     return result, ~is_exact
 
 
+def _signed_limit(dtype: np.dtype[Any]) -> float:
+    """For an estimate in float64, which is exact up to 32 bits. At 64, a lane very near the limit is given up too."""
+    return 2.0 ** (8 * dtype.itemsize - 1) - (4096 if dtype.itemsize == 8 else 0)
+
+
 def _ring(function: Callable[..., Array]) -> Callable[..., Lanes]:
     def operation(*operands: Array) -> Lanes:
         dtype = operands[0].dtype
@@ -59,8 +64,7 @@ def _ring(function: Callable[..., Array]) -> Callable[..., Lanes]:
         estimate = function(*(each.astype(np.float64) for each in operands))
         if holds_floats(dtype):
             return exactly(estimate, dtype)
-        # The estimate is exact up to 32 bits. At 64, a lane very near the limit is given up too.
-        limit = 2.0 ** (8 * dtype.itemsize - 1) - (4096 if dtype.itemsize == 8 else 0)
+        limit = _signed_limit(dtype)
         return function(*operands), (estimate >= limit) | (estimate < -limit)
 
     return operation
@@ -147,4 +151,4 @@ def summed(formula: Callable[..., Array], dtype: np.dtype[Any], *operands: Array
     if holds_floats(dtype):
         return exactly(np.asarray(formula(*(each.astype(np.float64) for each in operands))), dtype, magnitude)
     value = np.asarray(formula(*(each.astype(np.int64) for each in operands)))
-    return value.astype(dtype), magnitude >= 2.0 ** (8 * dtype.itemsize - 1) - 4096
+    return value.astype(dtype), magnitude >= _signed_limit(dtype)

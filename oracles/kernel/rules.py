@@ -38,8 +38,13 @@ from .operations import BINARY, COMPARISONS, UNARY
 from .shapes import IllTyped, broadcast, require, tile
 
 HINTS = ("aligned", "repeated")
-_RESERVED = {"tl", "triton", "np", "range", "kernel", "libdevice", *HELPERS}
-_FUNCTION_NAME = re.compile(r"function\d+")
+_RESERVED = {"tl", "triton", "np", "range", "kernel"}
+# What rendering may add to a kernel, and the operations that make it do so. Calls and static loops do too.
+_ADDED_NAME = re.compile(rf"function\d+|\w+_|libdevice|{'|'.join(HELPERS)}")
+_ADDING_NAMES = frozenset({"reduce", "scan", "recurrence", "map", "approximate"})
+_NOT_IN_A_MATMUL = frozenset(
+    "argmax argmin cumprod cumsum exchange flip gather histogram map recurrence scan sort topk".split()  # noqa: SIM905
+)
 _DEEPEST = 8
 
 
@@ -107,7 +112,7 @@ def type_of(expr: Expr, names: Mapping[str, Type], buffers: Mapping[str, Buffer]
             return x
         case op, [a, b], () if op in BINARY and a.dtype == b.dtype and kind(a.dtype) in BINARY[op][1]:
             return Type("bool" if op in COMPARISONS else a.dtype, broadcast(a.shape, b.shape))
-        case "where", [Type("bool", shape), a, b], () if a.dtype == b.dtype and " of " not in a.dtype:
+        case "where", [Type("bool", shape), a, b], () if a.dtype == b.dtype and a.dtype.removeprefix(POINTER) in DTYPES:
             return Type(a.dtype, broadcast(shape, a.shape, b.shape))
         case "pointer", [], (str(name),) if name in buffers:
             return Type(POINTER + buffers[name].dtype)
@@ -131,7 +136,7 @@ def type_of(expr: Expr, names: Mapping[str, Type], buffers: Mapping[str, Buffer]
 
 
 def _name(name: str) -> str:
-    is_reserved = keyword.iskeyword(name) or name in _RESERVED or _FUNCTION_NAME.fullmatch(name)
+    is_reserved = keyword.iskeyword(name) or name in _RESERVED
     require(name.isascii() and name.isidentifier() and not is_reserved, "a plain name")
     return name
 
@@ -164,6 +169,19 @@ def _check_write(statement: Write | Store, place: Type, scope: _Scope) -> None:
         require(not (is_block and statement.atomic), "an atomic is through pointers or a descriptor")
 
 
+def is_simple_matmul(loop: For) -> bool:
+    """Triton offers warp specialisation only for these. We take them to be dots of descriptors' tiles, with elementwise
+    work and reductions as in attention, and no branch or call.
+    """
+    for statement in statements(loop.body):
+        is_plain_loop = isinstance(statement, For) and not statement.static and "warp_specialize" not in statement.flags
+        if not (is_plain_loop or isinstance(statement, Assign | Write | Store)):
+            return False
+    used = {expr.op for expr in expressions(loop.body)}
+    has_both = used & {"dot", "dot_scaled"} and used & {"descriptor_window", "descriptor_rows"}
+    return bool(has_both) and used.isdisjoint(_NOT_IN_A_MATMUL)
+
+
 def _check_loop(loop: For, scope: _Scope) -> None:
     bounds = (loop.start, loop.stop, loop.step)
     counter, *others = set(map(scope.typed, bounds))
@@ -172,9 +190,7 @@ def _check_loop(loop: For, scope: _Scope) -> None:
     require(is_fresh and loop.step != Expr("const", (), (0, counter.dtype)), "a loop moves")
     require(all(each is None or 1 <= each <= 8 for each in (loop.stages, loop.unroll)), "a small factor")
     require(len(set(loop.flags)) == len(loop.flags), "a flag is given once")
-    if "warp_specialize" in loop.flags:
-        has_dot = any(expr.op in ("dot", "dot_scaled") for expr in expressions(loop.body))
-        require(has_dot, "Triton offers warp specialisation only for loops with a dot")
+    require("warp_specialize" not in loop.flags or is_simple_matmul(loop), "only a simple matmul loop is specialised")
     if loop.static:
         is_plain = not (loop.stages or loop.unroll or loop.flatten or loop.flags)
         require(is_plain and all(bound.op == "const" for bound in bounds), "a static loop has only constant bounds")
@@ -215,6 +231,14 @@ def _check_body(body: Sequence[Statement], scope: _Scope) -> None:
                 pass
 
 
+def _check_added_names(kernel: Kernel) -> None:
+    everything = list(statements(kernel.body))
+    adds_names = any(isinstance(each, Call) or (isinstance(each, For) and each.static) for each in everything)
+    if adds_names or any(expr.op in _ADDING_NAMES for expr in expressions(kernel.body)):
+        named = [*kernel.buffers, *kernel.scalars, *(each for each in everything if isinstance(each, Assign | For))]
+        require(not any(_ADDED_NAME.fullmatch(each.name) for each in named), "a name is none of a helper's")
+
+
 def check(kernel: Kernel) -> None:
     """Raises `IllTyped`, which names the rule."""
     buffers = {_name(each.name): each for each in kernel.buffers}
@@ -225,6 +249,7 @@ def check(kernel: Kernel) -> None:
         is_small = 0 <= each.stride < 2**16 and 0 < each.period < 2**16 and 0 <= each.levels < 2**16
         require(is_small and abs(each.low) < 2**62, "a buffer's pattern is in range")
     _check_body(kernel.body, _Scope(buffers, scalars, frozenset({*buffers, *scalars})))
+    _check_added_names(kernel)
     written = {each.buffer for each in statements(kernel.body) if isinstance(each, Write)}
     loaded = {each.attrs[0] for each in expressions(kernel.body) if each.op == "load"}
     require(not loaded & written, "a buffer is read or written")

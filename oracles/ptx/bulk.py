@@ -94,7 +94,9 @@ def acquire_map(operands: Operands, args: Args) -> Action:
     )
 
 
-def _boxes(operands: Operands, tensor: Operand, place: Operand, rank: int) -> Callable[[Block, int], Box]:
+def _boxes(
+    operands: Operands, tensor: Operand, place: Operand, rank: int, *, is_stored: bool
+) -> Callable[[Block, int], Box]:
     """The box that a lane names."""
     parts = _TENSOR.fullmatch(scalar(tensor))
     if parts is None:
@@ -108,14 +110,15 @@ def _boxes(operands: Operands, tensor: Operand, place: Operand, rank: int) -> Ca
         if address in block.pending.unacquired:
             raise Fault("race", "a tensor copy uses a map that no proxy fence has acquired")
         encoded = _read_map(block, "generic", address, lane)
-        return tensor_maps.box_at(encoded, [int(read(block)[lane]) for read in coordinates], int(starts(block)[lane]))
+        corner = [int(read(block)[lane]) for read in coordinates]
+        return tensor_maps.box_at(encoded, corner, int(starts(block)[lane]), is_stored=is_stored)
 
     return box
 
 
 def _load(operands: Operands, rank: int, args: Args) -> Action:
     place, tensor, barrier_place = args
-    box_of = _boxes(operands, tensor, place, rank)
+    box_of = _boxes(operands, tensor, place, rank, is_stored=False)
     barriers = operands.address(barrier_place, "shared")
 
     def load(block: Block, mask: Mask) -> None:
@@ -159,7 +162,7 @@ def _reduce(block: Block, box: Box, operation: str, data: Array, lane: int) -> N
 
 def _store(operands: Operands, rank: int, operation: str | None, args: Args) -> Action:
     tensor, place = args
-    box_of = _boxes(operands, tensor, place, rank)
+    box_of = _boxes(operands, tensor, place, rank, is_stored=True)
 
     def store(block: Block, mask: Mask) -> None:
         for lane in block.lanes_in(mask).tolist():

@@ -103,7 +103,7 @@ def _check(fields: Any, rank: int, size: int) -> None:
             raise Unknown(f"a tensor map with {problem}")
 
 
-def box_at(encoded: Array, coordinates: Sequence[int], start: int) -> Box:
+def box_at(encoded: Array, coordinates: Sequence[int], start: int, *, is_stored: bool) -> Box:
     """The box with its corner at these coordinates, and at byte `start` of shared memory."""
     fields = encoded.view(LAYOUT)[0]
     rank = len(coordinates)
@@ -114,6 +114,8 @@ def box_at(encoded: Array, coordinates: Sequence[int], start: int) -> Box:
         raise Fault("misaligned", f"a tensor copy at byte {start} of shared memory")
     if coordinates[0] * size % UNIT:
         raise Unknown("a tensor copy whose rows do not start at a multiple of 16 bytes")
+    if is_stored and min(coordinates) < 0:
+        raise Unknown("a tensor copy to a negative coordinate, which the ISA forbids")
     extents = fields["global_dim"].tolist()
     box = fields["box_dim"].tolist()
     offsets = coordinates[0] * size + np.arange(0, box[0] * size, UNIT)

@@ -20,7 +20,7 @@ from .values import TYPES, Array
 
 TABLE = Table()
 _DEPTH_BYTES = 32  # of one instruction, whatever the type
-_SWIZZLED_BYTES = (UNIT, 128, 64, 32)  # by a descriptor's top bits
+_SPANS = (UNIT, 128, 64, 32)  # of each swizzle in bytes, by a descriptor's top bits
 _ADDRESS = 0x3FFF
 
 
@@ -37,7 +37,7 @@ def _units(descriptor: int, rows: int, is_transposed: bool) -> Array:
     if descriptor >> 49 & 7:
         raise Unknown("a matrix descriptor with a base offset")
     start, leading, stride = ((descriptor >> shift & _ADDRESS) * UNIT for shift in (0, 16, 32))
-    span = _SWIZZLED_BYTES[descriptor >> 62]
+    span = _SPANS[descriptor >> 62]
     lines, length = (16, 2 * rows) if is_transposed else (rows, _DEPTH_BYTES)
     line = np.arange(lines)[:, None]
     byte = np.arange(0, length, UNIT)

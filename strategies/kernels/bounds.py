@@ -1,7 +1,6 @@
 """Loop bounds. A loop's start, stop and step are each drawn from the same sources, and the range may lie anywhere."""
 
 from dataclasses import dataclass, replace
-from typing import get_args
 
 from ...oracles.checked import INT32
 from ...oracles.kernel.language import Expr, For, LoopFlag, Statement, const, statements, var
@@ -9,6 +8,7 @@ from .builder import Builder
 from .spans import Span, cast, from_zero, minus, number, op, plus
 
 _MOST_TRIPS = 9
+_FLAGS: tuple[LoopFlag, ...] = ("disallow_acc_multi_buffer", "disable_licm")  # those that any loop may have
 BOUND_KINDS = ("constant", "dynamic", "late-start", "loaded", "tiles", "strided", "backwards", "triangular", "extreme")
 
 
@@ -50,12 +50,16 @@ def _between(g: Builder, start: Span, stop: Span, step: Span) -> Bounds:
     return Bounds(name, start.expr, stop.expr, step.expr, Span(var(name), low, max(low, high)))
 
 
-def _at_an_end(g: Builder) -> Bounds:
-    """Both bounds are arguments, near the same end of their type."""
-    first = g.pick((INT32.max - 4, INT32.min))
-    start, stop = (g.scalar(range(first, first + 5), letters="ab", plain=True) for _ in range(2))
-    name = g.name("ijl")
-    return Bounds(name, start.expr, stop.expr, const(1), Span(minus(Span(var(name), 0, 0), start).expr, 0, 3))
+def _at_an_end(g: Builder, start: Span, stop: Span, step: Span) -> Bounds:
+    """The range is moved by an argument, as near to an end of its type as it can be without overflow."""
+    if g.one_in(2):
+        farthest, inwards = INT32.max - max(0, start.high, stop.high + max(step.high - 1, 0)), -1
+    else:
+        farthest, inwards = INT32.min - min(0, start.low, stop.low + min(step.low + 1, 0)), 1
+    base = g.scalar([farthest, farthest + inwards], letters="ab", plain=True)
+    bounds = _between(g, start, stop, step)
+    counter = replace(bounds.counter, expr=minus(bounds.counter, base).expr)
+    return replace(bounds, start=plus(base, start).expr, stop=plus(base, stop).expr, counter=counter)
 
 
 def _step(g: Builder) -> Span:
@@ -81,13 +85,13 @@ def _widened(bounds: Bounds) -> Bounds:
 
 def any_bounds(g: Builder, width: int) -> Bounds:
     """`width` is a tile's, for a loop over a size."""
-    if g.one_in(14):
-        return _at_an_end(g)
     start = small_number(g, _source(g), width) if g.one_in(4) else number(0)
     stop = small_number(g, _source(g), width)
     step = _step(g) if g.one_in(8) else number(1)
     if g.one_in(12):
         start, stop, step = stop, start, number(g.pick((-1, -2)))
+    if g.one_in(10):
+        return _at_an_end(g, start, stop, step)
     bounds = _between(g, start, stop, step)
     if g.one_in(10):
         return _scaled(bounds, width)
@@ -98,9 +102,9 @@ def bounds_of_kind(g: Builder, kind: str, width: int) -> Bounds:
     """One of `BOUND_KINDS`, which are the parts of `any_bounds` that `loop_bounds` offers by name."""
     start, step = number(0), number(1)
     source = {"constant": "constant", "loaded": "loaded", "tiles": "tiles", "triangular": "counter"}.get(kind)
-    if kind == "extreme":
-        return _at_an_end(g)
     stop = small_number(g, source or "argument", width)
+    if kind == "extreme":
+        return _at_an_end(g, start, stop, step)
     if kind == "late-start":
         start = small_number(g, "constant", width)
     elif kind == "strided":
@@ -121,7 +125,7 @@ def loop(g: Builder, bounds: Bounds, body: list[Statement]) -> For:
         "flatten": any(isinstance(each, For) for each in statements(body)) and g.one_in(2),
         "unroll": g.pick((None,) * (30 if g.has_matrices else 10) + (2, 3)),
     }
-    flags: list[LoopFlag] = [flag for flag in get_args(LoopFlag)[1:] if g.has(f"range.{flag}") and g.one_in(12)]
+    flags: list[LoopFlag] = [flag for flag in _FLAGS if g.has(f"range.{flag}") and g.one_in(12)]
     return replace(
         plain, flags=tuple(flags), **{name: value for name, value in wanted.items() if name in g.loop_options}
     )

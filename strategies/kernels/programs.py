@@ -15,16 +15,14 @@ from ...oracles.kernel.language import (
     For,
     If,
     Return,
-    Store,
     Type,
     While,
-    Write,
     const,
     expressions,
-    statements,
     var,
 )
 from ...oracles.kernel.operations import COMPARISONS
+from ...oracles.kernel.rules import is_simple_matmul
 from .bounds import any_bounds, loop, small_number
 from .builder import Builder, Scope
 from .loads import constant
@@ -32,7 +30,7 @@ from .masks import mask
 from .spans import Span, op
 from .stores import write
 from .types import any_dtype, any_type, begin_computation
-from .values import can_dot, converted, dot, operators_for, smaller, value
+from .values import can_dot, converted, dot, operators_for, reused, smaller, value
 
 
 def assume(g: Builder) -> None:
@@ -69,15 +67,8 @@ def _update(g: Builder, name: str) -> None:
 
 
 def _may_specialise(g: Builder, loop_: For) -> bool:
-    """Triton offers warp specialisation for simple matmul loops: a dot of descriptors' tiles, in no branch or call."""
-    if not g.has("range.warp_specialize") or any(scope.kind not in ("kernel", "loop") for scope in g.scopes):
-        return False
-    for statement in statements([loop_]):
-        is_plain_loop = isinstance(statement, For) and not statement.static and "warp_specialize" not in statement.flags
-        if not (is_plain_loop or isinstance(statement, Assign | Write | Store)):
-            return False
-    used = {expr.op for expr in expressions(loop_.body)}
-    return bool(used & {"dot", "dot_scaled"} and used & {"descriptor_window", "descriptor_rows"})
+    is_in_loops_only = all(scope.kind in ("kernel", "loop") for scope in g.scopes)
+    return g.has("range.warp_specialize") and is_in_loops_only and not loop_.static and is_simple_matmul(loop_)
 
 
 def _for(g: Builder, carried: list[str], depth: int) -> None:
@@ -123,7 +114,7 @@ def _call(g: Builder, carried: list[str], depth: int) -> None:
         g.emit(call)
 
 
-def _return(g: Builder, carried: list[str], depth: int) -> None:
+def _return(g: Builder, carried: list[str]) -> None:
     g.emit(If(_condition(g, carried), (Return(),)))
 
 
@@ -131,7 +122,7 @@ def _store(g: Builder, name: str) -> None:
     type_ = g.names[name]
     result = var(name)
     if kind(type_.dtype) != "8" and g.one_in(3):
-        other = g.pick((result, None)) or smaller(g, type_, g.integer(0, 1))
+        other = (g.one_in(2) and reused(g, type_)) or smaller(g, type_, g.integer(0, 1))
         result = op(g.pick(operators_for(type_.dtype)), result, other)
     dtype = g.pick(("float16", any_dtype(g))) if g.one_in(3 if g.has_matrices else 12) else type_.dtype
     write(g, converted(g, result, type_.dtype, dtype), Type(dtype, type_.shape))
@@ -151,7 +142,7 @@ def _computation(g: Builder, depth: int) -> None:
     if not is_straight:
         g.weighted(((_for, 14), (_while, 2), (_if, 1), (_call, 2)))(g, carried, depth - 1)
     for name in carried:
-        if g.one_in(3 if g.names[name] == Type("int32") else 12):
+        if g.one_in(6):
             condition = _condition(g, carried)
             with g.nested(Scope("branch")) as body:
                 _store(g, name)
@@ -163,7 +154,6 @@ def _computation(g: Builder, depth: int) -> None:
 def _block(g: Builder, carried: list[str], depth: int) -> None:
     """`depth` is how many more statements may nest."""
     usable = [name for name in carried if name in g.names]
-    nests = 1 if depth > 0 else 0
     for position in range(g.pick((1, 1, 1, 2, 2, 3)) if len(g.scopes) < 3 else g.pick((1, 1, 2))):
         later = 1 if position else 0
         in_function = g.scopes[-1].kind in ("function", "noinline")
@@ -174,11 +164,8 @@ def _block(g: Builder, carried: list[str], depth: int) -> None:
                 ("store", 2 if usable else 0),
                 ("assume", 2 * later),
                 ("barrier", later),
-                (_for, 8 * nests),
-                (_if, 4 * nests),
-                (_while, nests),
-                (_call, 2 * nests),
-                (_return, 6 if in_function and not later else 0),
+                ("nest", 15 if depth > 0 else 0),
+                ("return", 6 if in_function and not later else 0),
             )
         )
         match style:
@@ -192,9 +179,11 @@ def _block(g: Builder, carried: list[str], depth: int) -> None:
                 assume(g)
             case "barrier":
                 g.emit(Barrier())
+            case "nest":
+                g.weighted(((_for, 8), (_if, 4), (_while, 1), (_call, 2)))(g, usable, depth - 1)
             case _:
-                style(g, usable, depth - 1)
-                if style is _return and usable:
+                _return(g, usable)
+                if usable:
                     _update(g, g.pick(usable))
 
 
@@ -207,7 +196,7 @@ def computations(g: Builder) -> None:
     for position, has_matrices in enumerate(kinds, 1):
         begin_computation(g, has_matrices=has_matrices)
         if position == len(kinds) and g.one_in(12):
-            _return(g, [], 0)
+            _return(g, [])
         if g.one_in(12):
             assume(g)
         _computation(g, 3 if g.one_in(12) else 2)

@@ -29,7 +29,8 @@ def enclosing_loop(g: Builder) -> int | None:
 
 
 def can_describe(g: Builder, type_: Type) -> bool:
-    if not type_.shape or not g.has("make_tensor_descriptor") or max(type_.shape) > _LARGEST_BOX:
+    """Triton documents descriptors for two axes and more."""
+    if len(type_.shape) < 2 or not g.has("make_tensor_descriptor") or max(type_.shape) > _LARGEST_BOX:
         return False
     return type_.shape[-1] * numpy_dtype(type_.dtype).itemsize >= TMA_ALIGNMENT
 

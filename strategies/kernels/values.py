@@ -75,7 +75,7 @@ def _fitted(g: Builder, x: Expr, have: Type, shape: tuple[int, ...]) -> Expr | N
     return None
 
 
-def _reused(g: Builder, type_: Type) -> Expr | None:
+def reused(g: Builder, type_: Type) -> Expr | None:
     """A value with several uses needs several layouts."""
     names = list(g.names.items())
     for _ in range(min(3, len(names))):
@@ -86,8 +86,8 @@ def _reused(g: Builder, type_: Type) -> Expr | None:
 
 
 def _leaf(g: Builder, type_: Type, depth: int = 0) -> Expr:
-    if g.names and g.one_in(3) and (reused := _reused(g, type_)):
-        return reused
+    if g.names and g.one_in(3) and (variable := reused(g, type_)):
+        return variable
     if g.one_in(8 if g.has_matrices else 4):
         return _indices(g, type_)
     return load(g, type_, plain=g.one_in(2) or (g.has_matrices and not g.one_in(3)))

@@ -233,7 +233,9 @@ def test_a_released_store_is_seen_after_a_barrier(release):
     assert result(exchange(release + BARRIER), threads=128).tolist() == (np.arange(128) ^ 64).tolist()
 
 
-@pytest.mark.parametrize("between", ["", RELEASE, BARRIER, BARRIER + RELEASE])
+@pytest.mark.parametrize(
+    "between", ["", RELEASE, BARRIER, BARRIER + RELEASE, RELEASE.replace("workgroup", "wavefront") + BARRIER]
+)
 def test_a_store_needs_both_its_fence_and_a_barrier(between):
     assert fault(exchange(between), threads=128) == "race"
 
@@ -267,6 +269,10 @@ def test_faults(body, kind):
         ("%r = add i32 %t, 1 novel", "add"),
         ("%r = load i32, ptr addrspace(1) @table", "table"),
         ("%p = addrspacecast ptr addrspace(3) %own to ptr", "address space 3"),
+        (
+            "%p = call ptr addrspace(4) @llvm.amdgcn.implicitarg.ptr(); %r = load <8 x i32>, ptr addrspace(4) %p",
+            "implicitarg",
+        ),
         (dpp(0x1F0), "update.dpp"),
         ("call void @llvm.amdgcn.s.setreg(i32 1, i32 1)", "s.setreg"),
     ],
@@ -274,3 +280,8 @@ def test_faults(body, kind):
 def test_what_is_not_modelled_is_refused_by_name(body, named):
     with pytest.raises(amdgpu.Unknown, match=named):
         run(body)
+
+
+def test_a_grid_that_cannot_be_dispatched_is_refused():
+    with pytest.raises(amdgpu.Unknown, match="2\\^32 threads"):
+        run("", grid=(1 << 26,))

@@ -201,7 +201,7 @@ def test_accesses_whose_meaning_is_open_are_undefined(body):
         Assign("t", Expr("read", (op("offset", X, R),), ("'); print('",))),
         Assign("t", Expr("permute", (SQUARE,), ("1", "0"))),
         Assign("t", Expr("descriptor_window", (described(4), const(0)), (4,))),
-        Assign("function1", R),
+        Call((Assign("function1", R),)),
         For("i", N, N, N, (If(op(">", N, 0), (Return(),)),)),
         For("i", N, N, N, (), static=True),
     ],
@@ -209,3 +209,14 @@ def test_accesses_whose_meaning_is_open_are_undefined(body):
 def test_attributes_and_statements_are_checked_before_they_become_source(statement):
     with pytest.raises(IllTyped):
         check(kernel(statement))
+
+
+def test_a_helpers_name_is_free_in_a_kernel_that_needs_no_helper():
+    check(kernel(Assign("add", R), Assign("i_", R)))
+
+
+def test_narrow_sums_are_defined_until_they_could_overflow_or_round():
+    assert stored(Expr("scan", (const(40, "int8", (4,)),), ("add", 0, 0)), dtype="int8") == [40, 80, 120, None]
+    a, b = const(3, "float16", (4, 16)), const(3, "float16", (16, 1))
+    assert stored(flat(Expr("dot", (a, b), ("float16",))), dtype="float16") == [None] * 4
+    assert stored(flat(op("dot", a, b)), dtype="float32") == [144] * 4

@@ -269,3 +269,8 @@ def test_wgmma_needs_its_fence_and_its_wait(dropped, rule):
 )
 def test_the_rest_of_hopper_is_refused_by_name(body, named):
     assert named in refusal(body)
+
+
+def test_a_store_at_a_negative_coordinate_is_refused():
+    with pytest.raises(ptx.Unknown, match="negative coordinate"):
+        copy(FILL, FENCE, MEET, STORE, corner=(-4, 0))

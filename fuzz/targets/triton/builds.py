@@ -4,6 +4,8 @@ import functools
 from typing import Any, Protocol
 
 from ....oracles.kernel import Effects, Kernel, KernelCase, Launch, Undefined, run, source
+from ....oracles.kernel.dtypes import FLOAT8S
+from ....oracles.kernel.language import expressions
 from ....oracles.kernel.operations import Array
 from ...worker.triton_types import Build, GpuLaunch, KernelProgram, Splice
 from .architectures import ARCHITECTURES, gpu_target, is_amd
@@ -109,6 +111,16 @@ def executed_stage(arch: int | str) -> str:
 def is_executed(case: KernelCase) -> bool:
     """The others are only compiled."""
     return ARCHITECTURES[case.arch].shared is not None and dict(case.options).get("num_ctas", 1) == 1
+
+
+def suits_any_device(case: KernelCase) -> bool:
+    """Whether a plain launch on any NVIDIA GPU runs it exactly.
+
+    A descriptor may need scratch space, and GPUs differ in their 8-bit floats and in how exactly they sum them.
+    """
+    used = {word for expr in expressions(case.kernel.body) for word in (expr.op, *expr.attrs)}
+    used |= {buffer.dtype for buffer in case.kernel.buffers}
+    return not is_amd(case.arch) and is_executed(case) and used.isdisjoint(("descriptor", *FLOAT8S))
 
 
 def takes_options(case: KernelCase) -> bool:

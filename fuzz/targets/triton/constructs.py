@@ -91,8 +91,8 @@ def _near_misses(loop: For, sizes: set[Expr]) -> set[str]:
 
 def _odd_bounds(loop: For, arguments: Mapping[Expr, int]) -> set[str]:
     found = set()
-    for bound in (loop.start, loop.stop):
-        value = int(bound.attrs[0]) if bound.op == "const" else arguments.get(bound, 0)
+    for part in (*parts(loop.start), *parts(loop.stop)):
+        value = int(part.attrs[0]) if part.op == "const" else arguments.get(part, 0)
         if value <= -EXTREME:
             found.add("extreme-bound")
         if value >= EXTREME:

@@ -22,7 +22,7 @@ from .constructs import VAGUE, constructs
 
 REFINES = "the rewritten TTIR reads no more than the original, and leaves the same memory, atomics and fences"
 CHANGED = "kernels changed by your rewrite"
-ONLY_COMPILED = "kernels compiled and not executed"
+ONLY_COMPILED = "kernels were compiled and not executed"
 _PROOF_SECONDS = 2.0
 _SHOWN = 4  # elements, from the first that is wrong
 

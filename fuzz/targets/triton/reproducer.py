@@ -7,7 +7,6 @@ import numpy as np
 from ....oracles import ttir
 from ....oracles.kernel import Buffer, Effects, KernelCase
 from ....oracles.kernel.dtypes import kind
-from ....oracles.kernel.language import expressions
 from ....oracles.kernel.operations import Array
 from ...reproducer import FIND_ORACLES, indented
 from ...target import Reproduction
@@ -15,7 +14,6 @@ from ...verdicts import Failure, Place, Stage
 from ...worker.triton_types import Build, GpuLaunch
 from ..tensor.literals import literal
 from . import builds, scripts
-from .architectures import is_amd
 from .failures import MachineFault
 
 _REFINES = f"""\
@@ -119,13 +117,6 @@ def _checks(expected: Effects, place: Place | None) -> list[str]:
     return [*lines, 'return "right"']
 
 
-def _is_easy_to_launch(case: KernelCase) -> bool:
-    """Whether a plain launch through PyTorch compiles and runs it as the case says, on any NVIDIA GPU."""
-    has_descriptor = any(expr.op == "descriptor" for expr in expressions(case.kernel.body))
-    has_narrow_floats = any(kind(buffer.dtype) in "h8" for buffer in case.kernel.buffers)
-    return not (is_amd(case.arch) or has_descriptor or has_narrow_floats)
-
-
 def _add_launch(attempt: scripts.Attempt, case: KernelCase, failure: Failure, build: Build, front_end: str) -> None:
     """On a GPU if there is one and the failure would show there, and otherwise on the PTX machine."""
     launch = case.launches[failure.input_set]
@@ -137,7 +128,7 @@ def _add_launch(attempt: scripts.Attempt, case: KernelCase, failure: Failure, bu
     on_machine = "\n".join([front_end, lowering, _ON_MACHINE.format(imports=imports, call=call)])
     attempt.add(_arguments(case, given))
     is_silent = isinstance(failure.witness, MachineFault) and failure.witness.kind in _SILENT_ON_GPU
-    if is_silent or not _is_easy_to_launch(case):
+    if is_silent or not builds.suits_any_device(case) or any(each.dtype == "bfloat16" for each in case.kernel.buffers):
         attempt.add(on_machine)
     else:
         attempt.imports.add("importlib.util")

@@ -63,6 +63,14 @@ def subjects(drawn: Sequence[str], backends: Collection[str]) -> list[Subject]:
     return [*(Subject(name, "construct", "exact") for name in drawn), *passes]
 
 
+def may_involve(names: Sequence[str], arch: int | str, features: Collection[str]) -> bool:
+    """Whether a kernel for this architecture can have any of these subjects."""
+    is_lacking = {name: feature not in features for name, feature in FEATURES.items()}
+    is_lacking["warp-specialize"] |= is_lacking["descriptor"]
+    is_lacking["fold_true_cmpi"] = not is_amd(arch)
+    return not all(is_lacking.get(name) for name in names)
+
+
 def may_act(pass_name: str, case: KernelCase) -> bool:
     used = set(constructs(case.kernel, case.launches[0]))
     if pass_name in _FOR_DOTS:

@@ -11,9 +11,11 @@ from hypothesis import strategies as st
 
 from ....oracles import ttir
 from ....oracles.kernel import For, Kernel, KernelCase, Launch, check
+from ....oracles.kernel.dtypes import FLOAT8S
 from ....oracles.kernel.language import statements
 from ....strategies.kernels import kernel_cases, mask_kernel_cases
 from ...clues import Clues
+from ...errors import BadInput
 from ...observation import Observation, Request
 from ...pictures import Picture
 from ...target import Engine, Facts, Probe, Reproduction, Subject, System
@@ -72,45 +74,48 @@ class KernelTarget(CompilingTarget[KernelCase]):
     engine: Engine = "hypothesis"
     case_type = KernelCase
 
-    def _drawn(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
-        backends = [backend for backend in self.backends if backend in facts["backends"]]
-        loop_options = [ours for ours, theirs in _RANGE_OPTIONS.items() if theirs in facts["range_options"]]
-        if self.cases is not kernel_cases:
-            return self.cases(backends=backends, loop_options=loop_options)
-        targets = architectures.features(facts)
-        if options.get("device") == "cuda":  # It is compiled for the device, and launched with no scratch space.
-            targets = {80: targets[80] - {"make_tensor_descriptor"}}
-        elif "gpus" in options:
-            targets = {arch: each for arch, each in targets.items() if str(arch) in _chosen_archs(options)}
-        return kernel_cases(backends=backends, loop_options=loop_options, targets=targets)
+    def _grammar(self, facts: Facts) -> dict[str, list[str]]:
+        """The arguments of `cases`."""
+        return {
+            "backends": [backend for backend in self.backends if backend in facts["backends"]],
+            "loop_options": [ours for ours, theirs in _RANGE_OPTIONS.items() if theirs in facts["range_options"]],
+        }
+
+    def _drawn(self, facts: Facts, options: Mapping[str, str], names: Sequence[str]) -> st.SearchStrategy[KernelCase]:
+        """`names` are the subjects that are wanted, if not all."""
+        return self.cases(**self._grammar(facts))
+
+    def _prepared(self, case: KernelCase, options: Mapping[str, str]) -> KernelCase:
+        if not builds.is_executed(case):
+            case = replace(case, launches=case.launches[:1])
+        # Of a loop that Triton unrolls there is only a bounded proof, which costs ten times its launches.
+        unrolled = any(isinstance(loop, For) and loop.unroll for loop in statements(case.kernel.body))
+        has_own_pass = self.must_count(options) is not None
+        return self.configure(replace(case, prove=has_own_pass or (self.proves and not unrolled)), options)
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[KernelCase]:
-        def prepared(case: KernelCase) -> KernelCase:
-            if not builds.is_executed(case):
-                case = replace(case, launches=case.launches[:1])
-            # Of a loop that Triton unrolls there is only a bounded proof, which costs ten times its launches.
-            unrolled = any(isinstance(loop, For) and loop.unroll for loop in statements(case.kernel.body))
-            has_own_pass = self.must_count(options) is not None
-            return self.configure(replace(case, prove=has_own_pass or (self.proves and not unrolled)), options)
+        return self._drawn(facts, options, ()).map(lambda case: self._prepared(case, options))
 
-        return self._drawn(facts, options).map(prepared)
+    def _vendors(self, facts: Facts) -> list[str]:
+        """Whose passes its kernels may go through."""
+        return self._grammar(facts)["backends"]
 
     def subjects(self, facts: Facts) -> list[Subject]:
         lacking = [ours for ours, theirs in _RANGE_OPTIONS.items() if theirs not in facts["range_options"]]
         lacking += [name for name, feature in subjects.FEATURES.items() if feature not in facts["language"]]
-        drawn = [name for name in self.constructs if name not in lacking]
-        backends = [*self.backends, "amd"] if self.cases is kernel_cases else self.backends
-        return subjects.subjects(drawn, [backend for backend in backends if backend in facts["backends"]])
+        return subjects.subjects([name for name in self.constructs if name not in lacking], self._vendors(facts))
 
     def strategy_for(
         self, names: Sequence[str], facts: Facts, options: Mapping[str, str]
     ) -> st.SearchStrategy[KernelCase]:
-        return self.strategy(facts, options).filter(lambda case: not subjects.involved(case).isdisjoint(names))
+        cases = self._drawn(facts, options, names).filter(lambda case: not subjects.involved(case).isdisjoint(names))
+        return cases.map(lambda case: self._prepared(case, options))
 
     def configure(self, case: KernelCase, options: Mapping[str, str]) -> KernelCase:
         case = super().configure(case, options)
-        can_launch = not is_amd(case.arch) and builds.is_executed(case)
-        return replace(case, device="cuda") if options.get("device") == "cuda" and can_launch else case
+        return (
+            replace(case, device="cuda") if options.get("device") == "cuda" and builds.suits_any_device(case) else case
+        )
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
         if problem := super().lacks(facts, settings):
@@ -125,6 +130,8 @@ class KernelTarget(CompilingTarget[KernelCase]):
                 return f"--gpus {arch}: this Triton compiles for {', '.join(supported)}"
         if device not in ("machine", "cuda"):
             return f"--device {device}: choose machine or cuda"
+        if device == "cuda" and "gpus" in settings and "backend" not in settings:
+            return "--gpus does not go with --device cuda, which compiles for the device"
         if device == "cuda" and facts["no_gpu"]:
             return f"there is no CUDA device: {facts['no_gpu']}"
         return None
@@ -197,6 +204,29 @@ class KernelTarget(CompilingTarget[KernelCase]):
         return causes.clues(case, failure, probe, lambda each: self.guilty(each, failure, probe, each.backend))
 
 
+class LanguageTarget(KernelTarget):
+    """Its kernels are for every GPU, and use what the release offers there."""
+
+    notable = (judging.ONLY_COMPILED,)
+
+    def _vendors(self, facts: Facts) -> list[str]:
+        return [backend for backend in ("cuda", "amd") if backend in facts["backends"]]
+
+    def _drawn(self, facts: Facts, options: Mapping[str, str], names: Sequence[str]) -> st.SearchStrategy[KernelCase]:
+        offered = architectures.features(facts)
+        if options.get("device") == "cuda":
+            offered = {80: offered[80] - {"make_tensor_descriptor", *FLOAT8S}}
+        elif "gpus" in options:
+            offered = {arch: each for arch, each in offered.items() if str(arch) in _chosen_archs(options)}
+        elif self.must_count(options):  # The user's own pass is taken to be for NVIDIA's back end.
+            offered = {arch: offered[arch] for arch in (80, 90)}
+        if names:
+            offered = {arch: each for arch, each in offered.items() if subjects.may_involve(names, arch, each)}
+            if not offered:
+                raise BadInput(f"--only {','.join(names)}: no kernel for the chosen GPUs has that")
+        return self.cases(**self._grammar(facts), targets=offered)
+
+
 _MOSTLY_CUDA = ("cuda",) * 11 + ("amd",)
 TARGETS = (
     KernelTarget(
@@ -208,7 +238,7 @@ TARGETS = (
         backends=_MOSTLY_CUDA,
         share=0.15,
     ),
-    KernelTarget(
+    LanguageTarget(
         name="triton-kernels",
         summary="The kernel language, on every GPU that the release compiles for",
         system=TRITON,

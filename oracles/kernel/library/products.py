@@ -24,6 +24,7 @@ SCALED_RUN = 32  # elements along K that share a scale
 
 _E2M1 = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6, -0.0, -0.5, -1, -1.5, -2, -3, -4, -6])
 _SCALE_BIAS = 127
+_LARGEST_IN_SIXTEENTHS = 128  # that float16 holds. A product of two quarters is one.
 
 
 def least_depth(dtype: str) -> int:
@@ -49,6 +50,9 @@ def _product(a: Lanes, b: Lanes, addend: list[Lanes], dtype: str) -> Lanes:
         return (left.astype(np.float64) @ right.astype(np.float64)).astype(left.dtype) + start
 
     value, unknown = summed(formula, numpy_dtype(dtype), a[0], b[0], *(each for each, _ in addend))
+    if dtype == "float16":
+        sizes = (abs(each.astype(np.float64)) for each, _ in (a, b, *addend))
+        unknown = unknown | (formula(*sizes) > _LARGEST_IN_SIXTEENTHS)
     unknown = unknown | in_full(a).any(-1, keepdims=True) | in_full(b).any(-2, keepdims=True)
     return value, unknown | addend[0][1] if addend else unknown
 

@@ -309,3 +309,17 @@ def test_gpus_picks_the_targets_and_refuses_others(tmp_path):
 def test_only_the_chosen_gpus_are_drawn(worker):
     drawn = sample(TARGET.strategy(worker.facts, {"gpus": "sm_90, gfx942"}), 40)
     assert {case.arch for case in drawn} == {90, "gfx942"}
+
+
+@pytest.mark.slow
+def test_a_run_says_how_many_kernels_it_only_compiled(tmp_path):
+    ran = fencepost(tmp_path, "run", "triton-kernels", "--no-corpus", "--cases", 2, "--seed", 1, "--gpus", "gfx90a")
+    assert "of 2 kernels were compiled and not executed" in ran.out + ran.err
+
+
+@pytest.mark.slow
+def test_a_subject_that_the_chosen_gpus_lack_is_refused(tmp_path):
+    ran = fencepost(
+        tmp_path, "run", "triton-kernels", "--no-corpus", "--cases", 2, "--only", "warp-specialize", "--gpus", 80
+    )
+    assert ran.status in (2, 3) and "no kernel for the chosen GPUs" in ran.err

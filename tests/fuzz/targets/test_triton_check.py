@@ -43,6 +43,20 @@ def test_kernels_that_people_write_are_clean(command):
     assert report.clean and not any(each.sampled for each in report.launches)
 
 
+@pytest.mark.parametrize("arch", [90, "gfx942"])
+@pytest.mark.parametrize("command", ["matmul float16", "attention", "layer_norm", "last_block"])
+@pytest.mark.slow
+def test_they_are_clean_on_the_other_machines_too(command, arch):
+    name, *arguments = command.split()
+    assert check_script(SCRIPTS / f"{name}.py", arguments, arch=arch).clean
+
+
+@pytest.mark.slow
+def test_a_fault_is_saved_and_reproduced_for_amd(tmp_path):
+    ran = fencepost(tmp_path, "check", SCRIPTS / "vector_add.py", "--arch", "gfx942", "--", "planted")
+    assert ran.status == 1 and len(ran.findings) == 1
+
+
 @pytest.mark.parametrize(
     ("name", "kind", "witness"),
     [

@@ -51,6 +51,11 @@ def test_pytorch_takes_the_cpu_for_the_chosen_gpu(with_torch):
     assert report.clean and len(report.launches) == 4
 
 
+@pytest.mark.parametrize("arch", [90, "gfx942"])
+def test_descriptors_of_the_host_and_of_the_kernel_are_judged(with_torch, arch):
+    assert check_script(ROOT / "tests" / "scripts" / "described.py", python=with_torch, arch=arch).clean
+
+
 def test_a_fault_in_a_backward_kernel_is_found(with_torch):
     report = check_script(ROOT / "tests" / "scripts" / "on_cuda.py", ["planted"], python=with_torch)
     assert {(failure.kind, failure.subject) for failure in report.failures} == {("out-of-bounds", ("square_slope",))}

@@ -25,10 +25,12 @@ _STORE_OR_FENCE = re.compile(
 )
 _STORE_OR_FENCE_IN_LLVM = re.compile(
     r"(?P<barrier>s\.barrier\()|(?P<store>buffer\.store|  store [^\n]*addrspace\(1\))"
-    r"|(?P<release>(?:atomicrmw|cmpxchg)[^\n]* (?:release|acq_rel)|buffer\.atomic)"
+    r"|(?P<release>(?:atomicrmw|cmpxchg|fence (?!syncscope..workgroup))[^\n]*(?:release|acq_rel))"
 )
 _TF32 = re.compile(r"\.[tx]f32")
-_ATOMIC = re.compile(r"\batom\.|\.acquire|volatile|atomic|cmpxchg")
+_ATOMIC = re.compile(
+    r"\batom\.|\.acquire|\.volatile|= (?:atomicrmw|cmpxchg|load atomic|load volatile) |buffer\.atomic\."
+)
 
 
 def has_tf32(code: Code | None) -> bool:
