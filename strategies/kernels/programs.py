@@ -67,8 +67,10 @@ def _update(g: Builder, name: str) -> None:
 
 
 def _may_specialise(g: Builder, loop_: For) -> bool:
+    """It takes whole groups of four warps."""
+    is_offered = g.has("range.warp_specialize") and g.threads % 128 == 0
     is_in_loops_only = all(scope.kind in ("kernel", "loop") for scope in g.scopes)
-    return g.has("range.warp_specialize") and is_in_loops_only and not loop_.static and is_simple_matmul(loop_)
+    return is_offered and is_in_loops_only and not loop_.static and is_simple_matmul(loop_)
 
 
 def _for(g: Builder, carried: list[str], depth: int) -> None:

@@ -33,8 +33,8 @@ _FAILED_PASS = re.compile(r"Pipeline failed while executing \[`(?:\w+::)*(\w+)")
 _PASS_AFFIXES = re.compile(r"^(?:TritonAMDGPU|TritonNvidiaGPU|TritonGPU|Triton|NVGPU)|Pass$")
 _CAMEL_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z][a-z0-9]+")
 # Only limits on what a kernel's author has written or asked for. One on a layout that the compiler chose is its fault.
-_STATED_LIMIT = re.compile(r"we only support tensor pointer usages inside|Insufficient registers")
-_ADMISSION = re.compile(r"TODO|NYI|unsupported|not (?:yet )?(?:support|implement)", re.IGNORECASE)
+_STATED_LIMIT = re.compile(r"we only support tensor pointer usages inside|requires num_warps|Insufficient registers")
+_ADMISSION = re.compile(r"\b(?:TODO|NYI|unsupported|not (?:yet )?(?:support|implement))", re.IGNORECASE)
 _DETAIL_WORDS = 6
 
 

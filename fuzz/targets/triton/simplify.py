@@ -201,6 +201,11 @@ def _unchecked(case: KernelCase, input_set: int, needs_proof: bool) -> Iterator[
         yield with_body(case, edited)
 
 
+def _has_empty_tensor(case: KernelCase) -> bool:
+    """Even where no launch reaches it, it would make a report look senseless."""
+    return any(expr.op == "descriptor" and const(0) in expr.args for expr in expressions(case.kernel.body))
+
+
 def _is_defined(case: KernelCase, input_set: int = 0) -> bool:
     return not isinstance(effects(case.kernel, case.launches[input_set]), str)
 
@@ -214,5 +219,7 @@ def candidates(case: KernelCase, input_set: int, stage: Stage) -> Iterator[Kerne
             check(candidate.kernel)
         except IllTyped:
             continue
-        if takes_options(candidate) and size(candidate) < limit and (not stays_defined or _is_defined(candidate)):
+        if _has_empty_tensor(candidate) or not takes_options(candidate):
+            continue
+        if size(candidate) < limit and (not stays_defined or _is_defined(candidate)):
             yield candidate
