@@ -19,7 +19,7 @@ from fencepost.fuzz.findings import corpus
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.search import draws
-from fencepost.fuzz.targets.triton import builds, judging
+from fencepost.fuzz.targets.triton import builds, judging, machines
 from fencepost.oracles import ptx
 from fencepost.oracles.kernel import KernelCase
 from fencepost.oracles.kernel.operations import Array
@@ -34,6 +34,8 @@ def _bits(array: Array) -> Array:
 
 def compared(worker: Worker, case: KernelCase) -> Iterator[str]:
     """What happened in each defined launch."""
+    if not builds.suits_any_device(case):
+        return
     case = replace(case, device="cuda", prove=False)
     build = worker.observe(KERNELS.render(case))[0]
     if build.load.status != "returned":
@@ -45,9 +47,8 @@ def compared(worker: Worker, case: KernelCase) -> Iterator[str]:
         given = builds.launch_of(case.kernel, launch, expected)
         device = outcome.message or ("a canary is overwritten" if outcome.value["damaged"] else "")
         try:
-            code = ptx.parse(compiled["ptx"])
-            limit = judging.step_limit(len(code.instructions), math.prod(launch.grid), expected)
-            ptx.launch(code, **given, shared=compiled["shared"], threads=compiled["threads"], max_steps=limit)
+            limit = judging.step_limit(machines.parsed(compiled).length, math.prod(launch.grid), expected)
+            machines.launch(compiled, **given, max_steps=limit)
         except ptx.Unknown:
             yield "the machine does not know an instruction"
             continue
@@ -71,7 +72,9 @@ def shard(number: int, count: int) -> Counter[str]:
         if worker.facts["no_gpu"]:
             raise RuntimeError(f"there is no CUDA device: {worker.facts['no_gpu']}")
         stored = [each for each in corpus.overlay(()).values() if each.target in (KERNELS.name, MASKS.name)]
-        kernels, masks = (draws.cases(each.strategy(worker.facts, {}), number) for each in (KERNELS, MASKS))
+        kernels, masks = (
+            draws.cases(each.strategy(worker.facts, {"device": "cuda"}), number) for each in (KERNELS, MASKS)
+        )
         drawn = (*itertools.islice(kernels, count - count // 4), *itertools.islice(masks, count // 4))
         for case in (*(KERNELS.decode(each.case) for each in stored if number == 0), *drawn):
             found.update(["kernels", *compared(worker, case)])

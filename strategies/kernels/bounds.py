@@ -51,15 +51,18 @@ def _between(g: Builder, start: Span, stop: Span, step: Span) -> Bounds:
 
 
 def _at_an_end(g: Builder, start: Span, stop: Span, step: Span) -> Bounds:
-    """The range is moved by an argument, as near to an end of its type as it can be without overflow."""
+    """A rising range of the same length, with one bound an argument at an end of its type."""
+    longest = max(stop.high - start.low, 0)
+    length = op("maximum", minus(stop, start).expr, 0)
     if g.one_in(2):
-        farthest, inwards = INT32.max - max(0, start.high, stop.high + max(step.high - 1, 0)), -1
+        last = INT32.max - step.high + 1  # The counter must not overflow.
+        upper = g.scalar([last, last - 1], letters="ab", plain=True).expr
+        lower = op("-", upper, length)
     else:
-        farthest, inwards = INT32.min - min(0, start.low, stop.low + min(step.low + 1, 0)), 1
-    base = g.scalar([farthest, farthest + inwards], letters="ab", plain=True)
-    bounds = _between(g, start, stop, step)
-    counter = replace(bounds.counter, expr=minus(bounds.counter, base).expr)
-    return replace(bounds, start=plus(base, start).expr, stop=plus(base, stop).expr, counter=counter)
+        lower = g.scalar([INT32.min, INT32.min + 1], letters="ab", plain=True).expr
+        upper = op("+", lower, length)
+    name = g.name("ijl")
+    return Bounds(name, lower, upper, step.expr, Span(op("-", var(name), lower), 0, max(longest - 1, 0)))
 
 
 def _step(g: Builder) -> Span:
@@ -89,9 +92,9 @@ def any_bounds(g: Builder, width: int) -> Bounds:
     stop = small_number(g, _source(g), width)
     step = _step(g) if g.one_in(8) else number(1)
     if g.one_in(12):
-        start, stop, step = stop, start, number(g.pick((-1, -2)))
-    if g.one_in(10):
         return _at_an_end(g, start, stop, step)
+    if g.one_in(12):
+        start, stop, step = stop, start, number(g.pick((-1, -2)))
     bounds = _between(g, start, stop, step)
     if g.one_in(10):
         return _scaled(bounds, width)

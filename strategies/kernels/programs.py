@@ -3,6 +3,7 @@
 Compiling is most of a kernel's cost, and much of that does not grow with the kernel. Shrinking finds the guilty one.
 """
 
+import math
 from dataclasses import replace
 
 from ...oracles.kernel.dtypes import kind
@@ -30,7 +31,7 @@ from .masks import mask
 from .spans import Span, op
 from .stores import write
 from .types import any_dtype, any_type, begin_computation
-from .values import can_dot, converted, dot, operators_for, reused, smaller, value
+from .values import can_dot, can_reduce, converted, dot, operators_for, reduction, reused, smaller, value
 
 
 def assume(g: Builder) -> None:
@@ -54,14 +55,24 @@ def _condition(g: Builder, carried: list[str]) -> Expr:
 
 
 def _update(g: Builder, name: str) -> None:
+    """What loops most often gather, and what passes look for in them, is products and reductions."""
     type_ = g.names[name]
     operators = operators_for(type_.dtype)
-    match g.weighted((("combine", 8 if operators else 0), ("dot", 14 if can_dot(g, type_) else 0), ("replace", 1))):
+    is_short = bool(type_.shape) and math.prod(type_.shape) <= 64
+    styles = (
+        ("combine", 8 if operators else 0),
+        ("dot", 14 if can_dot(g, type_) else 0),
+        ("reduce", 8 if is_short and can_reduce(g, type_) else 0),
+        ("replace", 1),
+    )
+    match g.weighted(styles):
         case "combine":
             part = value(g, type_, _depth(g)) if type_.shape and not g.one_in(6) else smaller(g, type_, _depth(g))
             g.emit(Assign(name, op(g.pick(operators), var(name), part)))
         case "dot":
             g.emit(Assign(name, dot(g, type_, _depth(g), var(name))))
+        case "reduce":
+            g.emit(Assign(name, op(g.pick(operators), var(name), reduction(g, type_, g.integer(0, 1)))))
         case _:
             g.emit(Assign(name, value(g, type_, _depth(g))))
 
@@ -194,7 +205,7 @@ def computations(g: Builder) -> None:
     if g.one_in(2):
         kinds = g.shuffled([True, *[False] * g.pick((0, 0, 1, 2))])
     else:
-        kinds = [False] * g.pick((1, 4, 5, 6, 6, 6))
+        kinds = [False] * g.pick((1, 3, 4, 4, 5, 6))
     for position, has_matrices in enumerate(kinds, 1):
         begin_computation(g, has_matrices=has_matrices)
         if position == len(kinds) and g.one_in(12):

@@ -7,9 +7,10 @@ from ...oracles.kernel.language import Type
 from .builder import Builder
 
 # Compilers vectorise only where a thread has several elements, so most rows are longer than a block has threads.
-_LONG = (512, 256, 256, 128, 1024, 64)
-_SHORT = (8, 4, 16, 32, 2, 16, 32, 1)
+_PER_THREAD = (4, 4, 2, 2, 4, 8, 1)
+_SHORT = (8, 4, 16, 32, 2, 8, 4, 16, 64, 1)
 _SQUARISH = (64, 32, 64, 16, 32, 128, 64, 16)
+_LONGEST_ROW = 2048
 _MOST_ELEMENTS = 8192
 
 
@@ -20,8 +21,8 @@ def begin_computation(g: Builder, *, has_matrices: bool) -> None:
         g.extents = [g.pick(_SQUARISH) for _ in range(3)]
         share = g.pick((32,) * 7 + (64,))
     else:
-        g.extents = [g.pick(_LONG), g.pick(_SHORT), g.pick(_SHORT)]
-        share = g.pick((8, 16))
+        g.extents = [min(g.pick(_PER_THREAD) * g.threads, _LONGEST_ROW)] * 2 + [g.pick(_SHORT), g.pick(_SHORT)]
+        share = g.pick((4, 4, 8, 8, 4, 16))
     g.most_elements = min(share * g.threads, _MOST_ELEMENTS)
     g.descriptor_weight = g.pick((1, 1, 4, 60))
     g.sizes = []

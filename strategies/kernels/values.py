@@ -211,7 +211,12 @@ def _operand_to_sum(g: Builder, type_: Type, depth: int) -> Expr:
     return value(g, type_, depth) if depth and g.one_in(2) else load(g, type_, plain=True, small=g.one_in(2))
 
 
-def _reduction(g: Builder, type_: Type, depth: int) -> Expr:
+def can_reduce(g: Builder, type_: Type) -> bool:
+    has_room = len(type_.shape) < MAX_RANK and 2 * math.prod(type_.shape) <= g.most_elements
+    return has_room and kind(type_.dtype) != "8"
+
+
+def reduction(g: Builder, type_: Type, depth: int) -> Expr:
     dtype, shape = type_
     axis = g.integer(0, len(shape)) if g.one_in(2) else len(shape)
     larger = with_axis(g, shape, axis)
@@ -405,7 +410,7 @@ def _producers(g: Builder, type_: Type) -> Iterator[tuple[Producer, int]]:
         yield _gather, 1 if g.has("gather") else 0
     if kind(dtype) == "8":
         return
-    yield from ((_binary, 16), (_unary, 2), (_reduction, (14 if size <= 64 else 5) if has_room else 0))
+    yield from ((_binary, 16), (_unary, 2), (reduction, (14 if size <= 64 else 5) if can_reduce(g, type_) else 0))
     if shape:
         yield from ((_scan, 4 if size <= 16 * g.threads else 1), (_with_own_reduction, 3 if len(shape) > 1 else 1))
     if can_dot(g, type_):

@@ -93,6 +93,8 @@ def clues(case: KernelCase, failure: Failure, probe: Probe[KernelCase], blame: B
             also.append(guilty)
         subject = (*(families or ["plain"]), *(name for name in needed if name not in families))
         found = Clues(subject, symptom=LOWERING, backend=backend, also=tuple(also), far_fetched=far_fetched)
+        if failure.kind == "race":  # The first release did not tell it from a wrong result.
+            found = replace(found, symptom="race", formerly=signature_of(TRITON.name, found, failure.kind).id)
         return replace(found, culprit=f"A kernel with {' + '.join(subject)} is miscompiled, and")
     # Whether it then reads too far or computes the wrong thing is chance. What fooled the pass is the defect.
     return Clues(
