@@ -24,14 +24,17 @@ from ...oracles.kernel.language import (
 )
 from ...oracles.kernel.operations import COMPARISONS
 from ...oracles.kernel.rules import is_simple_matmul
+from .across import can_reduce, reduction
 from .bounds import any_bounds, loop, small_number
 from .builder import Builder, Scope
+from .dots import can_dot, dot
+from .leaves import Inner, converted, reused
 from .loads import constant
 from .masks import mask
 from .spans import Span, op
 from .stores import write
 from .types import any_dtype, any_type, begin_computation
-from .values import can_dot, can_reduce, converted, dot, operators_for, reduction, reused, smaller, value
+from .values import operators_for, smaller, value
 
 
 def assume(g: Builder) -> None:
@@ -70,9 +73,11 @@ def _update(g: Builder, name: str) -> None:
             part = value(g, type_, _depth(g)) if type_.shape and not g.one_in(6) else smaller(g, type_, _depth(g))
             g.emit(Assign(name, op(g.pick(operators), var(name), part)))
         case "dot":
-            g.emit(Assign(name, dot(g, type_, _depth(g), var(name))))
+            g.emit(Assign(name, dot(g, type_, Inner(g, value, _depth(g)), var(name))))
         case "reduce":
-            g.emit(Assign(name, op(g.pick(operators), var(name), reduction(g, type_, g.integer(0, 1)))))
+            g.emit(
+                Assign(name, op(g.pick(operators), var(name), reduction(g, type_, Inner(g, value, g.integer(0, 1)))))
+            )
         case _:
             g.emit(Assign(name, value(g, type_, _depth(g))))
 

@@ -76,16 +76,16 @@ def clues(case: KernelCase, failure: Failure, probe: Probe[KernelCase], blame: B
     """The case has one launch."""
     if failure.stage is Stage.COMPILE:
         return _of_crash(case, failure, probe, blame)
-    if isinstance(failure.witness, failures.MachineFault) and failure.witness.rule:
-        rule = failure.witness.rule
-        return Clues(template=f"race {rule}", also=failure.subject, culprit="Shared memory is raced for:", summary=rule)
     case = _narrowed(case, failure, probe)
+    needed = tuple(name for name, without in oddities.removals(case) if not probe.fails(without))
+    far_fetched = not oddities.FAR_FETCHED.isdisjoint(needed)
+    rule = failure.witness.rule if isinstance(failure.witness, failures.MachineFault) else ""
+    if rule and not far_fetched:  # An extreme bound makes a pipeline start copies that it never waits for.
+        return Clues(template=f"race {rule}", also=failure.subject, culprit="Shared memory is raced for:", summary=rule)
     if "noinline" in failure.subject and not probe.fails(oddities.inlined(case)):
         return _of_call(case, failure, probe)
     guilty = blame(case)
     backend = _vendor(case, probe)
-    needed = tuple(name for name, without in oddities.removals(case) if not probe.fails(without))
-    far_fetched = not oddities.FAR_FETCHED.isdisjoint(needed)
     if guilty in _GENERAL_PASSES:
         families = sorted({_FAMILIES.get(construct, construct) for construct in failure.subject})
         also = [construct for construct in failure.subject if construct not in families]
