@@ -178,7 +178,8 @@ def is_simple_matmul(loop: For) -> bool:
         if not (is_plain_loop or isinstance(statement, Assign | Write | Store)):
             return False
     used = {expr.op for expr in expressions(loop.body)}
-    has_both = used & {"dot", "dot_scaled"} and used & {"descriptor_window", "descriptor_rows"}
+    places = {expr.args[0].op for expr in expressions(loop.body) if expr.op == "read"}
+    has_both = used & {"dot", "dot_scaled"} and places & {"descriptor_window", "descriptor_rows"}
     return bool(has_both) and used.isdisjoint(_NOT_IN_A_MATMUL)
 
 

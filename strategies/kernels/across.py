@@ -47,7 +47,7 @@ def scan(g: Builder, type_: Type, inner: Inner) -> Expr:
 
 def sort(g: Builder, type_: Type, inner: Inner) -> Expr:
     dtype, shape = type_
-    if g.has("topk") and g.one_in(2):
+    if g.has("topk") and dtype in collectives.WIDE and g.one_in(2):
         return Expr("topk", (inner.value(Type(dtype, (*shape[:-1], 2 * shape[-1]))),), (shape[-1],))
     return Expr("sort", (inner.value(type_),), (g.integer(0, 1),))
 

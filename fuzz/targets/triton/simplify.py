@@ -201,9 +201,12 @@ def _unchecked(case: KernelCase, input_set: int, needs_proof: bool) -> Iterator[
         yield with_body(case, edited)
 
 
-def _has_empty_tensor(case: KernelCase) -> bool:
-    """Even where no launch reaches it, it would make a report look senseless."""
-    return any(expr.op == "descriptor" and const(0) in expr.args for expr in expressions(case.kernel.body))
+def _is_senseless(case: KernelCase) -> bool:
+    """Nobody would write it, so a report on it would be dismissed."""
+    body = case.kernel.body
+    has_empty_tensor = any(expr.op == "descriptor" and const(0) in expr.args for expr in expressions(body))
+    is_specialised = any(isinstance(each, For) and "warp_specialize" in each.flags for each in statements(body))
+    return not body or has_empty_tensor or (is_specialised and case.arch == 80)
 
 
 def _is_defined(case: KernelCase, input_set: int = 0) -> bool:
@@ -219,7 +222,7 @@ def candidates(case: KernelCase, input_set: int, stage: Stage) -> Iterator[Kerne
             check(candidate.kernel)
         except IllTyped:
             continue
-        if _has_empty_tensor(candidate) or not takes_options(candidate):
+        if _is_senseless(candidate) or not takes_options(candidate):
             continue
         if size(candidate) < limit and (not stays_defined or _is_defined(candidate)):
             yield candidate

@@ -156,6 +156,7 @@ def _sort(operands: list[Lanes], descending: int) -> Lanes:
 
 def _top_rule(operands: list[Type], count: int) -> Type:
     x = _sort_rule(operands, 1)
+    require(x.dtype in WIDE, "Triton widens the largest of a narrower type")
     require(1 < tile([count])[0] <= x.shape[-1], "the largest are some of a row")
     return Type(x.dtype, (*x.shape[:-1], count))
 
