@@ -9,6 +9,7 @@ from ....oracles.kernel import (
     Assign,
     Buffer,
     Expr,
+    For,
     IllTyped,
     Kernel,
     KernelCase,
