@@ -70,14 +70,14 @@ def _changed(g: Builder, x: Span, length: int) -> Span:
             return Span(cast(cast(x.expr, dtype), "int32"), *((x.low, x.high) if kept else (low, high)))
 
 
-def index(g: Builder, length: int, most_steps: int = 3) -> Span:
+def index(g: Builder, length: int, most_steps: int = 3, least_steps: int = 0) -> Span:
     """A 1-D tile of integers, a few steps away from 0, 1, 2, ..."""
     x = g.lanes(length)
     if g.one_in(24):
         x = Span(Expr("load", (x.expr,), (g.numbers_between(0, length),)), 0, length)
     elif g.one_in(16):
         x = Span(arange(length, start := _amount(g)), start, start + length - 1)
-    for _ in range(min(most_steps, g.pick((0, 1, 1, 2, 2, 3)))):
+    for _ in range(min(most_steps, least_steps + g.pick((0, 1, 1, 2, 2, 3)))):
         changed = _changed(g, x, length)
         x = changed if max(changed.high, -changed.low) < _MOST_OFFSET // 16 else x
     return x

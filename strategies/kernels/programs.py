@@ -28,6 +28,7 @@ from .across import can_reduce, reduction
 from .bounds import any_bounds, loop, small_number
 from .builder import Builder, Scope
 from .dots import can_dot, dot
+from .indices import index, usable
 from .leaves import Inner, converted, reused
 from .loads import constant
 from .masks import mask
@@ -205,12 +206,27 @@ def _block(g: Builder, carried: list[str], depth: int) -> None:
                     _update(g, g.pick(usable))
 
 
+def _index_arithmetic(g: Builder) -> None:
+    """A long row of indices, stored or loaded at. It costs little, and analyses of contiguity reason about it."""
+    type_ = Type("int32", (g.extents[0],))
+    indices = index(g, g.extents[0], least_steps=2)
+    result = indices.expr
+    if g.one_in(3):
+        guards = (mask(g, type_.shape), smaller(g, type_, 0))
+        result = Expr("load", (usable(g, indices), *guards), (g.buffer(type_.dtype),))
+    write(g, result, type_)
+
+
 def computations(g: Builder) -> None:
     """Several on rows, or one on matrices, which costs as much, and perhaps a few on rows beside it."""
     if g.one_in(2):
         kinds = g.shuffled([True, *[False] * g.pick((0, 0, 1, 2))])
     else:
-        kinds = [False] * g.pick((1, 3, 4, 4, 5, 6))
+        kinds = [False] * g.pick((1, 2, 3, 4, 4, 5))
+    if not any(kinds):
+        begin_computation(g, has_matrices=False)
+        for _ in range(g.integer(0, 6)):
+            _index_arithmetic(g)
     for position, has_matrices in enumerate(kinds, 1):
         begin_computation(g, has_matrices=has_matrices)
         if position == len(kinds) and g.one_in(12):

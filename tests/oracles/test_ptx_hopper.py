@@ -150,11 +150,11 @@ def test_what_is_ordered_is_no_race(steps):
     [
         ((EXPECT, LOAD, MEET, DUMP), "no wait for tensor copy to write"),
         ((EXPECT, LOAD, "@!%p0 bra B;", LANDED, "B:", DUMP), "no wait for tensor copy to write"),
-        ((FILL, MEET, STORE), "no proxy fence after thread wrote"),
-        ((FENCE, FILL, MEET, STORE), "no proxy fence after thread wrote"),
-        ((FILL, "@%p0 " + FENCE, MEET, STORE), "no proxy fence after thread wrote"),
-        ((FILL, "fence.proxy.async.global;", MEET, STORE), "no proxy fence after thread wrote"),
-        ((DUMP, MEET, EXPECT, LOAD), "no proxy fence after thread read"),
+        ((FILL, MEET, STORE), "no proxy fence before tensor copy"),
+        ((FENCE, FILL, MEET, STORE), "no proxy fence before tensor copy"),
+        ((FILL, "@%p0 " + FENCE, MEET, STORE), "no proxy fence before tensor copy"),
+        ((FILL, "fence.proxy.async.global;", MEET, STORE), "no proxy fence before tensor copy"),
+        ((DUMP, MEET, EXPECT, LOAD), "no proxy fence before tensor copy"),
         ((FILL, FENCE, MEET, STORE, MEET, FILL.replace("%r0", "7")), "no wait for tensor copy to read"),
         ((FILL, FENCE, MEET, STORE, STORED, FILL.replace("%r0", "7")), "no wait for tensor copy to read"),
         ((FILL, FENCE, STORE), ""),
@@ -247,7 +247,7 @@ def test_wgmma_reads_each_canonical_layout(mode, transposed):
 @pytest.mark.parametrize(
     ("dropped", "rule"),
     [
-        ("fence.proxy.async;", "no proxy fence after thread wrote"),
+        ("fence.proxy.async;", "no proxy fence before wgmma"),
         ("wgmma.wait_group.sync.aligned 0;", "no wait for wgmma to read"),
         ("wgmma.commit_group.sync.aligned;", "no wait for wgmma to read"),
     ],

@@ -28,6 +28,7 @@ _ASSERTION = re.compile(
 )
 _ASSEMBLER = re.compile(r"ptxas.*?(?:error|fatal) *: ([^\n]{1,120})")
 _NO_COMPLAINT = "Failures have been detected"  # MLIR says this after any failure, and alone after a segfault.
+_TYPE = re.compile(r"<.*>|\('.*")  # MLIR's, which differ from one kernel to the next
 _UNREACHABLE = re.compile(r"UNREACHABLE executed at \S*/(\w+)\S*")
 _FAILED_PASS = re.compile(r"Pipeline failed while executing \[`(?:\w+::)*(\w+)")
 _PASS_AFFIXES = re.compile(r"^(?:TritonAMDGPU|TritonNvidiaGPU|TritonGPU|Triton|NVGPU)|Pass$")
@@ -144,7 +145,7 @@ def _crash(load: Outcome) -> Crash:
     if complaint.startswith(_NO_COMPLAINT):
         complaint = "without message"
     complaint = _UNREACHABLE.sub(r"unreachable in \1", complaint)
-    words = re.findall(r"[A-Za-z]{3,}", re.sub(r"<.*>", "", complaint))
+    words = re.findall(r"[A-Za-z]{3,}", _TYPE.sub("", complaint))
     failed_pass = _pass_name(load)
     return Crash(
         place=failed_pass or load.step or "lowering",

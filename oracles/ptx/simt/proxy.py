@@ -55,12 +55,14 @@ class AsyncProxy:
         conflicts = (self._unfinished(table, units, warps, "read") for table in self._readers.values())
         return next(filter(None, conflicts), None)
 
-    def unfenced(self, verb: str, units: Array, warps: Array) -> Conflict | None:
+    def unfenced(self, name: str, verb: str, units: Array, warps: Array) -> Conflict | None:
         where = np.logical_or.reduce(self._ordinary[verb].take(units, 0) > self._clocks.fenced.take(warps, 0), 1)
         if not where.any():
             return None
         return Conflict(
-            where, f"what a thread {verb}, with no proxy fence between,", f"no proxy fence after thread {verb}"
+            where,
+            f"what a thread {verb}, with no proxy fence between,",
+            f"no proxy fence before {name.removeprefix('a ')}",
         )
 
     def note(self, verb: str, units: Array, warps: Array) -> None:

@@ -210,7 +210,7 @@ class SharedMemory:
         accesses = self._rows(addresses, UNIT, lanes, "a load")
         self._check_visible(accesses, name)
         self._check_against(self._atomics, accesses, "reads what another updates")
-        self._refuse(accesses, f"{name} reads", self.proxy.unfenced("wrote", *self._units(accesses)))
+        self._refuse(accesses, f"{name} reads", self.proxy.unfenced(name, "wrote", *self._units(accesses)))
         return self._bytes.reshape(-1, UNIT).take(accesses.rows, 0), self.proxy.start_read(name, queue, accesses.rows)
 
     def proxy_store(self, name: str, addresses: Array, data: Array, lanes: Array) -> int:
@@ -218,7 +218,7 @@ class SharedMemory:
         accesses = self._rows(addresses, UNIT, lanes, "a store")
         self._check_unused(accesses, name)
         for verb in ("wrote", "read"):
-            self._refuse(accesses, f"{name} overwrites", self.proxy.unfenced(verb, *self._units(accesses)))
+            self._refuse(accesses, f"{name} overwrites", self.proxy.unfenced(name, verb, *self._units(accesses)))
         put(self._bytes.reshape(-1, UNIT), accesses.rows, data)
         self._writes.forget(accesses)
         return self.proxy.start_write(name, accesses.rows)
