@@ -20,6 +20,7 @@ from fencepost.fuzz.search import draws
 from fencepost.fuzz.targets.triton import builds, judging
 from fencepost.oracles import ttir
 from fencepost.oracles.kernel import Effects, KernelCase, Launch, source
+from fencepost.oracles.kernel.dtypes import holds_floats
 from fencepost.oracles.ttir.proofs import prove
 
 
@@ -34,7 +35,7 @@ def runs_right(module: ttir.Module, case: KernelCase, launch: Launch, expected: 
     results = {each.name: each.ends[0, : each.size].view(expected.before[each.name].dtype) for each in run.buffers}
     for name, after in expected.after.items():
         results[name] = np.where(expected.undefined[name], results[name], after)
-    exact = {name: each for name, each in results.items() if each.dtype.kind != "f"}
+    exact = {name: each for name, each in results.items() if not holds_floats(each.dtype)}
     low = {each.name: each.ends[0, : each.size].view(results[each.name].dtype) for each in run.buffers}
     strays = any(each.kind == "out-of-bounds" for each in run.faults.values())
     return not (
@@ -45,7 +46,7 @@ def runs_right(module: ttir.Module, case: KernelCase, launch: Launch, expected: 
 def main(name: str, count: str, *requirements: str) -> None:
     target, tally = targets.every()[name], Counter[str]()
     with Worker(target.system, options.environment(requirements=requirements)) as worker:
-        cases = draws.cases(target.strategy(worker.facts, {}), zlib.crc32(repr(requirements).encode()))
+        cases = draws.cases(target.strategy(worker.facts, {"gpus": "80,90"}), zlib.crc32(repr(requirements).encode()))
         while tally["kernels"] < int(count):
             case = next(cases)
             request = target.render(replace(case, prove=True))
@@ -65,10 +66,15 @@ def main(name: str, count: str, *requirements: str) -> None:
                 if isinstance(expected := builds.effects(case.kernel, launch), str):
                     continue
                 tally["launches"] += 1
-                if not runs_right(before, case, launch, expected):
+                try:
+                    is_right = [runs_right(module, case, launch, expected) for module in (before, after)]
+                except ttir.Unreadable as refusal:
+                    tally[f"not run: {refusal.problem}"] += 1
+                    continue
+                if not is_right[0]:
                     tally["the front end's TTIR runs wrongly"] += 1
                     problems.append(f"BEFORE is wrong on {launch}")
-                elif not runs_right(after, case, launch, expected):
+                elif not is_right[1]:
                     covered = proof.result == "proved" and expected.trips <= (proof.bound or expected.trips)
                     tally["contradictions" if covered else "the passes' TTIR runs wrongly"] += 1
                     problems.append(f"AFTER is wrong on {launch}; {proof}")
