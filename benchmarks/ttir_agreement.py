@@ -36,7 +36,10 @@ def runs_right(module: ttir.Module, case: KernelCase, launch: Launch, expected: 
     for name, after in expected.after.items():
         results[name] = np.where(expected.undefined[name], results[name], after)
     exact = {name: each for name, each in results.items() if not holds_floats(each.dtype)}
-    low = {each.name: each.ends[0, : each.size].view(results[each.name].dtype) for each in run.buffers}
+    low = {}  # An integer that is made from a float's interval has two ends.
+    for each in run.buffers:
+        least, most = (each.ends[end, : each.size].view(results[each.name].dtype) for end in (0, -1))
+        low[each.name] = np.where(least == most, least, results[each.name])
     strays = any(each.kind == "out-of-bounds" for each in run.faults.values())
     return not (
         strays or ttir.mismatch(run, results) or judging.difference(expected, results | {k: low[k] for k in exact})
