@@ -24,12 +24,14 @@ REFINES = "the rewritten TTIR reads no more than the original, and leaves the sa
 CHANGED = "kernels changed by your rewrite"
 ONLY_COMPILED = "kernels were compiled and not executed"
 _PROOF_SECONDS = 2.0
+_MOST_STEPS = 600_000  # some seconds' worth, for one launch
+_TOO_LONG = Verdict("inconclusive", "the machine's limit on steps was reached")
 _SHOWN = 4  # elements, from the first that is wrong
 
 
 def step_limit(instructions: int, programs: int, expected: Effects) -> int:
     """Generous: pipelining adds a few trips to each loop, and diverged threads run an instruction more than once."""
-    return 32 * instructions * (expected.trips + 8 * programs)
+    return 16 * instructions * (expected.trips + 8 * programs)
 
 
 def difference(expected: Effects, buffers: Mapping[str, Array]) -> ttir.Mismatch | None:
@@ -122,11 +124,13 @@ def _judge_launch(case: KernelCase, launch: Launch, artefacts: Artefacts, outcom
     if case.device == "cuda":
         return _judge_on_gpu(expected, outcome)
     given = launch_of(case.kernel, launch, expected)
+    limit = math.inf
     try:
         limit = step_limit(machines.parsed(artefacts).length, math.prod(launch.grid), expected)
-        machines.launch(artefacts, **given, max_steps=limit)
+        machines.launch(artefacts, **given, max_steps=min(limit, _MOST_STEPS))
     except (ptx.Fault, ptx.Unknown) as error:
-        return failures.machine_stopped(error, outcome)
+        is_cut_short = isinstance(error, ptx.Fault) and error.kind == "runaway" and limit > _MOST_STEPS
+        return _TOO_LONG if is_cut_short else failures.machine_stopped(error, outcome)
     mismatch = difference(expected, given["arguments"])
     return failures.wrong_result(mismatch, outcome) if mismatch else None
 
@@ -155,6 +159,11 @@ def _attributed(verdict: Verdict, case: KernelCase, input_set: int = 0) -> Verdi
     return failures.with_failure(verdict, subject=tuple(sorted(subject)), features=features, input_set=input_set)
 
 
+def _has_run_away(verdict: Verdict) -> bool:
+    witness = verdict.failure and verdict.failure.witness
+    return verdict == _TOO_LONG or witness == failures.MachineFault("runaway")
+
+
 def judge(case: KernelCase, observation: Observation) -> list[Verdict]:
     """A launch that is right gets the verdict on compiling, which covers the builds that are not executed."""
     compiled = failures.compilation(observation)
@@ -164,6 +173,9 @@ def judge(case: KernelCase, observation: Observation) -> list[Verdict]:
     artefacts: Artefacts = executed.load.value
     verdicts = []
     for index, launch in enumerate(case.launches):
+        if any(map(_has_run_away, verdicts)):
+            verdicts.append(Verdict("inconclusive", "not run, since an earlier launch did not end"))
+            continue
         verdict = _judge_launch(case, launch, artefacts, executed.runs[index]) or compiled
         verdicts.append(_attributed(verdict, case, index))
     if case.prove:

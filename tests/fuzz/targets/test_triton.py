@@ -323,3 +323,15 @@ def test_a_subject_that_the_chosen_gpus_lack_is_refused(tmp_path):
         tmp_path, "run", "triton-kernels", "--no-corpus", "--cases", 2, "--only", "warp-specialize", "--gpus", 80
     )
     assert ran.status in (2, 3) and "no kernel for the chosen GPUs" in ran.err
+
+
+@pytest.mark.parametrize(("most_steps", "first"), [(600_000, "finding"), (10, "inconclusive")])
+def test_code_that_does_not_end_is_run_once_and_reported_only_past_its_own_limit(
+    worker, monkeypatch, most_steps, first
+):
+    monkeypatch.setattr("fencepost.fuzz.targets.triton.judging._MOST_STEPS", most_steps)
+    case = replace(SUMMED, launches=(Launch((1,), (200,)), Launch((1,), (100,))))
+    (build,) = worker.observe(TARGET.render(case))
+    endless = build.load.value | {"ptx": build.load.value["ptx"].replace("ret;", "AGAIN: bra AGAIN;")}
+    judged = TARGET.judge(case, (replace(build, load=replace(build.load, value=endless)),))
+    assert [verdict.result for verdict in judged] == [first, "inconclusive"]
