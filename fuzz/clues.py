@@ -25,6 +25,7 @@ class Clues:
     backend: str = ""  # only if the default one does not fail too
     also: tuple[str, ...] = ()  # further subjects with the same defect, which stay out of the ID
     far_fetched: bool = False  # It needs a value that no real program has, such as a stride of 2^63 - 1.
+    grouped: bool = False  # It gathers the operators that lack one kind of check, which their vendor ranks lowest.
     # For a title, where the clues above do not read well: what is at fault, and the cause.
     culprit: str = ""
     summary: str = ""

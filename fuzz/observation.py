@@ -19,6 +19,7 @@ class Needs(TypedDict, total=False):
 
     gpu: bool  # It opens a device, so its address space is not capped and it gets more time.
     seconds: float  # for one step, if it needs more than the system's default
+    warm: bool  # The adapter's `warm()` runs first, in the process that the others are forked from.
     memory: int  # bytes that it may take, if that is more than the user allows every other
     address_space: int  # bytes that it maps beyond those, and never writes
 

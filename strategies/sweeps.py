@@ -1,7 +1,7 @@
 """Building one tensor program together with a sweep of its dynamic sizes. A node stays only if it suits every size."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -20,7 +20,10 @@ class Sweep:
     """`sizes` gives each symbol's value in each input set. Values are named by strings, and None is a failed step."""
 
     def __init__(self, choose: Chooser, dialect: Dialect, opset: int, sizes: Mapping[str, Sequence[int]]) -> None:
-        self.choose, self._dialect, self._opset, self.sizes = choose, dialect, opset, sizes
+        self.choose = choose
+        self.sizes = {symbol: list(values) for symbol, values in sizes.items()}
+        self._dialect = dialect
+        self._opset = opset
         self._count = len(next(iter(sizes.values())))
         self.values: dict[str, list[Array]] = {}
         self._inputs, self._constants, self.nodes = list[Input](), dict[str, Tensor](), list[Node]()
@@ -60,6 +63,17 @@ class Sweep:
         """In each input set."""
         return [each.shape[axis] for each in self.values[name]]
 
+    def dim(self, extents: Sequence[int]) -> Dim:
+        """The dimension that has these extents in the input sets: static if it can be, or else perhaps a new symbol."""
+        if len(set(extents)) == 1:
+            return extents[0]
+        symbol = next((name for name, values in self.sizes.items() if values == list(extents)), f"s{len(self.sizes)}")
+        self.sizes[symbol] = list(extents)
+        return symbol
+
+    def dims(self, name: str) -> list[Dim]:
+        return [self.dim(self.extents(name, axis)) for axis in range(self.rank(name))]
+
     def node(self, op: str, *operands: str, most_elements: int = 1 << 17, **attributes: Attribute) -> str | None:
         node, results = Node(op, operands, (f"v{len(self.nodes)}",), attributes), []
         for at in range(self._count):
@@ -73,6 +87,8 @@ class Sweep:
             ):
                 return None
             results.append(result)
+        if not any(result.size for result in results):
+            return None
         self.nodes.append(node)
         self.values[node.outputs[0]] = results
         return node.outputs[0]
@@ -81,10 +97,20 @@ class Sweep:
         """A node that may well be invalid, and that nothing may use."""
         self.nodes.append(Node(op, operands, (f"v{len(self.nodes)}",), attributes))
 
-    def case(self, options: Mapping[str, str]) -> Case:
-        """Its outputs are the results that nothing else uses."""
+    def undo(self, count: int) -> None:
+        """Keep only that many nodes."""
+        for node in self.nodes[count:]:
+            self.values.pop(node.outputs[0], None)
+        del self.nodes[count:]
+
+    def is_input(self, name: str) -> bool:
+        return any(declared.name == name for declared in self._inputs)
+
+    def case(self, options: Mapping[str, str], observed: Collection[str] = ()) -> Case:
+        """Its outputs are the results that nothing else uses, and those that are `observed`."""
         used = {name for node in self.nodes for name in node.inputs}
-        outputs = tuple(node.outputs[0] for node in self.nodes if node.outputs[0] not in used)
+        results = [node.outputs[0] for node in self.nodes]
+        outputs = tuple(name for name in results if name not in used or name in observed)
         inputs = tuple(each for each in self._inputs if each.name in used)
         constants = {name: each for name, each in self._constants.items() if name in used}
         feeds = [{each.name: Tensor(self.values[each.name][at]) for each in inputs} for at in range(self._count)]

@@ -131,10 +131,11 @@ class Job:
             if self._plan.engine_of(target) == "atheris":
                 guide = LibFuzzer(zlib.crc32(work.seed.encode()))
                 self._workers.callback(guide.close)
+            facts = worker.facts_for(target)
             if picked := self._plan.picked.get(target.name):
-                strategy = target.strategy_for(picked.names, worker.facts, self._plan.options)
+                strategy = target.strategy_for(picked.names, facts, self._plan.options)
             else:
-                strategy = target.strategy(worker.facts, self._plan.options)
+                strategy = target.strategy(facts, self._plan.options)
             self._searches[target.name] = Search(strategy, guide)
         return self._searches[target.name]
 

@@ -90,7 +90,8 @@ def _load(plan: Plan, clock: Clock, reporter: Reporter) -> dict[Target[Any], Seq
                 continue
             summary.targets[target.name] = state
             if not state.error:
-                loaded[target] = target.subjects(workers.get(target.system).facts) if plan.only else ()
+                facts = workers.get(target.system).facts_for(target)  # So that the jobs find a survey in the cache.
+                loaded[target] = target.subjects(facts) if plan.only else ()
         clock.postpone(workers.scan_seconds())  # The scans are cached, like installs.
     if skipped and not loaded:
         raise HarnessError(f"no target can run: {skipped[0].error}")

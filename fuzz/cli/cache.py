@@ -18,6 +18,7 @@ _CONTENTS = {
     Kind.ENVIRONMENT: "an environment that is not finished",
     Kind.BLOCKS: "coverage of native code",
     Kind.BRANCHES: "coverage of Python code",
+    Kind.SURVEYS: "valid calls, recorded from a release's own samples",
     Kind.DOWNLOADS: "the packages that environments are built from",
 }
 
@@ -85,7 +86,7 @@ def _names_of(entry: Entry) -> set[str]:
 
 def _tell(pruned: Pruned, terminal: Terminal) -> None:
     for name, entries in _by_name(pruned.removed).items():
-        if entries[0].kind in (Kind.BLOCKS, Kind.BRANCHES):
+        if entries[0].kind in (Kind.BLOCKS, Kind.BRANCHES, Kind.SURVEYS):
             terminal.say(f"removed {len(entries)} of the files in {name}")
         else:
             terminal.say(f"removed {name} ({_contents(entries[0])})")

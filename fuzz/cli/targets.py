@@ -30,7 +30,7 @@ def list_targets(names: tuple[str, ...], operators: bool, **flags: Any) -> int:
             states = {target: probe(target, workers, settings.options) for target in chosen}
             if operators:
                 started = [target for target, state in states.items() if state.release]
-                subjects = {target: target.subjects(workers.get(target.system).facts) for target in started}
+                subjects = {target: target.subjects(workers.get(target.system).facts_for(target)) for target in started}
                 terminal.table(("system", "name", "kind", "oracle", "targets"), _subject_rows(subjects), text_columns=5)
             else:
                 terminal.table(("target", "release", "tests"), _target_rows(states), text_columns=3)

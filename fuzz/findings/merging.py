@@ -45,7 +45,11 @@ def merged(standing: Finding, other: Finding, *, all_triggers: bool) -> Finding:
 
 
 def with_triggers(record: Finding, more: Iterable[Trigger], *, all_triggers: bool) -> Finding:
-    """Of those that differ in symptom, operators or boundary classes, the worst and simplest few. Or else all."""
+    """Of those that differ in symptom, operators or boundary classes, the worst and simplest few. Or else all.
+
+    A grouped finding keeps one for each operator.
+    """
+    is_grouped = record.clues is not None and record.clues.grouped
     own = files.to_json(record.case)
     kept: dict[object, Trigger] = {}
     for trigger in sorted([*record.triggers, *more], key=lambda trigger: stored_rank(trigger.kind, trigger.case)):
@@ -54,6 +58,8 @@ def with_triggers(record: Finding, more: Iterable[Trigger], *, all_triggers: boo
             continue
         if all_triggers:
             kept.setdefault(case, trigger)
+        elif is_grouped:
+            kept.setdefault(tuple(trigger.subject), trigger)
         elif len(case) <= _MOST_TRIGGER_BYTES and len(kept) < _MOST_TRIGGERS:
             kept.setdefault((trigger.target, trigger.kind, *trigger.subject, *trigger.features), trigger)
     return record.model_copy(update={"triggers": list(kept.values())})

@@ -166,7 +166,8 @@ def _write(folder: Path, record: Finding) -> None:
 def _update(home: Path, record: Finding, change: Callable[[Finding], Finding]) -> Finding:
     """The report is written again only for what it shows, since the user may be editing it."""
     changed = change(record)
-    if (changed.private, changed.releases) != (record.private, record.releases):
+    has_other_members = changed.clues and changed.clues.grouped and changed.triggers != record.triggers
+    if has_other_members or (changed.private, changed.releases) != (record.private, record.releases):
         _write(home, changed)
         if changed.private:
             unlink_aliases(home)

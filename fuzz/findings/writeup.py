@@ -48,6 +48,10 @@ def _write_up(record: Finding, target: Target[Any], script: str) -> str:
     evidence = record.evidence
     parts = [f"# {plain(record.title)}", *_notices(record, target.system)]
     parts += ["## Describe the issue", "Expected:", fenced(evidence.expected), "Observed:", fenced(evidence.observed)]
+    if record.clues and record.clues.grouped:
+        members = {*record.clues.also, *(name for trigger in record.triggers for name in trigger.subject)}
+        listed = plain(", ".join(sorted(members)))
+        parts += ["## Operators", f"The script shows one of these, and `finding.json` has a case of each: {listed}."]
     parts += ["## Releases", _releases(record)]
     parts += [
         "## To reproduce",

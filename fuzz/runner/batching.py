@@ -8,7 +8,10 @@ from .client import Worker
 
 
 def observe_together(worker: Worker, requests: Sequence[Request]) -> list[Observation]:
-    """Each program is a list of parts. Requests with the same builds are joined, and halved if they do not load."""
+    """Each program is a list of parts. Requests with the same builds are joined.
+
+    If they do not load, the one that the error points to goes alone, or else they are halved.
+    """
     if len(requests) == 1:
         return [worker.observe(requests[0])]
     groups: defaultdict[str, list[int]] = defaultdict(list)
@@ -26,7 +29,12 @@ def _joined(worker: Worker, requests: Sequence[Request]) -> list[Observation]:
     parts = [part for request in requests for part in request.program]
     input_sets = [input_set for request in requests for input_set in request.inputs]
     whole = worker.observe(Request(parts, input_sets, requests[0].builds))
-    if any(build.load.status not in ("returned", "unsupported") for build in whole):
+    if failed := next((build.load for build in whole if build.load.status not in ("returned", "unsupported")), None):
+        if failed.status == "refused" and failed.value is not None:
+            owners = [index for index, request in enumerate(requests) for _ in request.program]
+            blamed = owners[failed.value]
+            others = _joined(worker, [*requests[:blamed], *requests[blamed + 1 :]])
+            return [*others[:blamed], worker.observe(requests[blamed]), *others[blamed:]]
         middle = len(requests) // 2
         return _joined(worker, requests[:middle]) + _joined(worker, requests[middle:])
     observations = []

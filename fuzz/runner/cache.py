@@ -13,6 +13,7 @@ ENVIRONMENTS = "environments"
 DOWNLOADS = "uv-downloads"  # Not "uv", which would be the user's own cache if FENCEPOST_CACHE were ~/.cache.
 BLOCKS = "blocks"
 BRANCHES = "branches"
+SURVEYS = "surveys"
 
 # An environment gets this file once it is whole. It holds the requirements, and its time is that of the last use.
 READY = "ready"

@@ -10,15 +10,26 @@ from typing import Any, Self, cast
 
 from ..errors import FatalError, HarnessError
 from ..observation import Build, Needs, Observation, Outcome, Request
-from ..target import Facts, System
+from ..target import Facts, System, Target
 from ..worker import messages
+from . import surveys
 from .environment import Environment
 from .server import Abandoned, Lost, Server, ServerGone, Unavailable
 
 __all__ = ["Abandoned", "Unavailable", "Worker", "Workers"]
 
+_MOST_DEATHS = 3
 # How the C library, Zig and Python say that a disk is full.
 _DISK_FULL = re.compile("No space left on device|NoSpaceLeft|Disk quota exceeded|No usable temporary directory")
+
+
+def _why_not_load_again(slow: Build) -> str | None:
+    """For a build whose every load is dear."""
+    if slow.runs[-1].status == "timed-out":
+        return "an earlier input set ran out of time"
+    if sum(run.status == "died" for run in slow.runs) >= _MOST_DEATHS:
+        return f"{_MOST_DEATHS} earlier input sets died"
+    return None
 
 
 class Worker:
@@ -42,6 +53,8 @@ class Worker:
         # Arrays of the native blocks and Python branches first hit. Whoever asked for coverage takes them.
         self.blocks: list[Any] = []
         self.branches: list[Any] = []
+        self.survey_seconds = 0.0
+        self._surveys: dict[str, list[Any]] = {}
         self._abandon = abandon
         self._say = say
         self._warn = warn or say
@@ -58,6 +71,23 @@ class Worker:
     @property
     def facts(self) -> Facts:
         return self.server.facts
+
+    def facts_for(self, target: Target[Any]) -> Facts:
+        """With the target's survey, if it has one."""
+        if target.survey is None:
+            return self.facts
+        if target.name not in self._surveys:
+            start = time.monotonic()
+            self._surveys[target.name] = surveys.answers(target.survey, self.facts, self.system.adapter, self._survey)
+            self.survey_seconds += time.monotonic() - start
+        return {**self.facts, "survey": self._surveys[target.name]}
+
+    def _survey(self, request: Request) -> Observation:
+        self._say(f"recording valid calls of {self.system.title}, once for this build")
+        try:
+            return self.observe(request)
+        finally:
+            self.refresh()
 
     @property
     def release(self) -> str:
@@ -99,11 +129,14 @@ class Worker:
         if (memory, address_space) != (self.memory, self._address_space):  # Also, an open device slows everything.
             self.refresh()
         self.memory, self._address_space = memory, address_space
+        if self.server.is_warming or (build.get("warm") and not self.server.is_warm):
+            self.refresh()
+            self.server.warm()
         program, *input_sets = request.frames
         result = self._load_and_run(build, program, input_sets, haste)
         while len(result.runs) < len(input_sets):
-            if build.get("seconds") and result.runs[-1].status == "timed-out":  # Each further wait would be as long.
-                untried = Outcome("broken", message="not run, since an earlier input set ran out of time")
+            if build.get("seconds") and (reason := _why_not_load_again(result)):
+                untried = Outcome("broken", message=f"not run, since {reason}")
                 result = Build(result.load, result.runs + (untried,) * (len(input_sets) - len(result.runs)))
                 break
             rest = self._load_and_run(build, program, input_sets[len(result.runs) :], haste)
@@ -219,5 +252,5 @@ class Workers(contextlib.ExitStack):
         return sum(worker.server.cpu_seconds() for worker in self._started.values())
 
     def scan_seconds(self) -> float:
-        """Wall time spent in finding the blocks of libraries."""
-        return sum(worker.server.scan_seconds for worker in self._started.values())
+        """Wall time spent in finding the blocks of libraries, and in surveys."""
+        return sum(worker.server.scan_seconds + worker.survey_seconds for worker in self._started.values())

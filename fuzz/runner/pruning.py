@@ -20,6 +20,7 @@ class Kind(enum.Enum):
     ENVIRONMENT = cache.ENVIRONMENTS
     BLOCKS = cache.BLOCKS
     BRANCHES = cache.BRANCHES
+    SURVEYS = cache.SURVEYS
     DOWNLOADS = cache.DOWNLOADS
 
 
@@ -28,12 +29,13 @@ _OUR_NAMES = {
     Kind.ENVIRONMENT: r"[0-9a-f]{20}",
     Kind.BLOCKS: r"[0-9a-f]{20}(\.draft)?\.npz",
     Kind.BRANCHES: r"[0-9a-f]{24}(\.\d+)?",
+    Kind.SURVEYS: r"[0-9a-f]{24}(\.\w{8})?",
 }
 
 
 @dataclass(frozen=True)
 class Entry:
-    """What is removed as a whole: an environment, one file of a coverage cache, or the downloads."""
+    """What is removed as a whole: an environment, one cached file, or the downloads."""
 
     kind: Kind
     path: Path
@@ -42,7 +44,7 @@ class Entry:
 
     @property
     def name(self) -> str:
-        """The files of a coverage cache share one."""
+        """The files of one folder share one."""
         return self.path.name if self.kind is Kind.ENVIRONMENT else self.kind.value
 
 
@@ -87,7 +89,7 @@ def _entry(kind: Kind, path: Path) -> Entry:
     if kind is Kind.ENVIRONMENT and ready.is_file():
         return Entry(kind, path, ready.stat().st_mtime, ready.read_text(errors="replace").strip())
     status = path.stat()
-    if kind in (Kind.BLOCKS, Kind.BRANCHES):  # A run only reads these.
+    if kind in (Kind.BLOCKS, Kind.BRANCHES, Kind.SURVEYS):  # A run only reads these.
         return Entry(kind, path, max(status.st_atime, status.st_mtime))
     return Entry(kind, path, status.st_mtime)
 
@@ -145,7 +147,7 @@ def _locked(entry: Entry) -> Iterator[None]:
             case Kind.BLOCKS:
                 key = entry.path.name.partition(".")[0]
                 locks.enter_context(cache.exclusively(cache.lock_of(entry.path.with_name(key))))
-            case Kind.BRANCHES:
+            case Kind.BRANCHES | Kind.SURVEYS:
                 pass  # A worker that misses a file makes it again.
             case Kind.DOWNLOADS:
                 locks.enter_context(cache.exclusively(cache.lock_of(entry.path)))

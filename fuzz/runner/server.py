@@ -103,6 +103,8 @@ class Server:
         self._channel: socket.socket | None = None  # to the child
         self._unread = bytearray()
         self.is_armed = False  # with breakpoints, for native coverage
+        self.is_warm = False
+        self.is_warming = False
         self.scan_seconds = 0.0  # spent in finding the blocks of its library
         self._spawn(library)
         try:
@@ -183,6 +185,19 @@ class Server:
     @property
     def has_child(self) -> bool:
         return self._child is not None
+
+    def warm(self) -> None:
+        """There must be no child. After `Abandoned`, the next call goes on waiting."""
+        if not self.is_warming:
+            self.is_warming = True
+            with contextlib.suppress(OSError):  # The wait then ends at once.
+                messages.send(self._control, messages.Warm())
+        with contextlib.suppress(Lost):  # The next fork finds the server gone.
+            self._receive(self._control, messages.Warmed, _START_SECONDS)
+        self.is_warming = False
+        self.is_warm = True
+        with contextlib.suppress(psutil.Error):
+            self._own_resident = self.process.memory_info().rss
 
     def fork(self, memory: int, address_space: int | None) -> None:
         self._most_resident = self._own_resident + memory

@@ -71,6 +71,8 @@ def _title(signature: Signature, failure: Failure) -> str:
 
 
 def severity(signature: Signature, failure: Failure) -> Severity:
+    if signature.clues and signature.clues.grouped:
+        return "low"
     far_fetched = signature.clues is not None and signature.clues.far_fetched
     invalid_input = failure.rule is not None or failure.maybe_invalid
     return severity_of(failure.kind, invalid_input=invalid_input, far_fetched=far_fetched)

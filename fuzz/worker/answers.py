@@ -6,13 +6,16 @@ class Refused(Exception):
 
     `step` names the part of the system that gave it, such as a stage of a compiler. `fatal` says that the process is
     of no further use. That goes without saying for a "CUDA error", which every later call would repeat.
+    Where a program is a list of parts, `part` is the position of the one that the error points to.
     """
 
     step = ""
     fatal = False
+    part: int | None = None
 
-    def __init__(self, *arguments: object, step: str = "", fatal: bool = False) -> None:
+    def __init__(self, *arguments: object, step: str = "", fatal: bool = False, part: int | None = None) -> None:
         super().__init__(*arguments)
+        self.part = part
         self.step = step
         self.fatal = fatal or "CUDA error" in str(self)
 

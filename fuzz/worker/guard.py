@@ -24,6 +24,11 @@ class GuardedBuffers:
             return array.astype(object)
         return guarded(array, side, functools.partial(self._pages_of, slot))
 
+    def bytes_of(self, slot: object, count: int, side: str) -> np.ndarray[Any, Any]:
+        """As `place`, with whatever bytes the slot holds."""
+        pages = self._pages_of(slot, count or 1)
+        return pages[:count] if side == "start" else pages[pages.size - count :]
+
     def cushion(self, array: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
         """A copy with zeros on both sides, as wide as a guard is."""
         pages = guarded_pages(array.nbytes + 2 * _CUSHION)

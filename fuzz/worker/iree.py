@@ -4,9 +4,14 @@
 
 from __future__ import annotations
 
+import bisect
+import contextlib
 import functools
 import importlib
 import importlib.util
+import itertools
+import pickle
+import re
 import tempfile
 from pathlib import Path
 from typing import Any, Callable
@@ -17,10 +22,13 @@ from iree.compiler import api, ir, version
 
 from .answers import Refused, Unsupported
 from .calls import iree as calls
-from .calls.iree_messages import IMPORT, Compilation, PassCheck
-from .probing import problem_of
+from .calls.iree_messages import IMPORT, Call, Compilation, Function, PassCheck
+from .probing import problem_of, vector_widths
 
 _LONGEST_ERROR = 300
+_LINE = re.compile(r'"source\.mlir":(\d+)')
+# It outlives a child, so that a kernel's death does not cost its whole module's compilation again.
+_LAST_COMPILED = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
 
 
 def describe() -> dict[str, Any]:
@@ -29,6 +37,8 @@ def describe() -> dict[str, Any]:
         "commit": version.REVISIONS.get("IREE"),
         "numpy": np.__version__,
         "folders": [str(Path(api.__file__).parent), tempfile.gettempdir()],
+        "flags": [flag.partition("=")[0] for flag in api.Session().get_flags()],
+        "vector_widths": vector_widths(),
         "onnx": importlib.util.find_spec("onnx") is not None,
         "missing": {name: problem_of(functools.partial(runtime.Config, name)) for name in ("vulkan", "cuda")},
     }
@@ -80,14 +90,17 @@ def _session(flags: list[str]) -> Any:
         raise Unsupported(f"this IREE lacks a flag: {_one_line(error)}") from None
 
 
-def _compile(text: str, flags: list[str]) -> bytes:
+def _compile(texts: list[str], flags: list[str]) -> bytes:
     errors: list[str] = []
+    lines: list[int] = []
 
     def note(diagnostic: Any) -> bool:
         if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
             errors.append(_one_line(diagnostic.message))
+            lines.extend(map(int, _LINE.findall(str(diagnostic.location))))
         return True
 
+    text = calls.with_old_spellings("".join(texts), _context())
     session = _session(flags)
     with session.context.attach_diagnostic_handler(note):
         try:
@@ -95,7 +108,28 @@ def _compile(text: str, flags: list[str]) -> bytes:
         except SyntaxError:
             raise SyntaxError(f"the MLIR that fencepost wrote does not parse: {'; '.join(errors)}") from None
         except ValueError as error:  # A pass has failed, or its result cannot be serialized.
-            raise Refused(errors[0] if errors else _one_line(error)) from None
+            last_lines = list(itertools.accumulate(text.count("\n") for text in texts))
+            part = bisect.bisect_left(last_lines[:-1], lines[0]) if lines and lines[0] else None
+            raise Refused(errors[0] if errors else _one_line(error), part=part) from None
+
+
+def _bytecode_and_llvm_ir(program: list[Function], build: Compilation) -> tuple[bytes, list[str]]:
+    _LAST_COMPILED.seek(0)
+    with contextlib.suppress(EOFError, pickle.UnpicklingError):
+        request, compiled = pickle.loads(_LAST_COMPILED.read())
+        if request == (program, build):
+            return compiled
+    texts = []
+    for position, function in enumerate(program):
+        source = "" if function in program[:position] else function["source"]
+        texts.append(_import(source) if isinstance(source, bytes) else source)
+    with tempfile.TemporaryDirectory(prefix="fencepost-") as folder:
+        flags = [*build["flags"], calls.dump_flag(folder)] if build["keeps_llvm_ir"] else build["flags"]
+        compiled = _compile(texts, flags), calls.dumped_llvm_ir(folder)
+    _LAST_COMPILED.seek(0)
+    _LAST_COMPILED.truncate()
+    _LAST_COMPILED.write(pickle.dumps(((program, build), compiled)))
+    return compiled
 
 
 @functools.cache
@@ -105,26 +139,20 @@ def _config(driver: str | None) -> Any:
 
 
 class _Compiled:
-    def __init__(self, text: str, build: Compilation) -> None:
+    def __init__(self, program: list[Function], build: Compilation) -> None:
         self._driver = build["driver"]
-        self._main = None
-        with tempfile.TemporaryDirectory(prefix="fencepost-") as folder:
-            flags = [*build["flags"], calls.dump_flag(folder)] if build["keeps_llvm_ir"] else build["flags"]
-            self._bytecode = _compile(text, flags)
-            self.artefacts = calls.dumped_llvm_ir(folder)
+        self._module = None
+        self._bytecode, self.artefacts = _bytecode_and_llvm_ir(program, build)
 
-    def __call__(self, input_set: list[Any]) -> list[Any]:
-        arrays = [np.array(array) for array in input_set]  # Those from the wire are read-only.
+    def __call__(self, call: Call) -> list[Any]:
+        arrays = [np.array(array) for array in call["arrays"]]  # Those from the wire are read-only.
         try:
-            if self._main is None:
-                self._main = calls.load_main(self._bytecode, _config(self._driver))
-            return calls.call(self._main, arrays)
+            if self._module is None:
+                self._module = calls.load_module(self._bytecode, _config(self._driver))
+            return calls.call(self._module[call["function"]], arrays)
         except calls.RUN_ERRORS as error:
             raise Refused(f"at run time: {error}", fatal=self._driver == "cuda") from None
 
 
-def load(program: str | bytes, build: Compilation) -> Callable[[Any], Any]:
-    if not build:
-        return _check
-    text = _import(program) if isinstance(program, bytes) else program
-    return _Compiled(text, build)
+def load(program: list[Function], build: Compilation) -> Callable[[Any], Any]:
+    return _Compiled(program, build) if build else _check

@@ -3,6 +3,7 @@
 The driver talks to the server, which has imported the system, over the control socket:
 
     Started, then for native coverage Library <- Scan, Armed
+    <- Warm, Warmed, at most once
     <- Fork, Forked, and once that child has ended Ended <- Reap
 
 It talks to the child, which runs the system, over a socket of its own:
@@ -35,6 +36,14 @@ class Scan(NamedTuple):
 
 class Armed(NamedTuple):
     problem: str | None
+
+
+class Warm(NamedTuple):
+    """Have the adapter do, once and before any further fork, what each child would else do again."""
+
+
+class Warmed(NamedTuple):
+    pass
 
 
 class Fork(NamedTuple):

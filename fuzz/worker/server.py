@@ -2,13 +2,15 @@
 
 An adapter is a module with `describe() -> dict`, whose result holds at least "release", and
 `load(program, build) -> run`, where `run(input_set)` returns the system's results. If `run` has an
-attribute `artefacts`, such as compiled code, that is the result of the load.
+attribute `artefacts`, such as compiled code, that is the result of the load. `warm()` is needed only
+if a build asks for it.
 """
 
 from __future__ import annotations
 
 import contextlib
 import errno
+import gc
 import importlib
 import json
 import os
@@ -76,7 +78,12 @@ class _Server:
             frame, descriptors, _, _ = socket.recv_fds(self._control, _LONGEST_FORK_MESSAGE, 1)
             if not frame:
                 return
-            child = self._fork(messages.parse(wire.decode(frame), messages.Fork), descriptors[0])
+            request = messages.parse(wire.decode(frame), messages.Fork, messages.Warm)
+            if isinstance(request, messages.Warm):
+                self._adapter.warm()
+                messages.send(self._control, messages.Warmed())
+                continue
+            child = self._fork(request, descriptors[0])
             messages.send(self._control, messages.Forked(child))
             ended = os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
             assert ended is not None
@@ -89,6 +96,7 @@ class _Server:
     def _fork(self, request: messages.Fork, descriptor: int) -> int:
         if self._breakpoints:
             self._breakpoints.before_fork()
+        gc.freeze()  # Or each child's first collection would copy every page that holds an object.
         server = os.getpid()
         child = os.fork()
         if child:
@@ -139,7 +147,7 @@ def _result_of(run: Any, input_set: object) -> bytes:
 
 def _answer_for(error: Exception) -> Answer:
     if isinstance(error, Refused):
-        return Answer("refused", message=str(error), step=error.step, fatal=error.fatal)
+        return Answer("refused", error.part, message=str(error), step=error.step, fatal=error.fatal)
     if isinstance(error, Unsupported):
         return Answer("unsupported", message=str(error))
     if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):

@@ -23,19 +23,29 @@ import torch
 
 from .answers import Unsupported
 from .calls import torch as calls
+from .calls.torch_eager import against_eager, effects
 from .calls.torch_errors import answer_for, one_line
-from .calls.torch_types import COMPILE_STEP, CompileBuild, EagerBuild, MachineReport, ShapeOnly, Timed, TorchFacts
+from .calls.torch_types import (
+    COMPILE_STEP,
+    CallReport,
+    CompileBuild,
+    EagerBuild,
+    MachineReport,
+    ShapeOnly,
+    Timed,
+    TorchFacts,
+    operator_of,
+)
 from .guard import GuardedBuffers
-from .probing import problem_of
+from .probing import problem_of, vector_widths
 
 _Run = Callable[[Any], Any]
 
 _BUFFERS = GuardedBuffers()
 _MOST_SENT = 1 << 20
-_MOST_COMPILES = 3
+_MOST_COMPILES = 3  # One fewer for a composed program, which is dearer.
 _MOST_NUMPY_AXES = 32
 _VECTOR_BITS = {"AVX2": 256, "AVX512": 512, "SVE256": 256, "VSX": 256, "Z VECTOR": 256}  # by ATen's CPU capability
-_X86_FLAGS = {256: {"avx2", "fma"}, 512: {"avx512f", "avx512vl", "avx512bw", "avx512dq"}}
 
 
 def describe() -> TorchFacts:
@@ -45,7 +55,12 @@ def describe() -> TorchFacts:
     # A cache that is shared between releases or processors gives spurious errors.
     cache = f"fencepost-inductor-{os.getuid()}-{torch.__version__}-{capability}"
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path(tempfile.gettempdir()) / cache))
-    for module in ("torch._dynamo", "torch._inductor.compile_fx", f"{__package__}.torch_ranges"):
+    for module in (
+        "torch._dynamo",
+        "torch._inductor.compile_fx",
+        f"{__package__}.torch_ranges",
+        f"{__package__}.torch_call",
+    ):
         importlib.import_module(module)
     return {
         "release": torch.__version__,
@@ -53,9 +68,16 @@ def describe() -> TorchFacts:
         "numpy": np.__version__,
         "backends": _backends(),
         "no_gpu": problem_of(lambda: torch.zeros(1, device="cuda")) if torch.version.cuda else "this build has no CUDA",
+        "operators": _cpu_operators(),
         "vector_bits": _VECTOR_BITS.get(capability),
-        "vector_widths": _vector_widths(),
+        "vector_widths": vector_widths(),  # Inductor's own list costs a compilation for each entry.
     }
+
+
+def _cpu_operators() -> list[str]:
+    names = [name for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::")]
+    with_kernel = [name for name in names if torch._C._dispatch_has_kernel_for_dispatch_key(name, "CPU")]
+    return sorted({operator_of(name.removeprefix("aten::")) for name in with_kernel})
 
 
 def _backends() -> list[str]:
@@ -67,16 +89,16 @@ def _backends() -> list[str]:
     return backends
 
 
-def _vector_widths() -> list[int]:
-    """Inductor's own list costs a compilation for each entry. It has a choice of widths only on x86."""
-    try:
-        flags = set(Path("/proc/cpuinfo").read_text().split())
-    except OSError:
-        return []
-    return [bits for bits, needed in _X86_FLAGS.items() if needed <= flags]
+def warm() -> None:
+    """A process's first compilation takes many times as long as the next. With a GPU it would open the device."""
+    if "cpp" in _backends() and not torch.cuda.is_available():
+        with contextlib.suppress(Exception):  # The first case will meet the same error, and report it.
+            calls.compile_with_inductor(lambda x: x.flip(0) + 1, {})(torch.ones(3))
 
 
-def load(program: str | None, build: EagerBuild) -> _Run:
+def load(program: Any, build: EagerBuild) -> _Run:
+    if task := build.get("task"):
+        return importlib.import_module(f"{__package__}.torch_{task}").load(program)
     symbolic = importlib.import_module(f"{__package__}.torch_ranges")
     if program is None:
         return symbolic.analysed
@@ -99,10 +121,10 @@ def _pytorch_answers() -> Iterator[None]:
         raise answer_for(error) from None
 
 
-def _tensors(arrays: list[Any], build: EagerBuild) -> list[Any]:
+def _tensors(arrays: list[Any], build: EagerBuild, convert: Callable[[int, EagerBuild, Any], Any]) -> list[Any]:
     tensors = []
     for slot, array in enumerate(arrays):
-        to_tensor = functools.partial(_to_tensor, slot, build)
+        to_tensor = functools.partial(convert, slot, build)
         layout = build["layout"] if slot == 0 and array.ndim else "contiguous"
         if layout == "transposed":
             tensors.append(calls.transposed(array, to_tensor))
@@ -150,7 +172,7 @@ def _eager(function: Callable[..., Any], build: EagerBuild) -> _Run:
     device = build["device"]
 
     def run(arrays: list[Any]) -> Any:
-        tensors = _tensors(arrays, build)
+        tensors = _tensors(arrays, build, _to_tensor)
         with _pytorch_answers():
             if device == "fake":
                 results = calls.call_on_fake_tensors(function, *tensors)
@@ -165,7 +187,7 @@ def _eager(function: Callable[..., Any], build: EagerBuild) -> _Run:
 
 def _compiled(function: Callable[..., Any], build: CompileBuild) -> _Run:
     torch._dynamo.reset()
-    torch._dynamo.config.cache_size_limit = _MOST_COMPILES
+    torch._dynamo.config.cache_size_limit = _MOST_COMPILES - bool(build["eager"])
     device = build["device"]
     options = build["options"]
     machine = None
@@ -173,29 +195,45 @@ def _compiled(function: Callable[..., Any], build: CompileBuild) -> _Run:
         machine = importlib.import_module(f"{__package__}.inductor_ptx")
         machine.install(build["executor"])
         options = {**options, **machine.SETTINGS}
+    calls.allow_sizes_from_data()
     if build["backend"] == "aot_eager":
-        compiled = calls.compile_without_inductor(function)
+        compiled = calls.compile_without_inductor(function, build["dynamic"])
     else:
-        compiled = calls.compile_with_inductor(function, options)
+        compiled = calls.compile_with_inductor(function, options, build["dynamic"])
     if device != "cpu":
+        function = functools.partial(calls.call_with_default_device, device, function)
         compiled = functools.partial(calls.call_with_default_device, device, compiled)
 
+    oracle = build["eager"]
+    backward = oracle is not None and oracle["backward"]
     backend_has_failed = False
+
+    def eager(arrays: list[Any]) -> list[Any]:
+        """Its results may be views of its inputs, so those are not in the guarded slots."""
+        tensors = _tensors(arrays, build, lambda slot, build, array: torch.tensor(array.copy(), device=device))
+        try:
+            return effects(function, tensors, backward)
+        except Exception as error:
+            raise Unsupported(f"eager PyTorch refuses it ({type(error).__name__})") from None
 
     def run(arrays: list[Any]) -> Any:
         nonlocal backend_has_failed
         if backend_has_failed:  # PyTorch would compile again for each input set, and most likely fail again.
             raise Unsupported("it did not compile for an earlier input set")
-        tensors = _tensors(arrays, build)
+        expected = eager(arrays) if oracle else []
+        tensors = _tensors(arrays, build, _to_tensor)
         try:
-            results = compiled(*tensors)
+            results = effects(compiled, tensors, backward) if oracle else compiled(*tensors)
         except Exception as error:
             report = _machine_report(machine, error) if machine else None
             if report:
                 return report
             backend_has_failed = isinstance(error, torch._dynamo.exc.BackendCompilerFailed)
             raise answer_for(error, _step_of(error, machine)) from None
-        return _sendable(results, has_data=True)
+        if oracle is None:
+            return _sendable(results, has_data=True)
+        difference = against_eager(expected, results, arrays, eager, getattr(torch, oracle["coarsest"]))
+        return [CallReport(**difference._asdict()) if difference else CallReport()]
 
     return _timed(run) if build["timed"] else run
 

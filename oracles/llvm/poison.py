@@ -70,11 +70,14 @@ def _in_function(function: Function) -> Iterator[tuple[str, Instruction]]:
         raise Outside(unread)
 
 
-def poisoned(text: str) -> Iterator[tuple[str, str]]:
-    """What it reaches, and the instruction. In the end, raises `Outside` if a size or an address could not be read."""
+def poisoned(text: str, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """What it reaches, and the instruction. In the end, raises `Outside` if a size or an address could not be read.
+
+    Only the functions whose names start with `prefix` are read.
+    """
     module = parse(text)
     refusals = []
-    for name in module.function_names:
+    for name in (name for name in module.function_names if name.startswith(prefix)):
         try:
             for what, each in _in_function(module.function(name)):
                 yield what, each.text.partition(", !")[0]

@@ -15,29 +15,37 @@ from ..tensors import ramp
 # The first is what the compiler sees. Then every remainder of a vector, and the neighbours of each block size.
 _SIZES = (37, *range(2, 36), *(2**power + step for power in (6, 7, 8, 10) for step in (-1, 0, 1)))
 
+_LONG = tuple(1 << power for power in range(11, 16))  # A compiler splits a loop of this many steps.
+
 OPERATORS = """
-    add amax arange argmax cat cumsum embedding flatten flip floordiv gather index index_select iota less mod mul neg_
-    pad repeat_interleave roll scatter size slice sub sum take transpose unfold where
+    add amax arange argmax cat cumsum embedding flatten flip floordiv gather index index_select iota less mod mul
+    pad repeat_interleave roll scatter select size slice sub sum take transpose unfold where
 """.split()  # noqa: SIM905
 """Those that `compile_cases` draws."""
 
 
-def _tensor(g: Sweep, dtype: str = "") -> str:
-    dims: list[Dim] = g.choose.shuffled(
-        ["n", *(g.choose.pick((3, 2, 4, 5)) for _ in range(g.choose.pick((0, 1, 1, 2))))]
-    )
-    return g.input(dims, dtype or g.choose.pick(("float32", "int64")))
+def _tensor(g: Sweep) -> str:
+    """With few input sets, there is room for a long axis."""
+    choose = g.choose
+    dims: list[Dim] = [choose.pick((3, 2, 4, 5, 1)) for _ in range(choose.pick((0, 1, 1, 2)))]
+    dims.append(choose.pick(_LONG) if len(g.sizes["n"]) == 1 else "n")
+    return g.input(choose.shuffled(dims), choose.pick(("float32", "int64")))
 
 
-def _small(g: Sweep) -> str:
-    return g.constant(g.choose.pick((2, 3, 4, 5, 8)) * g.choose.pick((1, 1, -1)))
+def _operand(g: Sweep, x: str) -> str:
+    """Mostly small, or else one whose product with a small number needs more than 32 bits. A number, or a tensor."""
+    choose = g.choose
+    value = choose.pick((2, 3, 4, 5, 8))
+    if choose.one_in(6):
+        value = 2**31 // choose.integer(1, 4) + choose.integer(-1, 1)
+    value *= choose.pick((1, 1, -1))
+    return g.constant([value] if choose.one_in(4) and g.rank(x) else value)
 
 
 def _arithmetic(g: Sweep, x: str | None) -> str | None:
     for _ in range(g.choose.pick((2, 2, 1, 3))):
-        x = x and g.node(
-            g.choose.pick(("floordiv", "floordiv", "floordiv", "mod", "mod", "sub", "mul", "add")), x, _small(g)
-        )
+        op = g.choose.pick(("floordiv", "floordiv", "floordiv", "mod", "mod", "sub", "mul", "mul", "add"))
+        x = x and (g.node(op, x, _operand(g, x)) or x)
     return x
 
 
@@ -72,66 +80,49 @@ def _computed_index(g: Sweep, x: str) -> str | None:
     return index and g.node("index", x, index)
 
 
-_STEPS: tuple[Callable[[Sweep, str], str | None], ...] = (
-    *(_slice, _slice, _pad, _pad, _mask, _computed_index),
-    lambda g, x: g.node("transpose", x, a=0, b=-1) if g.rank(x) > 1 else None,
+MOVES: tuple[Callable[[Sweep, str], str | None], ...] = (
+    *(_slice, _slice, _pad, _pad),
+    *[lambda g, x: g.node("transpose", x, a=g.axis(x), b=-1) if g.rank(x) > 1 else None] * 2,
+    lambda g, x: g.node("select", x, dim=g.axis(x), index=g.choose.pick((0, -1, 1))) if g.rank(x) > 1 else None,
     lambda g, x: g.node("flatten", x) if g.rank(x) > 1 else None,
     lambda g, x: g.node("flip", x, dim=g.axis(x)),
     lambda g, x: g.node("roll", x, shift=g.choose.pick((1, -2, 5)), dim=g.axis(x)),
     lambda g, x: g.node("cat", x, x, dim=g.axis(x)),
     lambda g, x: g.node("unfold", x, dim=g.axis(x), size=2, step=g.choose.pick((1, 2, 3))),
     lambda g, x: g.node("repeat_interleave", x, count=g.choose.pick((2, 3)), dim=g.axis(x)),
-    lambda g, x: g.node(g.choose.pick(("sum", "amax", "sum", "cumsum")), x, dim=g.axis(x)),
+)
+"""The steps that compute nothing."""
+_STEPS = (
+    *MOVES,
+    *(_mask, _computed_index, _arithmetic),
+    *[lambda g, x: g.node(g.choose.pick(("sum", "amax", "sum", "cumsum")), x, dim=g.axis(x))] * 3,
+    lambda g, x: g.node("argmax", x),
 )
 
 
-def _views(g: Sweep) -> None:
-    x = _tensor(g)
-    for _ in range(g.choose.pick((2, 3, 1))):
-        x = (g.rank(x) and g.choose.pick(_STEPS)(g, x)) or x
-
-
-def _sizes(g: Sweep) -> None:
+def _source(g: Sweep) -> str | None:
+    """An input, or arithmetic on its size or on a range, which a compiler may do in an index type."""
+    style = g.choose.integer(0, 6)
+    if style < 3:
+        return _tensor(g)
+    if style == 3:
+        return _arithmetic(g, g.node("arange", start=0, end=g.choose.integer(2, 40), step=1))
     x = g.input(["n"], "int64")
-    if value := _arithmetic(g, g.node("size", x, dim=0)):
-        g.node("add", x, value)
+    if style == 4:
+        return _arithmetic(g, _counting(g, x, 0))
+    value = _arithmetic(g, g.node("size", x, dim=0))
+    return value and g.node("add", x, value)
 
 
-def _positions(g: Sweep) -> None:
-    """Arithmetic on a range, which a compiler may do in an index type. Some of it needs more than 32 bits."""
-    choose = g.choose
-    x = (
-        g.node("arange", start=0, end=choose.pick((4, 9, 33)), step=1)
-        if choose.one_in(2)
-        else _counting(g, g.input(["n"], "int64"), 0)
-    )
-    large = choose.pick((1, -1)) * ((1 << choose.integer(29, 33)) - choose.pick((0, 1, 12345)))
-    if x and choose.one_in(2):
-        g.node(choose.pick(("mul", "mul", "add")), x, g.constant(choose.pick(([large], large))))
-    else:
-        _arithmetic(g, x)
-
-
-def _position_of_largest(g: Sweep) -> None:
-    """An index into a view, whose order is not that of the storage."""
-
-    def distinct(shape: tuple[int, ...], _: int) -> np.ndarray:
-        count = int(np.prod(shape))
-        return np.roll(np.arange(count), count // 3 + 1).reshape(shape)
-
-    x = g.input(g.choose.shuffled(["n", g.choose.pick((3, 2))]), "float32", distinct)
-    x = g.node("neg_", x) if g.choose.one_in(2) else g.node("mul", x, _small(g))
-    x = x and (g.node("transpose", x, a=0, b=1) if not g.choose.one_in(3) else g.choose.pick(_STEPS)(g, x))
-    if x:
-        g.node("argmax", x)
-
-
-def _reduce_then_move(g: Sweep) -> None:
-    """A reduction with few results and many terms, which a compiler splits, and a consumer that shifts its results."""
-    long = 1 << g.choose.integer(11, 15)
-    x = g.input([g.choose.pick((1, 1, 2, 3)), long], "float32", lambda shape, _: np.ones(shape))
-    if reduced := g.node(g.choose.pick(("sum", "sum", "amax")), x, dim=-1):
-        g.choose.pick((_pad, _pad, g.choose.pick(_STEPS)))(g, reduced)
+def _chain(g: Sweep) -> None:
+    count = len(g.nodes)
+    x = _source(g)
+    for _ in range(g.choose.pick((0, 1) if g.nodes[count:] else (2, 3, 1))):
+        count = len(g.nodes)
+        result = g.choose.pick(_STEPS)(g, x) if x and g.rank(x) else None
+        if result is None:
+            g.undo(count)
+        x = result or x
 
 
 def _given_index(g: Sweep) -> None:
@@ -157,12 +148,14 @@ def compile_cases() -> st.SearchStrategy[Case]:
     """
 
     def generate(choose: Chooser) -> Case:
-        motifs = (_views, _views, _views, _sizes, _sizes, _positions, _positions, _position_of_largest)
-        alone = choose.pick((None,) * 6 + (_given_index, _given_index, _reduce_then_move))
         small = choose.pick(((), (), (), (1,), (1, 0)))
-        g = Sweep(choose, TORCH, 0, {"n": (2,) if alone is _reduce_then_move else (*_SIZES, *small)})
-        for motif in [alone] if alone else [choose.pick(motifs) for _ in range(choose.integer(1, 4))]:
-            motif(g)
+        style = choose.integer(0, 8)
+        g = Sweep(choose, TORCH, 0, {"n": (2,) if style == 8 else (*_SIZES, *small)})
+        if style in (6, 7):
+            _given_index(g)
+        else:
+            for _ in range(choose.integer(1, 4)):
+                _chain(g)
         if not g.nodes:
             g.node("flip", _tensor(g), dim=0)
         return g.case({})

@@ -5,16 +5,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from hypothesis import strategies as st
 
 from ....oracles.tensor import Case, codec, evaluate
-from ....oracles.tensor.onnx import ONNX
-from ....strategies.bounded import OPERATORS, bounded_cases
+from ....oracles.tensor.linalg import LINALG
+from ....strategies.bounded import OPERATORS, linalg_cases
+from ....strategies.chooser import Chooser, followed
 from ...clues import Clues
 from ...observation import Observation, Request
 from ...target import Facts, Probe, Reproduction, Subject, Target
 from ...verdicts import Failure, Stage, Verdict, last_line
+from ...worker.calls.iree_messages import Call
 from ..tensor import simplify
+from ..tensor.editing import changed, tidy, with_values
 from ..tensor.options import with_options
 from . import judging, programs
 from .judging import ImpossibleAllocation
@@ -25,10 +29,31 @@ from .system import IREE
 
 _SPECIAL_TO_A_SHELL = re.compile(r"""[\s'"$&;()<>|`\\]""")
 _INTERCHANGEABLE = ("Add", "Sub", "Mul", "Max", "Min")  # Which of them it is makes no difference to a defect.
+# Only cases with the same settings can share a compilation, so there are few. Each says whether data is tiled, since
+# the default changes between releases.
+_PROFILES: tuple[dict[str, str], ...] = (
+    {"tiling": "off"},
+    {"tiling": "on", "flags": "global-rewrites"},
+    {"tiling": "on", "cpu": "x86-64-v3", "flags": "no-ukernels"},
+    {"tiling": "on", "cpu": "x86-64-v4", "flags": "all-ukernels"},
+    {"tiling": "off", "cpu": "x86-64-v3", "flags": "img2col"},
+    {"tiling": "off", "cpu": "x86-64-v4", "flags": "o3"},
+    {"backend": "vulkan"},
+    {"backend": "cuda"},
+    {"backend": "hip"},
+)
+_CPU_WEIGHT = 10
+_ONNX_ODDS = 10  # among the programs that ONNX can express
 
 
 def _without_options(case: Case, *names: str) -> Case:
     return replace(case, options={name: value for name, value in case.options.items() if name not in names})
+
+
+def _plainest(case: Case) -> Case:
+    """With the compiler's settings at their simplest."""
+    plain = _without_options(case, "cpu", "flags")
+    return with_options(plain, tiling="off") if option(case, "tiling") == "on" else plain
 
 
 def _with_one_feed(case: Case, failure: Failure) -> Case:
@@ -37,54 +62,67 @@ def _with_one_feed(case: Case, failure: Failure) -> Case:
     return replace(case, feeds=(case.feeds[kept],))
 
 
+def _with_dynamic_operands(case: Case) -> Iterator[Case]:
+    """One node alone, and then without one node. The inputs that stand in are dynamic where the values were."""
+    program = case.program
+    produced = {name for node in program.nodes for name in node.outputs}
+    values = evaluate(program, case.feeds[0], LINALG).values
+    writer = Writer(case)
+
+    def fed(names: set[str], outputs: tuple[str, ...]) -> Case:
+        arrays = {name: np.asarray(values[name]) for name in sorted(names)}
+        cut = tidy(with_values(changed(case, outputs=outputs), arrays, constant=False))
+        dims = {
+            name: tuple(dim if isinstance(dim, int) else None for dim in writer.tensor(name).dims) for name in names
+        }
+        return changed(cut, inputs=tuple(replace(x, dims=dims.get(x.name, x.dims)) for x in cut.program.inputs))
+
+    if len(program.nodes) > 1:
+        yield from (fed(produced.intersection(node.inputs), node.outputs) for node in reversed(program.nodes))
+        yield from (fed({name}, program.outputs) for name in sorted(produced.difference(program.outputs)))
+
+
 def _candidates(case: Case, failure: Failure) -> Iterator[Case]:
     if len(case.feeds) > 1:
         yield _with_one_feed(case, failure)
         return
     yield _without_options(case, "backend", "device")
     yield _without_options(case, "entry")
-    yield _without_options(case, "bound", "least")
-    yield from simplify.candidates(case, 0, ONNX)
+    yield _without_options(case, "bound", "least", "divisor")
+    yield _plainest(case)
+    yield from _with_dynamic_operands(case)
+    yield from simplify.candidates(case, 0, LINALG)
 
 
 class BoundsTarget(Target[Case]):
     name = "iree-bounds"
-    summary = "Slices, pads, gathers and convolutions over bounded dynamic dimensions"
+    summary = "Linalg, LinalgExt, reshapes and control flow over bounded dynamic dimensions"
     system = IREE
     share = 2.0
-    batch = 1
-    shrink_runs = 14
+    batch = group = 60
+    shrink_runs = 18
     signs_early = True
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
-        backends = ["llvm-cpu"] * 16 + ["cuda", "hip"]
-        if not facts["missing"]["vulkan"]:
-            backends += ["vulkan"] * 4
-        entries = ["mlir"] * 3
-        if facts["onnx"]:
-            entries.append("onnx")
-
-        def placed(case: Case, backend: str, entry: str, dims: str) -> Case:
-            chosen = {"entry": entry} if entry == "onnx" else {**case.options, "dims": dims}
-            on_backend = self.configure(replace(case, options={**chosen, "backend": backend}), options)
-            if backend == "vulkan" and programs.fault(on_backend):
-                return replace(case, options=chosen)
-            return on_backend
-
-        cases = st.builds(
-            placed,
-            bounded_cases(),
-            st.sampled_from(backends),
-            st.sampled_from(entries),
-            st.sampled_from(CHOICES["dims"]),
-        )
-        return cases.filter(lambda case: not programs.fault(case))
+        return self.strategy_for((), facts, options)
 
     def subjects(self, facts: Facts) -> list[Subject]:
         return [Subject(op, "operator", "exact", ("arithmetic",) if op in _INTERCHANGEABLE else ()) for op in OPERATORS]
 
     def strategy_for(self, names: Sequence[str], facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
-        return self.strategy(facts, options).filter(lambda case: any(node.op in names for node in case.program.nodes))
+        profiles = [profile for profile in _PROFILES if not self.lacks(facts, profile)] or [{}]
+        profiles = [profile for profile in profiles for _ in range(1 if "backend" in profile else _CPU_WEIGHT)]
+
+        def placed(case: Case, choose: Chooser) -> Case:
+            profile = choose.pick(profiles)
+            if choose.one_in(_ONNX_ODDS) and facts["onnx"] and programs.is_onnx(case):
+                return self.configure(replace(case, options={"entry": "onnx"}), options)
+            if profile.get("backend") == "vulkan" and not programs.suits_vulkan(case):
+                profile = profiles[0]
+            return self.configure(with_options(case, dims=choose.pick(CHOICES["dims"]), **profile), options)
+
+        cases = followed(linalg_cases(names), placed)
+        return cases.filter(lambda case: any(node.op in names for node in case.program.nodes)) if names else cases
 
     def configure(self, case: Case, options: Mapping[str, str]) -> Case:
         if options.get("device") == "cuda":
@@ -104,16 +142,24 @@ class BoundsTarget(Target[Case]):
         for driver in drivers:
             if problem := facts["missing"].get(driver):
                 return f"there is no {driver} device: {last_line(problem)}"
+        bits = programs.CPU_VECTOR_BITS[settings.get("cpu", "generic")]
+        if bits and bits not in facts["vector_widths"]:
+            return f"this CPU cannot run code for {settings['cpu']}"
+        for flag in programs.FLAG_SETS[settings.get("flags", "")]:
+            if flag.partition("=")[0] not in facts["flags"]:
+                return f"this IREE lacks the flag {flag}"
         if settings.get("entry") == "onnx" and not facts["onnx"]:
             return "onnx is not installed beside IREE"
         return None
 
     def render(self, case: Case) -> Request:
         build = programs.build(case)
-        program = programs.model(case).SerializeToString() if option(case, "entry") == "onnx" else Writer(case).text
-        feeds = case.feeds if build["driver"] else ()
-        input_sets = [[feed[declared.name].array for declared in case.program.inputs] for feed in feeds]
-        return Request(program, input_sets, [build], proofs=1)
+        function = programs.function(case)
+        input_sets = [
+            Call(function=function["name"], arrays=[feed[declared.name].array for declared in case.program.inputs])
+            for feed in (case.feeds if build["driver"] else ())
+        ]
+        return Request([function], input_sets, [build], proofs=1)
 
     def judge(self, case: Case, observation: Observation) -> list[Verdict]:
         (build,) = observation
@@ -136,13 +182,14 @@ class BoundsTarget(Target[Case]):
         return bounds_reproducer(case, what)
 
     def size(self, case: Case) -> tuple[int, ...]:
-        size = simplify.size(case, ONNX)
+        size = simplify.size(case, LINALG)
         entry_rank, backend_rank, *_ = CHOICES.ranks(case)
         return (
             size.feeds,
             entry_rank,
             backend_rank,
             size.nodes,
+            _plainest(case) != case,
             programs.is_dynamic(case),
             "bound" in case.options,
             size.elements.bit_length(),
@@ -181,6 +228,6 @@ class BoundsTarget(Target[Case]):
         """The operator of the first node that is in one of the failure's boundary classes, if it fails alone."""
         for candidate in self.simplify(case, failure):
             program = candidate.program
-            if len(program.nodes) == 1 and failure.features & evaluate(program, candidate.feeds[0], ONNX).classes[0]:
+            if len(program.nodes) == 1 and failure.features & evaluate(program, candidate.feeds[0], LINALG).classes[0]:
                 return (program.nodes[0].op,) if probe.fails(candidate) else None
         return None

@@ -6,8 +6,10 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 Index = int | str  # a number, or the name of a value
-IndexingMap = Sequence[Index]  # for each axis of an operand, a loop's name or a fixed position
+IndexingMap = Sequence[Index]  # for each axis of an operand, an affine expression of the loops' names
 
 _FOLDS: dict[str, Callable[[int, int], int]] = {
     "addi": operator.add,
@@ -18,6 +20,24 @@ _FOLDS: dict[str, Callable[[int, int], int]] = {
     "minsi": min,
 }
 _RIGHT_IDENTITY = {"addi": 0, "subi": 0, "muli": 1, "divsi": 1}
+
+
+class Arith(NamedTuple):
+    integer: str
+    floating: str
+
+    def on(self, element: str) -> str:
+        return self.floating if is_float(element) else self.integer
+
+
+BINARY = {
+    "Add": Arith("addi", "addf"),
+    "Sub": Arith("subi", "subf"),
+    "Mul": Arith("muli", "mulf"),
+    "Div": Arith("divsi", "divf"),
+    "Max": Arith("maxsi", "maximumf"),
+    "Min": Arith("minsi", "minimumf"),
+}
 
 
 class Inexpressible(ValueError):
@@ -67,9 +87,39 @@ def loops(rank: int) -> list[str]:
     return [f"d{axis}" for axis in range(rank)]
 
 
+def is_float(element: str) -> bool:
+    return element.startswith("f")
+
+
+def bits_of(element: str) -> int:
+    return int(element[1:])
+
+
+def identity_of(reduction: str, element: str) -> float:
+    """Where "Add", "Max" or "Min" starts."""
+    bits = bits_of(element)
+    limits = np.finfo(f"float{bits}") if is_float(element) else np.iinfo(f"int{bits}")
+    return {"Add": 0, "Max": limits.min, "Min": limits.max}[reduction]
+
+
+def conversion(source: str, result: str, *, signed: bool = True) -> str:
+    """The operation of `arith` from one element type to another."""
+    sign = "s" if signed else "u"
+    if is_float(source) != is_float(result):
+        return f"fpto{sign}i" if is_float(source) else f"{sign}itofp"
+    if bits_of(result) > bits_of(source):
+        return "extf" if is_float(source) else f"ext{sign}i"
+    return "truncf" if is_float(source) else "trunci"
+
+
+def most_static(dims: Iterable[Index]) -> Index:
+    """Of extents that are equal at run time, the first static one, or else the first. Of none, 1."""
+    return min(dims, key=lambda dim: isinstance(dim, str), default=1)
+
+
 def literal(number: float, element: str) -> str:
     require(math.isfinite(number), "a constant that is not finite")
-    return f"{float(number):.9e}" if element == "f32" else str(int(number))
+    return f"{float(number):.9e}" if is_float(element) else str(int(number))
 
 
 class Builder:
@@ -92,6 +142,19 @@ class Builder:
         defined = name if results == 1 else f"{name}:{results}"
         self._lines += f"{defined} = {operation}".split("\n")
         return name
+
+    def region(self, emit_body: Callable[[], str]) -> str:
+        """The text of what `emit_body` emits, and then of the terminator that it returns, in braces."""
+        outer_lines, outer_constants = self._lines, self._index_constants
+        self._lines, self._index_constants = [], dict(outer_constants)
+        terminator = emit_body()
+        body = "".join(f"  {line}\n" for line in [*self._lines, terminator])
+        self._lines, self._index_constants = outer_lines, outer_constants
+        return f"{{\n{body}}}"
+
+    def argument(self) -> str:
+        """A name for an argument of a region."""
+        return f"%arg{next(self._numbers)}"
 
     def emit_tensor(self, operation: str, element: str, dims: Sequence[Index]) -> Value:
         """For an operation whose text ends in its result's type, which is added here."""
@@ -135,6 +198,18 @@ class Builder:
         """`maps` are those of `ins`. `body` makes `%r0`, ... from `%a0`, ... and `%o0`, ...; an empty one copies."""
         names = loops(outs[0].rank if reduced_axis is None else outs[0].rank + 1)
         parallel = [name for axis, name in enumerate(names) if axis != reduced_axis]
+        return self.structured(ins, maps, outs, body, names, parallel)
+
+    def structured(
+        self,
+        ins: Sequence[Value],
+        maps: Sequence[IndexingMap],
+        outs: Sequence[Value],
+        body: Sequence[str],
+        names: Sequence[str],
+        parallel: Sequence[str],
+    ) -> list[Value]:
+        """As `generic`, with any loops. `parallel` are those along the axes of the results."""
         all_maps = [*maps, *(parallel for _ in outs)]
         indexing = listed(f"affine_map<({listed(names)}) -> ({listed(axes)})>" for axes in all_maps)
         iterators = listed('"parallel"' if name in parallel else '"reduction"' for name in names)
@@ -158,6 +233,26 @@ class Builder:
     def mapped(self, source: Value, element: str, body: Sequence[str]) -> Value:
         """`body` makes `%r0` from each element, `%a0`."""
         return self.generic([source], [loops(source.rank)], [self.empty(element, source.dims)], body)[0]
+
+    def converted(self, source: Value, element: str, *, signed: bool = True) -> Value:
+        operation = conversion(source.element, element, signed=signed)
+        return self.mapped(source, element, [f"%r0 = arith.{operation} %a0 : {source.element} to {element}"])
+
+    def combined(self, op: str, left: Value, right: Value) -> Value:
+        """Elementwise, with the type of `left`."""
+        body = [f"%r0 = arith.{BINARY[op].on(left.element)} %a0, %a1 : {left.element}"]
+        return self.generic([left, right], [loops(left.rank)] * 2, [self.empty(left.element, left.dims)], body)[0]
+
+    def cast_like(self, source: Value, model: Value) -> Value:
+        """The two have the same extents at run time."""
+        if source.type == model.type:
+            return source
+        return self.emit_tensor(f"tensor.cast {source.name} : {source.type} to", model.element, model.dims)
+
+    def insert_slice(self, part: Value, whole: Value, offsets: Sequence[Index], steps: Sequence[int]) -> Value:
+        ranges = f"[{listed(offsets)}] [{listed(part.dims)}] [{listed(steps)}]"
+        operation = f"tensor.insert_slice {part.name} into {whole.name}{ranges} : {part.type} into"
+        return self.emit_tensor(operation, whole.element, whole.dims)
 
     def extract_slice(
         self, source: Value, axis: int, start: Index, size: Index, step: int, *, drop_axis: bool = False

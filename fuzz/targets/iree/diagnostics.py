@@ -6,7 +6,8 @@ BYTE_COUNT = r"(?:Got|uses) (-?\d+) bytes"
 _SIZE_CHECK = re.compile("exceeded|overflows|unbounded|unsupported dynamic")
 _ALLOCATION = re.compile(r"stack allocation|shared memory|large vector sizes")
 _UNSUPPORTED = re.compile(
-    r"failed to legalize operation '(?:torch|onnx)|unsupported|not supported|unimplemented|NYI|must be non-negative",
+    r"failed to legalize operation '(?:torch|onnx)|"
+    r"unsupported|not supported|unimplemented|NYI|Unhandled ONNX|must be non-negative",
     re.IGNORECASE,
 )
 _LONGEST_REASON = 100

@@ -8,11 +8,11 @@ from dataclasses import replace
 from ....oracles.llvm import Outside
 from ....oracles.llvm.poison import poisoned
 from ....oracles.tensor import Case, evaluate
-from ....oracles.tensor.onnx import ONNX
+from ....oracles.tensor.linalg import LINALG
 from ...observation import Build, Outcome
 from ...verdicts import PASS, Failure, Kind, Stage, Verdict, last_line
 from ..tensor.judging import judge_one
-from . import diagnostics
+from . import diagnostics, programs
 from .programs import option
 
 _LOOSE_BOUND = 1 << 16
@@ -85,8 +85,9 @@ def _judge_refusal(case: Case, load: Outcome) -> Verdict:
 
 
 def _judge_llvm_ir(case: Case, load: Outcome) -> Verdict:
+    function = programs.function(case)  # The module may hold other cases' kernels too.
     try:
-        first = next((use for text in load.value for use in poisoned(text)), None)
+        first = next((use for text in load.value for use in poisoned(text, function["name"])), None)
     except Outside as outside:
         return Verdict("inconclusive", f"the LLVM IR has {outside}")
     if first is None:
@@ -111,7 +112,7 @@ def _died_in_runtime(outcome: Outcome) -> bool:
 
 
 def _judge_run(case: Case, input_set: int, outcome: Outcome) -> Verdict:
-    evaluation = evaluate(case.program, case.feeds[input_set], ONNX)
+    evaluation = evaluate(case.program, case.feeds[input_set], LINALG)
     verdict = judge_one(case.program, evaluation, outcome, input_set, 0)
     if verdict.failure is None:
         return verdict

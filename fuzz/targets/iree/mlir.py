@@ -1,68 +1,43 @@
-"""A tensor program as MLIR's tensor, linalg and arith dialects, with its dynamic dimensions bounded.
+"""A tensor program as MLIR, with its dynamic dimensions bounded. ONNX's operators are written here.
 
-A program that is valid ONNX is either written, or refused with `Inexpressible`. Shrinking tries forms that no strategy
+A valid program is either written, or refused with `Inexpressible`. Shrinking tries forms that no strategy
 draws, so each operator checks the form of its operands and attributes before it uses them.
 """
 
 import itertools
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from ....oracles.tensor import Case, Input, Node
 from ....oracles.tensor.case import Array
 from ....oracles.tensor.onnx.types import value_types
-from .builder import Builder, Index, Inexpressible, Value, dynamic, listed, literal, loops, names_and_types, require
+from . import control, extensions, layouts, structured
+from .builder import (
+    BINARY,
+    Builder,
+    Index,
+    Inexpressible,
+    Value,
+    dynamic,
+    identity_of,
+    listed,
+    literal,
+    loops,
+    most_static,
+    names_and_types,
+    require,
+)
 
-_ELEMENTS = {"float32": "f32", "int64": "i64", "int32": "i32", "int8": "i8"}
+_ELEMENTS = {"float32": "f32", "float16": "f16", "int64": "i64", "int32": "i32", "int16": "i16", "int8": "i8"}
+# Each takes the builder, the result's element type, the operands and the attributes, as its oracle does.
+_LINALG_WRITERS = {**structured.WRITERS, **layouts.WRITERS, **extensions.WRITERS, **control.WRITERS}
 _PAST_ANY_EXTENT = 1 << 31
-
-
-class _Arith(NamedTuple):
-    integer: str
-    floating: str
-
-    def on(self, element: str) -> str:
-        return self.floating if element == "f32" else self.integer
-
-
-BINARY = {
-    "Add": _Arith("addi", "addf"),
-    "Sub": _Arith("subi", "subf"),
-    "Mul": _Arith("muli", "mulf"),
-    "Div": _Arith("divsi", "divf"),
-    "Max": _Arith("maxsi", "maximumf"),
-    "Min": _Arith("minsi", "minimumf"),
-}
-
-
-def _bits(element: str) -> int:
-    return int(element[1:])
-
-
-def _lowest(element: str) -> float:
-    if element == "f32":
-        return float(np.finfo(np.float32).min)
-    return -(2 ** (_bits(element) - 1))
-
-
-def _conversion(source: str, result: str) -> str:
-    if result == "f32":
-        return "sitofp"
-    if source == "f32":
-        return "fptosi"
-    return "extsi" if _bits(result) > _bits(source) else "trunci"
-
-
-def _most_static(dims: Iterable[Index]) -> Index:
-    """Of extents that are equal at run time, the first static one, or else the first. Of none, 1."""
-    return min(dims, key=lambda dim: isinstance(dim, str), default=1)
 
 
 def _broadcast_dims(operands: Sequence[Value]) -> list[Index]:
     from_last = itertools.zip_longest(*(reversed(operand.dims) for operand in operands), fillvalue=1)
-    return [_most_static(dim for dim in dims if dim != 1) for dims in from_last][::-1]
+    return [most_static(dim for dim in dims if dim != 1) for dims in from_last][::-1]
 
 
 def _broadcast_map(operand: Value, result_dims: Sequence[Index]) -> list[Index]:
@@ -135,7 +110,8 @@ class Writer:
         if not bound:
             return extent
         least = self._options.get("least", "0")
-        return self._builder.emit(f"util.assume.int {extent}<umin = {least}, umax = {bound}> : index")
+        divisor = f", udiv = {self._options['divisor']}" if "divisor" in self._options else ""
+        return self._builder.emit(f"util.assume.int {extent}<umin = {least}, umax = {bound}{divisor}> : index")
 
     def _constant(self, name: str) -> Array:
         require(name in self._program.constants, "an operand that must be a constant")
@@ -178,6 +154,11 @@ class Writer:
                 self._scalars[node.outputs[0]] = self._scalar_arithmetic(node)
             elif node.op == "Shape":
                 self._scalars[node.outputs[0]] = self._shape(node)
+            elif node.op in _LINALG_WRITERS:
+                (result,) = node.outputs
+                operands = map(self.tensor, node.inputs)
+                write = _LINALG_WRITERS[node.op]
+                self.values[result] = write(self._builder, self._element(result), *operands, **node.attributes)
             else:
                 require(node.op in _WRITERS, f"the operator {node.op}")
                 self.values[node.outputs[0]] = _WRITERS[node.op](self, node, self.tensor(node.inputs[0]))
@@ -276,7 +257,7 @@ class Writer:
     def _concat(self, node: Node, source: Value) -> Value:
         axis = _natural(node, "axis", 0)
         parts = [self.tensor(name) for name in node.inputs]
-        dims = [_most_static(extents) for extents in zip(*(part.dims for part in parts), strict=True)]
+        dims = [most_static(extents) for extents in zip(*(part.dims for part in parts), strict=True)]
         dims[axis] = source.dims[axis]
         for part in parts[1:]:
             dims[axis] = self._builder.arith("addi", dims[axis], part.dims[axis])
@@ -311,19 +292,16 @@ class Writer:
         require(axes.shape == (1,) and axes.item() >= 0, "another kind of reduction")
         axis = axes.item()
         element = source.element
-        if node.op == "ReduceSum":
-            combine, identity = BINARY["Add"], 0
-        else:
-            combine, identity = BINARY["Max"], _lowest(element)
-        start = self._builder.filled(element, source.dims[:axis] + source.dims[axis + 1 :], identity)
-        body = [f"%r0 = arith.{combine.on(element)} %a0, %o0 : {element}"]
+        reduction = "Add" if node.op == "ReduceSum" else "Max"
+        dims = source.dims[:axis] + source.dims[axis + 1 :]
+        start = self._builder.filled(element, dims, identity_of(reduction, element))
+        body = [f"%r0 = arith.{BINARY[reduction].on(element)} %a0, %o0 : {element}"]
         return self._builder.generic([source], [loops(source.rank)], [start], body, reduced_axis=axis)[0]
 
     def _cast(self, node: Node, source: Value) -> Value:
         element = self._element(node.outputs[0])
         require(element != source.element, "a cast to the same type")
-        body = [f"%r0 = arith.{_conversion(source.element, element)} %a0 : {source.element} to {element}"]
-        return self._builder.mapped(source, element, body)
+        return self._builder.converted(source, element)
 
     def _dequantize(self, node: Node, source: Value) -> Value:
         given_scale = self._constant(node.inputs[1])

@@ -6,7 +6,7 @@ import onnx.printer
 
 from ....oracles.allocations import Ruling
 from ....oracles.tensor import Case, evaluate
-from ....oracles.tensor.onnx import ONNX
+from ....oracles.tensor.linalg import LINALG
 from ...reproducer import FIND_ORACLES, indented, script
 from ...target import Reproduction
 from ...verdicts import Failure, Stage
@@ -17,6 +17,7 @@ from . import programs
 from .diagnostics import BYTE_COUNT
 from .mlir import Writer
 
+_RESPELLED = ("pack", "unpack", "sort")
 _CHECK_SIZE = """\
 context = ir.Context()
 diagnostics = diagnostics_of(function_pass("{pass_name}", context), ir.Module.parse(text, context))
@@ -40,7 +41,7 @@ except ValueError:
 _RUN = """\
 config = iree.runtime.Config("{driver}")
 try:
-    results = call(load_main(bytecode, config), [{arrays}])
+    results = call(load_module(bytecode, config)["main"], [{arrays}])
 except RUN_ERRORS as error:
     print(error)
     return "refused"
@@ -104,6 +105,8 @@ def bounds_reproducer(case: Case, what: Reproduction) -> dict[str, bytes]:
         command = f"iree-compile {' '.join(programs.build(case)['flags'])} %s -o %t"
         files = {"repro.mlir": f"// RUN: {command}\n{text}".encode()}
         attempt = _Attempt(text)
+        if any(node.op in _RESPELLED for node in case.program.nodes):
+            attempt.add("text = with_old_spellings(text, ir.Context())", uses=("with_old_spellings",))
 
     right = ["right"]
     if failure.outcome.step != IMPORT:
@@ -146,7 +149,7 @@ def _add_run(attempt: _Attempt, case: Case, failure: Failure) -> list[str]:
     if build["gpu"]:
         attempt.add("stage_results()", uses=("stage_results",))
     arrays = ", ".join(literal(feed[declared.name].array) for declared in case.program.inputs)
-    attempt.add(_RUN.format(driver=build["driver"], arrays=arrays), uses=("RUN_ERRORS", "load_main", "call"))
-    check, right = ending(evaluate(case.program, feed, ONNX).expectation)
+    attempt.add(_RUN.format(driver=build["driver"], arrays=arrays), uses=("RUN_ERRORS", "load_module", "call"))
+    check, right = ending(evaluate(case.program, feed, LINALG).expectation)
     attempt.add(*check)
     return right

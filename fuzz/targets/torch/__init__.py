@@ -1,6 +1,8 @@
 """Targets for PyTorch."""
 
+from .calls import CallsTarget
+from .compiled import CompileTarget
 from .ranges import RangesTarget
-from .tensors import CompileTarget, OpsTarget
+from .tensors import OpsTarget
 
-TARGETS = (OpsTarget(), RangesTarget(), CompileTarget())
+TARGETS = (OpsTarget(), CallsTarget(), RangesTarget(), CompileTarget())

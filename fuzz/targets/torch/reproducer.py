@@ -8,7 +8,7 @@ from ....oracles.tensor.case import Feed
 from ....oracles.tensor.torch import source
 from ...reproducer import FIND_ORACLES, indented, script
 from ...target import Reproduction
-from ...worker.calls.torch_types import CompileBuild, EagerBuild
+from ...worker.calls.torch_types import CompileBuild, EagerBuild, EagerOracle
 from ..excerpts import excerpt
 from ..tensor.literals import WORDS, ending, literal
 from .system import VARIABLES
@@ -53,18 +53,32 @@ class _Writer:
         self.compiled = cast(CompileBuild, build) if "backend" in build else None
         backend = self.compiled["backend"] if self.compiled else None
         self.vector_bits = self.compiled["options"].get("cpp.simdlen") if self.compiled else None
+        self._oracle = self.compiled["eager"] if self.compiled else None
+        self._static = ["dynamic=False"] if self.compiled and not self.compiled["dynamic"] else []
         self.on_machine = backend == "triton" and self._device == "cpu"
         self._is_guarded = self._failure.kind == "out-of-bounds" and self._device == "cpu" and backend != "triton"
 
     def steps(self) -> list[str]:
         """As far as having `results`."""
-        steps = [source.render(self._case.program).rstrip(), *self._compilation()]
+        steps = [source.render(self._case.program).rstrip()]
+        if self._oracle:
+            steps += ["eager = f", self._use("allow_sizes_from_data")]
+        steps += self._compilation()
         to_tensor = "torch.tensor"
         conversion = self._conversion()
         if conversion and self._case.program.inputs:
             to_tensor = "to_tensor"
             steps.append(f"to_tensor = lambda array: {conversion}")
-        calls = [f"results = {self._call(feed, to_tensor)}" for feed in self._case.feeds[: self._failure.input_set + 1]]
+        feeds = self._case.feeds[: self._failure.input_set + 1]
+        if self._oracle:
+            steps.append(self._runner(to_tensor, self._oracle))
+            lists = [
+                ", ".join(literal(feed[declared.name].array) for declared in self._case.program.inputs)
+                for feed in feeds
+            ]
+            calls = [f"results = run(f, arrays := [{arrays}])" for arrays in lists]
+        else:
+            calls = [f"results = {self._call(feed, to_tensor)}" for feed in feeds]
         if self._device == "cuda":
             calls.append("torch.cuda.synchronize()")
         if self._failure.outcome.status == "died" and self._device == "cpu":
@@ -73,7 +87,24 @@ class _Writer:
         word = _MACHINES_WORD if self.on_machine else '"refused"'
         steps.append(_TRY.format(calls=indented("\n".join(calls)), word=word))
         numpy = excerpt("guard", "guarded") if self._is_guarded else "import numpy as np"
-        return [numpy, excerpt("torch", "torch", *self._used), *steps]
+        comparison = [excerpt("torch_eager", "effects", "against_eager")] if self._oracle else []
+        return [numpy, excerpt("torch", "torch", *self._used), *comparison, *steps]
+
+    def _runner(self, to_tensor: str, oracle: EagerOracle) -> str:
+        tensor = f"{to_tensor}(x)"
+        if self._build["layout"] != "contiguous":
+            tensor = f"{self._use(self._build['layout'], 'x', to_tensor)} if slot == 0 and x.ndim else {tensor}"
+        call = f"effects(f, [{tensor} for slot, x in enumerate(arrays)], backward={oracle['backward']})"
+        if self._device == "cuda":
+            call = self._use("call_with_default_device", '"cuda"', f"lambda: {call}")
+        return f"run = lambda f, arrays: {call}"
+
+    def against_eager(self) -> tuple[list[str], list[str]]:
+        """As `ending`."""
+        assert self._oracle is not None
+        dtype = f"torch.{self._oracle['coarsest']}"
+        comparison = f"against_eager(run(eager, arrays), results, arrays, lambda arrays: run(eager, arrays), {dtype})"
+        return [f"print(difference := {comparison})", 'return "wrong" if difference else "right"'], ["right"]
 
     def _use(self, function: str, *arguments: str) -> str:
         self._used.add(function)
@@ -83,14 +114,17 @@ class _Writer:
         if self.compiled is None:
             return []
         if self.compiled["backend"] == "aot_eager":
-            return ["f = " + self._use("compile_without_inductor", "f")]
+            return ["f = " + self._use("compile_without_inductor", "f", *self._static)]
         if self.on_machine:
-            return [_TRITON, "f = " + self._use("compile_with_inductor", "f", "options")]
+            return [_TRITON, "f = " + self._use("compile_with_inductor", "f", "options", *self._static)]
         options = repr(self.compiled["options"])
         if self.vector_bits:
             has_width = f"has_width = {self._use('has_vectors', str(self.vector_bits))}"
-            return [has_width, "f = " + self._use("compile_with_inductor", "f", f"{options} if has_width else {{}}")]
-        return ["f = " + self._use("compile_with_inductor", "f", options)]
+            return [
+                has_width,
+                "f = " + self._use("compile_with_inductor", "f", f"{options} if has_width else {{}}", *self._static),
+            ]
+        return ["f = " + self._use("compile_with_inductor", "f", options, *self._static)]
 
     def _conversion(self) -> str | None:
         """How `array` becomes a tensor, if `torch.tensor` alone will not do."""
@@ -128,9 +162,12 @@ def _checking(expectation: Expectation[Any], device: str) -> tuple[list[str], li
     return [*shapes, _ARRAYS, *lines], right
 
 
-def reproducer(case: Case, build: EagerBuild, expectation: Expectation[Any], what: Reproduction) -> dict[str, bytes]:
+def reproducer(
+    case: Case, build: EagerBuild, expectation: Expectation[Any] | None, what: Reproduction
+) -> dict[str, bytes]:
+    """With no expectation, eager PyTorch gives it."""
     writer = _Writer(case, build, what)
-    last_lines, right = _checking(expectation, build["device"])
+    last_lines, right = _checking(expectation, build["device"]) if expectation else writer.against_eager()
     if writer.vector_bits:  # With another width it may still show, but a right result says nothing.
         last_lines = [
             line.replace('"right"', '("right" if has_width else "not shown on this CPU")') for line in last_lines

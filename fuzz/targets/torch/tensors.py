@@ -1,4 +1,4 @@
-"""`torch-ops` and `torch-compile`: tensor programs, run eagerly or compiled."""
+"""`torch-ops`, and what it shares with `torch-compile`: tensor programs with an exact oracle."""
 
 import itertools
 import signal
@@ -10,46 +10,44 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ....oracles.expectation import Rejects, Returns, Unspecified
-from ....oracles.tensor import Case, Evaluation, Node, Tensor, codec, evaluate
+from ....oracles.tensor import Case, Evaluation, Tensor, codec, evaluate
 from ....oracles.tensor.case import Attribute
 from ....oracles.tensor.torch import TORCH, source
 from ....oracles.tensor.torch.registry import NEEDS_DATA
-from ....strategies.torch import call_cases, compile_cases
+from ....strategies.torch import call_cases
 from ....strategies.torch.calls import GENERATORS, WHOLE_STORAGE
-from ....strategies.torch.programs import OPERATORS
 from ...clues import Clues, template_of
-from ...identity import Signature
 from ...observation import Observation, Outcome, Request
 from ...pictures import Picture
 from ...target import Facts, Probe, Reproduction, Subject, Target
 from ...verdicts import Failure, Stage, Verdict, worst
 from ...worker.calls.torch_errors import INDEX_CHECK, split_error
-from ...worker.calls.torch_types import COMPILE_STEP, CompileBuild, EagerBuild, MachineReport
+from ...worker.calls.torch_types import COMPILE_STEP, EagerBuild, MachineReport
 from ..tensor import judging, simplify
 from ..tensor.options import Choices, with_options
 from ..tensor.picture import picture
-from . import ranges, symbolic
+from . import eager
 from .reproducer import reproducer, shapes_of
 from .system import TORCH_SYSTEM
 
 _EVERY_DEVICE = ("cpu", "meta", "fake")  # what the device "every" stands for
-_VECTOR_BITS = "vector_bits"  # An option that only `with_vector_bits` sets. Without it, Inductor chooses.
-_CHOICES = Choices(
+VECTOR_BITS = "vector_bits"  # Without this option, Inductor chooses.
+CHOICES = Choices(
     {
         "device": (*_EVERY_DEVICE, "every", "cuda"),
         "backend": ("aot_eager", "cpp", "triton"),
         "executor": ("ptx", "ttir"),
         "layout": ("contiguous", "transposed", "strided"),
         "guard": ("end", "start"),
+        "oracle": ("exact", "eager"),
+        "shapes": ("dynamic", "static"),
+        "backward": ("no", "yes"),
     },
-    others=(_VECTOR_BITS,),
+    others=(VECTOR_BITS,),
 )
-_option = _CHOICES.of
+option = CHOICES.of
 _NO_DATA = ("meta", "fake")
-_COMPILE_SECONDS = 180  # The first compilation builds a precompiled header.
-_LAYERS = {"aot_eager": "tracing", "cpp": "inductor", "triton": "inductor-triton"}
 _VAGUE_CLASSES = judging.VAGUE_CLASSES | {"ceil-mode"}
-_ORDINARY_OPS = {"add", "sub", "iota", "arange"}
 # A meta tensor goes through the CPU's own checks of these operators' arguments. For others it has checks in Python.
 _VIEWS = {
     *("split", "split_with_sizes", "chunk", "tensor_split", "narrow", "slice", "select"),
@@ -124,15 +122,13 @@ def _clamped(case: Case, limit: int) -> Case:
     return replace(case, program=program, feeds=tuple(map(tensors, case.feeds)))
 
 
-class _TensorTarget(Target[Case]):
+class TensorTarget(Target[Case]):
     system = TORCH_SYSTEM
 
     def builds(self, case: Case) -> list[EagerBuild]:
-        devices = _EVERY_DEVICE if _option(case, "device") == "every" else [_option(case, "device")]
+        devices = _EVERY_DEVICE if option(case, "device") == "every" else [option(case, "device")]
         return [
-            EagerBuild(
-                device=device, gpu=device == "cuda", layout=_option(case, "layout"), guard=_option(case, "guard")
-            )
+            EagerBuild(device=device, gpu=device == "cuda", layout=option(case, "layout"), guard=option(case, "guard"))
             for device in devices
         ]
 
@@ -151,14 +147,14 @@ class _TensorTarget(Target[Case]):
         ]
 
     def fault(self, case: Case) -> str | None:
-        if problem := _CHOICES.fault(case):
+        if problem := CHOICES.fault(case):
             return problem
-        if case.options.get(_VECTOR_BITS) not in (None, "256", "512"):
-            return f"option {_VECTOR_BITS} must be 256 or 512"
+        if case.options.get(VECTOR_BITS) not in (None, "256", "512"):
+            return f"option {VECTOR_BITS} must be 256 or 512"
         for name, tensor in (*case.program.constants.items(), *case.feeds[0].items()):
             if tensor.dtype == "string":
                 return f"{name} holds strings, which PyTorch's tensors cannot"
-        if _option(case, "layout") != "contiguous" and any(node.op in WHOLE_STORAGE for node in case.program.nodes):
+        if option(case, "layout") != "contiguous" and any(node.op in WHOLE_STORAGE for node in case.program.nodes):
             return "this operator needs a contiguous input"
         for node in case.program.nodes:
             if any(isinstance(value, Tensor) for value in node.attributes.values()):
@@ -166,6 +162,10 @@ class _TensorTarget(Target[Case]):
         try:
             if problem := source.fault(case.program):
                 return problem
+            if option(case, "oracle") == "eager":
+                return eager.fault(case)
+            if odd := next((node.op for node in case.program.nodes if node.op not in TORCH.operators), None):
+                return f"{odd} has no exact oracle"
             evaluate(case.program, case.feeds[0], TORCH)
         except (TypeError, LookupError, ValueError, OverflowError) as error:
             return f"an attribute or operand has the wrong form ({error})"
@@ -184,7 +184,7 @@ class _TensorTarget(Target[Case]):
         return with_options(case, device="cuda") if options.get("device") == "cuda" else case
 
     def settings(self, case: Case) -> Mapping[str, str]:
-        return {"provider": _option(case, "device"), **case.options}
+        return {"provider": option(case, "device"), **case.options}
 
     def lacks(self, facts: Facts, settings: Mapping[str, str]) -> str | None:
         backend = settings.get("backend", "aot_eager")
@@ -192,8 +192,8 @@ class _TensorTarget(Target[Case]):
             return f"the {backend} back end needs {'g++' if backend == 'cpp' else 'Triton'}"
         if settings.get("device") == "cuda" and facts["no_gpu"]:
             return f"there is no CUDA device: {facts['no_gpu']}"
-        if _VECTOR_BITS in settings and int(settings[_VECTOR_BITS]) not in facts["vector_widths"]:
-            return f"this CPU has no {settings[_VECTOR_BITS]}-bit vectors"
+        if VECTOR_BITS in settings and int(settings[VECTOR_BITS]) not in facts["vector_widths"]:
+            return f"this CPU has no {settings[VECTOR_BITS]}-bit vectors"
         return None
 
     def reproducer(self, case: Case, what: Reproduction) -> dict[str, bytes]:
@@ -201,13 +201,13 @@ class _TensorTarget(Target[Case]):
         return reproducer(case, build, _evaluated(case, what.failure.input_set, build["device"]).expectation, what)
 
     def picture(self, case: Case, observed: str) -> Picture | None:
-        return picture(case, TORCH)
+        return picture(case, TORCH) if option(case, "oracle") == "exact" else None
 
     def is_tiny(self, case: Case) -> bool:
         return True
 
 
-class OpsTarget(_TensorTarget):
+class OpsTarget(TensorTarget):
     name = "torch-ops"
     summary = "Eager size arithmetic, on CPU, meta and fake tensors"
     share = 2.0
@@ -226,7 +226,7 @@ class OpsTarget(_TensorTarget):
         return call_cases(names).map(lambda case: self.configure(with_options(case, device="every"), options))
 
     def size(self, case: Case) -> tuple[int, ...]:
-        return *_CHOICES.ranks(case), *simplify.size(case, TORCH)
+        return *CHOICES.ranks(case), *simplify.size(case, TORCH)
 
     def simplify(self, case: Case, failure: Failure) -> Iterator[Case]:
         plain = [with_options(case, device=device) for device in _EVERY_DEVICE]
@@ -256,155 +256,3 @@ class OpsTarget(_TensorTarget):
         if failure.kind == "rejected-valid":
             return replace(clues, template=failure.detail)
         return replace(clues, symptom=" ".join([failure.kind, *sorted(classes)]))
-
-
-class CompileTarget(_TensorTarget):
-    name = "torch-compile"
-    summary = "torch.compile with dynamic shapes, through C++ and Triton"
-    share = 3.0
-    batch = 1
-    shrink_runs = 12  # Some 6 go to finding the input set, the output and the layer.
-
-    def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
-        backends = _backends(facts)
-        placed = st.builds(
-            lambda case, backend: with_options(case, backend=backend), compile_cases(), st.sampled_from(backends)
-        )
-        return placed.filter(lambda case: not self.fault(case)).map(lambda case: self.configure(case, options))
-
-    def subjects(self, facts: Facts) -> list[Subject]:
-        layers = [Subject(_LAYERS[backend], "pass", "exact") for backend in dict.fromkeys(_backends(facts))]
-        return [*(Subject(op, "operator", "exact") for op in OPERATORS), *layers]
-
-    def strategy_for(self, names: Sequence[str], facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
-        def is_wanted(case: Case) -> bool:
-            return _LAYERS[_option(case, "backend")] in names or any(node.op in names for node in case.program.nodes)
-
-        return self.strategy(facts, options).filter(is_wanted)
-
-    def builds(self, case: Case) -> list[EagerBuild]:
-        options = {}
-        if _VECTOR_BITS in case.options:  # Inductor's caches are keyed by the flags that this selects.
-            options["cpp.simdlen"] = int(case.options[_VECTOR_BITS])
-        build = CompileBuild(
-            **super().builds(case)[0],
-            backend=_option(case, "backend"),
-            executor=_option(case, "executor"),
-            options=options,
-            indices=symbolic.sources(case.program),
-            seconds=_COMPILE_SECONDS,
-            timed=False,
-        )
-        return [build]
-
-    def judge(self, case: Case, observation: Observation) -> list[Verdict]:
-        analyses = observation[0].load.value or {}
-        verdicts = super().judge(case, observation)
-        for position, verdict in enumerate(verdicts):
-            failure = verdict.failure
-            if failure and (found := symbolic.misevaluation(case, failure, analyses)):
-                verdicts[position] = replace(verdict, failure=replace(failure, detail=found.step.value, witness=found))
-        return verdicts
-
-    def reproducer(self, case: Case, what: Reproduction) -> dict[str, bytes]:
-        """An invalid input set before the failing one would end the script early, so it is left out."""
-        failure = what.failure
-        earlier = [
-            feed
-            for feed in case.feeds[: failure.input_set]
-            if isinstance(evaluate(case.program, feed, TORCH).expectation, Returns)
-        ]
-        case = replace(case, feeds=(*earlier, case.feeds[failure.input_set]))
-        return super().reproducer(case, replace(what, failure=replace(failure, input_set=len(earlier))))
-
-    def vector_bits(self, case: Case, signature: Signature, facts: Facts) -> int | None:
-        if not _is_cpp(case):
-            return None
-        return int(case.options[_VECTOR_BITS]) if _VECTOR_BITS in case.options else facts["vector_bits"]
-
-    def with_vector_bits(self, case: Case, bits: int, facts: Facts) -> Case | None:
-        """The width is set even if it is this CPU's default, since the reproducer will run on others."""
-        if not _is_cpp(case):
-            return case
-        if bits in facts["vector_widths"]:
-            return with_options(case, vector_bits=str(bits))
-        return super().with_vector_bits(case, bits, facts)
-
-    def size(self, case: Case) -> tuple[int, ...]:
-        size = simplify.size(case, TORCH)
-        return min(size.feeds, 3), size.nodes, _CHOICES["backend"].index(_option(case, "backend"))
-
-    def simplify(self, case: Case, failure: Failure) -> Iterator[Case]:
-        for candidate in _simpler_compilations(case, failure):
-            if candidate.program.nodes and not self.fault(candidate) and _can_show(candidate, failure):
-                yield candidate
-
-    def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:
-        if isinstance(failure.witness, symbolic.Misevaluation):
-            return ranges.clues_of(failure.witness.expression, failure.witness.step)
-        layer = _layer_at_fault(case, probe)
-        if failure.kind == "rejected-valid":  # The error says which defect it is.
-            return Clues(guilty_pass=layer, template=failure.detail, also=failure.subject)
-        ops = set(failure.subject)
-        if "iota" in ops:  # The size is only the length of a range. Arithmetic on sizes goes through other code.
-            ops.discard("size")
-        # The layer is no `guilty_pass` here, since these IDs have always had it before the operators.
-        needed = sorted(ops - _ORDINARY_OPS) or failure.subject
-        return Clues((layer, *needed), rule=failure.rule or "", culprit=f"{' + '.join(needed)} compiled by {layer}")
-
-
-def _backends(facts: Facts) -> list[str]:
-    """Repeated by weight: a Triton kernel compiles several times sooner than a C++ one."""
-    return [name for name in ("triton", "triton", "cpp") if name in facts["backends"]] or ["aot_eager"]
-
-
-def _layer_at_fault(case: Case, probe: Probe[Case]) -> str:
-    """The first that shows the failure: tracing, Inductor, its Triton back end, or Triton."""
-    own = _option(case, "backend")
-    for backend in itertools.takewhile(lambda backend: backend != own, _LAYERS):
-        if probe.fails(with_options(case, backend=backend)):
-            return _LAYERS[backend]
-    if own == "triton" and _option(case, "device") == "cpu" and probe.passes(with_options(case, executor="ttir")):
-        return "triton"
-    return _LAYERS[own]
-
-
-def _is_cpp(case: Case) -> bool:
-    """On a GPU, Inductor writes Triton whatever the case's back end."""
-    return _option(case, "backend") == "cpp" and _option(case, "device") != "cuda"
-
-
-def _simpler_compilations(case: Case, failure: Failure) -> Iterator[Case]:
-    if len(case.feeds) > 1:
-        failing = case.feeds[failure.input_set]
-        yield replace(case, feeds=(failing,))
-        yield replace(case, feeds=(case.feeds[0], failing))  # What is compiled depends on the first.
-    outputs = case.program.outputs
-    if failure.place and failure.place.name in outputs:
-        outputs = (failure.place.name,)
-    for name in outputs:
-        yield simplify.tidy(replace(case, program=replace(case.program, outputs=(name,))))
-    for backend in ("aot_eager", "cpp"):
-        yield with_options(case, backend=backend)
-    for node in case.program.nodes:
-        if node.inputs:
-            yield _bypassing(case, node)
-
-
-def _bypassing(case: Case, skipped: Node) -> Case:
-    """Without one node, whose first operand takes the place of its result."""
-
-    def renamed(names: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(skipped.inputs[0] if name == skipped.outputs[0] else name for name in names)
-
-    nodes = tuple(replace(node, inputs=renamed(node.inputs)) for node in case.program.nodes)
-    program = replace(case.program, nodes=nodes, outputs=renamed(case.program.outputs))
-    return simplify.tidy(replace(case, program=program))
-
-
-def _can_show(case: Case, failure: Failure) -> bool:
-    """Whether the last input set is valid or invalid as the failure's was, and all before it are valid."""
-    *earlier, last = [evaluate(case.program, feed, TORCH).expectation for feed in case.feeds]
-    if not all(isinstance(expectation, Returns) for expectation in earlier):
-        return False
-    return isinstance(last, Rejects if failure.rule else Returns)

@@ -1,4 +1,4 @@
-"""Arrays that touch an inaccessible page, so that reading one element too far faults at once."""
+"""Making memory errors show: arrays that touch an inaccessible page, and fresh memory with known bytes."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ from typing import Any, Callable
 
 import numpy as np
 
+LIBC = ctypes.CDLL(None)
+
 
 def guarded_pages(nbytes: int, gap: int = 1 << 20) -> np.ndarray[Any, Any]:
     # The size is rounded up to whole pages. The gaps are wide enough for an access some rows away to land in one.
     memory = np.frombuffer(mmap.mmap(-1, nbytes + -nbytes % mmap.PAGESIZE + 2 * gap, mmap.MAP_PRIVATE), np.uint8)
     for guard in (memory[:gap], memory[-gap:]):
-        if ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard.ctypes.data), ctypes.c_size_t(gap), 0):
+        if LIBC.mprotect(ctypes.c_void_p(guard.ctypes.data), ctypes.c_size_t(gap), 0):
             raise MemoryError("mprotect failed")
     return memory[gap:-gap]
 
@@ -24,3 +26,8 @@ def guarded(array: Any, side: str, allocate: Callable[[int], Any] = guarded_page
     copy = np.ndarray(array.shape, array.dtype, pages, 0 if side == "start" else pages.size - array.nbytes)
     copy[...] = array
     return copy
+
+
+def fill_fresh_memory(byte: int | None) -> None:
+    """By glibc's M_PERTURB, whose low bits are the complement of the byte. None turns it off, as the value 0."""
+    LIBC.mallopt(-6, 0 if byte is None else 0x100 | byte ^ 0xFF)

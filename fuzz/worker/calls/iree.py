@@ -5,6 +5,7 @@
 from __future__ import annotations
 
 import pathlib
+import re
 import types
 from typing import Any
 
@@ -45,6 +46,18 @@ def with_hip_spelling(flags: list[str]) -> list[str]:
     return [flag.replace("rocm-target", "hip-target") for flag in flags]
 
 
+def with_old_spellings(text: str, context: Any) -> str:
+    """In older releases pack and unpack are in the tensor dialect, and sort works in its `outs`."""
+    if not context.is_registered_operation("linalg.pack"):
+        text = re.sub(r"linalg\.(pack|unpack)\b", r"tensor.\1", text)
+    if "iree_linalg_ext.sort" in text:
+        try:
+            ir.Module.parse(text, context)
+        except ir.MLIRError:
+            return re.sub(r"(sort dimension\(\d+\)) ins(\(.*?\)) outs\(.*?\)", r"\1 outs\2", text)
+    return text
+
+
 def dump_flag(folder: str) -> str:
     return f"--iree-hal-dump-executable-intermediates-to={folder}"
 
@@ -76,9 +89,9 @@ def stage_results() -> None:
     iree.runtime.array_interop.BufferCompatibility = types.SimpleNamespace(IMPORTABLE=0)
 
 
-def load_main(bytecode: bytes, config: Any) -> Any:
+def load_module(bytecode: bytes, config: Any) -> Any:
     module = iree.runtime.VmModule.copy_buffer(config.vm_instance, bytecode)
-    return iree.runtime.load_vm_module(module, config)["main"]
+    return iree.runtime.load_vm_module(module, config)
 
 
 def call(main: Any, arrays: list[Any]) -> list[Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TypedDict
+from typing import Any, TypedDict
 
 IMPORT = "import"
 """`Refused.step` for a refusal of the ONNX importer."""
@@ -15,13 +15,25 @@ class PassCheck(TypedDict):
     pass_name: str
 
 
-class Compilation(TypedDict):
-    """A build of `iree-bounds`, whose program is MLIR text or the bytes of an ONNX model.
+class Function(TypedDict):
+    """A program of `iree-bounds` is a list of these, which are compiled as one module."""
 
-    An input set and its results are lists of arrays. The artefacts are the LLVM IR texts of the executables.
-    """
+    name: str
+    source: str | bytes  # MLIR text, or an ONNX model, which is then the only one
+
+
+class Call(TypedDict):
+    """An input set. Its results are a list of arrays."""
+
+    function: str
+    arrays: list[Any]
+
+
+class Compilation(TypedDict):
+    """A build of `iree-bounds`. The artefacts are the LLVM IR texts of the executables."""
 
     flags: list[str]
     driver: str | None  # None if it is only compiled
     gpu: bool
     keeps_llvm_ir: bool
+    model: str  # a digest of the ONNX model, if there is one, so that no other case has the same build

@@ -10,6 +10,8 @@ from typing import Any, Callable
 import numpy as np
 import onnxruntime as ort
 
+from .guard import fill_fresh_memory
+
 
 def ort_value(value: Any, place: Callable[[Any], Any]) -> Any:
     """It reads a tensor, plain or packed, in the memory that `place` puts it in."""
@@ -61,11 +63,6 @@ def results_of(session: Any, feed: dict[str, Any]) -> list[Any]:
         else:
             results.append(np.array(value.numpy()))
     return results
-
-
-def fill_fresh_memory(byte: int) -> None:
-    """By glibc's M_PERTURB, whose value must not be 0, and whose low bits are the complement of the byte."""
-    ctypes.CDLL(None).mallopt(-6, 0x100 | byte ^ 0xFF)
 
 
 def same_bits(first: Any, second: Any) -> bool:

@@ -32,12 +32,19 @@ def call_on_fake_tensors(function: Callable[..., Any], *tensors: Any) -> Any:
         return function(*fakes)
 
 
-def compile_with_inductor(function: Callable[..., Any], options: dict[str, Any]) -> Callable[..., Any]:
-    return torch.compile(function, dynamic=True, fullgraph=True, options={"fx_graph_cache": False, **options})
+def compile_with_inductor(
+    function: Callable[..., Any], options: dict[str, Any], dynamic: bool = True
+) -> Callable[..., Any]:
+    return torch.compile(function, dynamic=dynamic, fullgraph=True, options={"fx_graph_cache": False, **options})
 
 
-def compile_without_inductor(function: Callable[..., Any]) -> Callable[..., Any]:
-    return torch.compile(function, dynamic=True, fullgraph=True, backend="aot_eager")
+def allow_sizes_from_data() -> None:
+    torch._dynamo.config.capture_scalar_outputs = True
+    torch._dynamo.config.capture_dynamic_output_shape_ops = True
+
+
+def compile_without_inductor(function: Callable[..., Any], dynamic: bool = True) -> Callable[..., Any]:
+    return torch.compile(function, dynamic=dynamic, fullgraph=True, backend="aot_eager")
 
 
 def read_back(tensor: Any) -> Any:

@@ -32,7 +32,7 @@ def fault(program: Program) -> str | None:
         allowed = node.inputs if node.op in _ON_NUMBERS or node.op == "iota" else node.inputs[2:]
         if numbers & {*node.inputs} - {*allowed} or (node.op == "iota" and node.inputs[0] not in numbers):
             return f"{node.op} takes a number for a tensor, or a tensor for a number"
-        if node.op.endswith("_") and (
+        if node.op == "neg_" and (
             uses.count(node.inputs[0]) > 1 or node.inputs[0] not in [x.name for x in program.inputs]
         ):
             return "only an input that nothing else uses may be changed in place"

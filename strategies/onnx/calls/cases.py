@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from ....oracles.tensor.case import Array, Attribute, Case, Floats, Input, Node, Program, Strings, Tensor
 from ....oracles.tensor.onnx.schema import OPSETS
 from ...chooser import Chooser, chosen
+from ...roles import planned_changes
 from ..draft import GENERATORS
 from ..single import declare
 from .binding import Bound, Operand, bind
-from .changes import change, planned_changes
+from .changes import change
 from .declaring import DECLARATIONS, Context
 from .fallbacks import by_generator, by_schema
 from .overloads import Overload, standard_overloads

@@ -1,6 +1,5 @@
 """The steps away from a valid call."""
 
-import itertools
 import math
 from collections.abc import Callable
 
@@ -14,23 +13,8 @@ from ...roles import as_type
 from ...shapes import with_other_extent, with_other_rank
 from .binding import Bound, Operand, Part, output_counts
 
-_CHOICES = 10
 _MOST_ELEMENTS = 1 << 20
-_SPAN = 240  # Most numbers of options divide it.
 _SINGLE_VALUES = ("INT", "FLOAT", "STRING")
-
-
-def planned_changes(choose: Chooser) -> list[Chooser]:
-    """The choices for none, one or two.
-
-    They are drawn before the call, and always as many, so that shrinking the call does not turn them into others.
-    """
-    plans = []
-    for is_wanted in (not choose.pick((True, False, False, False)), choose.one_in(3)):
-        values = itertools.cycle([choose.integer(0, _SPAN - 1) for _ in range(_CHOICES)])
-        if is_wanted:
-            plans.append(Chooser(lambda span, values=values: next(values) % span))
-    return plans
 
 
 def change(bound: Bound, choose: Chooser) -> Change | None:

@@ -1,5 +1,6 @@
 """The IREE targets on the real compiler."""
 
+import itertools
 import json
 import shutil
 import subprocess
@@ -10,14 +11,18 @@ import pytest
 
 from fencepost.fuzz import targets
 from fencepost.fuzz.observation import Build, Fault, Outcome
+from fencepost.fuzz.runner.batching import observe_together
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.confirm import run_reproducer
 from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.search import draws
 from fencepost.fuzz.target import Reproduction
 from fencepost.fuzz.targets.iree import programs
 from fencepost.fuzz.verdicts import Stage
 from fencepost.oracles.tensor import Case, Input, Node, Program, Tensor
-from helpers import ROOT, fencepost, floats, one_node, sample
+from fencepost.oracles.tensor import linalg as linalg_oracles
+from fencepost.strategies.bounded import OPERATORS
+from helpers import ROOT, fencepost, floats, one_node, python_with, sample
 
 BOUNDS = targets.every()["iree-bounds"]
 FIVE = {
@@ -79,17 +84,33 @@ def test_planted_poison_and_a_planted_value_are_caught(worker):
     (build,) = worker.observe(BOUNDS.render(DYNAMIC))
     wrong = replace(build.runs[0], value=[build.runs[0].value[0][::-1]])
     assert BOUNDS.judge(DYNAMIC, (replace(build, runs=(wrong,)),))[0].failure.kind == "wrong-result"
-    text = "define void @f() {\n  %a = alloca float, i64 poison\n  ret void\n}"
+    text = "define void @another_case() {\n  %a = alloca float, i64 poison\n  ret void\n}"
+    assert not BOUNDS.judge(DYNAMIC, (replace(build, load=replace(build.load, value=[text])),))[0].failure
+    name = programs.function(DYNAMIC)["name"]
+    assert f"@{name}_dispatch" in build.load.value[0]
+    text = text.replace("another_case", f"{name}_dispatch_0")
     failure = BOUNDS.judge(DYNAMIC, (replace(build, load=replace(build.load, value=[text])),))[0].failure
     assert failure.stage is Stage.PROOF
     assert BOUNDS.signature(DYNAMIC, failure, None).id == "iree-impossible-allocation-accepted"
 
 
+def source_of(case):
+    return BOUNDS.render(case).program[0]["source"]
+
+
+def with_source(case, text):
+    request = BOUNDS.render(case)
+    inputs = [{**call, "function": "main"} for call in request.inputs]
+    return replace(request, program=[{"name": "main", "source": text}], inputs=inputs)
+
+
 @pytest.mark.slow
-def test_drawn_programs_are_valid_mlir(worker, tmp_path):
-    cases = sample(BOUNDS.strategy(worker.facts, {}), 120)
-    assert len(cases) > 100 and all(BOUNDS.decode(json.loads(json.dumps(BOUNDS.encode(x)))) == x for x in cases[:30])
-    texts = [BOUNDS.render(replace(each, options=each.options | {"entry": "mlir"})).program for each in cases]
+def test_every_drawn_program_is_a_case_and_valid_mlir(worker):
+    cases = list(itertools.islice(draws.cases(BOUNDS.strategy(worker.facts, {})), 500))
+    assert [problem for case in cases if (problem := programs.fault(case))] == []
+    assert {node.op for case in cases for node in case.program.nodes} == set(OPERATORS)
+    assert all(BOUNDS.decode(json.loads(json.dumps(BOUNDS.encode(x)))) == x for x in cases[:30])
+    texts = [source_of(replace(each, options=each.options | {"entry": "mlir"})) for each in cases]
     tool = shutil.which("iree-opt", path=ROOT / ".venv" / "bin") or "iree-opt"
     done = subprocess.run(
         [tool, "--split-input-file"], input="\n// -----\n".join(texts), text=True, capture_output=True
@@ -97,7 +118,101 @@ def test_drawn_programs_are_valid_mlir(worker, tmp_path):
     assert done.returncode == 0, done.stderr[:2000]
 
 
-@pytest.mark.parametrize("options", [{"bound": "2"}, {"bound": "8 }"}, {"backend": "x"}])
+def linalg(op, *arrays, **attributes):
+    return replace(one_node(op, *arrays, **attributes), options={"tiling": "off"})
+
+
+ROWS = np.array([[3, -1, 2, 0], [1, 5, -4, 2]], np.int32)
+BYTES = np.arange(-60, 100, 10, dtype=np.int8).reshape(2, 8)
+ONE_OF_EACH = [
+    linalg("generic", ROWS, ROWS[0, :2], maps="b,2*a+c|c|a,b", combine="Mul", reduce="Max", to=6, counter="a"),
+    linalg("matmul", BYTES, BYTES.T.copy(), form="matmul", to=6),
+    linalg("convolution", floats(1, 5, 2), floats(2, 2, 3), form="conv_1d_nwc_wcf", to=1, strides=(2,), dilations=(2,)),
+    linalg("pooling", floats(1, 2, 5), floats(2), form="pooling_ncw_max", to=1, strides=(2,), dilations=(1,)),
+    linalg("pack", ROWS, axes=(1, 0), tiles=(3, 2), order=(1, 0), padding=7),
+    linalg("unpack", floats(2, 3, 4), axes=(0,), order=(1, 0), trims=(1,)),
+    linalg("collapse", ROWS, axis=0),
+    linalg("expand", ROWS, axis=1, factor=2, outer=1),
+    linalg("insert", ROWS, ROWS[:, :2] + 10, offsets=(0, 1), steps=(1, 2)),
+    linalg("barrier", ROWS),
+    linalg("bitcast", BYTES, to=6),
+    linalg("unpack_bits", BYTES, bits=4, signed=1, to=6),
+    linalg("pack_bits", BYTES, bits=4),
+    linalg("narrow", ROWS, bits=1, signed=1),
+    linalg("sort", ROWS, axis=1, descending=1),
+    linalg("topk", ROWS, axis=1, k=2),
+    linalg("scan", ROWS, axis=1, inclusive=0),
+    linalg("scatter", ROWS, np.array([[1], [1]], np.int32), ROWS, accumulate=1),
+    linalg("branch", ROWS, ROWS + 1, on="element", then="Mul", otherwise="Sub"),
+    linalg("loop", ROWS, ROWS + 1, form="while", combine="Sub", swap=1, trips=3),
+    linalg("recurrence", ROWS, combine="Sub"),
+]
+
+
+@pytest.mark.slow
+def test_iree_and_the_oracle_agree_on_each_operator_in_one_compilation(worker, monkeypatch):
+    assert {case.program.nodes[0].op for case in ONE_OF_EACH} == set(linalg_oracles.OPERATORS)
+    sent = []
+    observe = worker.observe
+    monkeypatch.setattr(worker, "observe", lambda request: sent.append(request) or observe(request))
+    observations = observe_together(worker, [BOUNDS.render(case) for case in ONE_OF_EACH])
+    results = {
+        case.program.nodes[0].op: BOUNDS.judge(case, seen) for case, seen in zip(ONE_OF_EACH, observations, strict=True)
+    }
+    assert {op: verdicts for op, verdicts in results.items() if any(v.result != "pass" for v in verdicts)} == {}
+    assert len(sent) == 1
+
+
+@pytest.mark.slow
+def test_the_program_that_an_error_points_to_is_compiled_alone(worker, monkeypatch):
+    refused = """
+    func.func @main(%x: tensor<?xf16>) -> f16 {
+      %first = arith.constant 0 : index
+      %element = tensor.extract %x[%first] : tensor<?xf16>
+      %root = math.cbrt %element : f16
+      return %root : f16
+    }
+    """
+    requests = [BOUNDS.render(case) for case in ONE_OF_EACH[6:9]]
+    requests.insert(2, with_source(ONE_OF_EACH[0], refused))
+    sizes = []
+    observe = worker.observe
+    monkeypatch.setattr(worker, "observe", lambda request: sizes.append(len(request.program)) or observe(request))
+    statuses = [build.load.status for (build,) in observe_together(worker, requests)]
+    assert statuses == ["returned", "returned", "refused", "returned"]
+    assert sizes == [4, 3, 1]
+
+
+@pytest.mark.slow
+def test_an_old_release_gets_its_own_spellings(tmp_path):
+    with Worker(BOUNDS.system, Environment(python_with("iree-base-compiler==3.11.0"))) as old:
+        for case in (ONE_OF_EACH[4], ONE_OF_EACH[14]):
+            assert [verdict.result for verdict in BOUNDS.judge(case, old.observe(BOUNDS.render(case)))] == ["pass"] * 2
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"maps": "a) {|a"},
+        {"maps": "a,b|c|a"},
+        {"combine": "exec"},
+        {"counter": "z"},
+        {"to": 9},
+        {"to": "x"},
+        {"other": 1},
+    ],
+)
+def test_a_damaged_operator_is_no_case(damage):
+    stored = BOUNDS.encode(ONE_OF_EACH[0])
+    attributes = {name: {"text": value} if isinstance(value, str) else value for name, value in damage.items()}
+    stored["nodes"][0]["attributes"] |= attributes
+    with pytest.raises(ValueError):
+        BOUNDS.decode(stored)
+
+
+@pytest.mark.parametrize(
+    "options", [{"bound": "2"}, {"bound": "8 }"}, {"divisor": "2"}, {"divisor": "0"}, {"backend": "x"}]
+)
 def test_a_case_that_iree_need_not_accept_is_no_case(options):
     assert programs.fault(DYNAMIC) is None and programs.fault(replace(DYNAMIC, options=options))
 
@@ -135,14 +250,14 @@ def odd_forms(case):
 
 @pytest.mark.slow
 def test_an_odd_form_is_written_or_is_no_case():
-    facts = {"missing": {"vulkan": "none"}, "onnx": False}
+    facts = {"missing": {"vulkan": "none"}, "onnx": False, "folders": [], "vector_widths": [], "flags": []}
     written = refused = 0
     for case in sample(BOUNDS.strategy(facts, {}), 150):
         for program in odd_forms(case):
             odd = replace(case, program=program, feeds=case.feeds[-1:])
             problem = programs.fault(odd)
             if problem is None:
-                written += "func.func" in BOUNDS.render(odd).program
+                written += "func.func" in source_of(odd)
             else:
                 refused += problem.startswith("it has")
     assert written and refused
@@ -187,12 +302,12 @@ def test_a_death_in_a_kernel_blames_its_operator(worker):
       }
       return %read : tensor<3x2xf32>
     }"""
-    failure = BOUNDS.judge(STATIC, worker.observe(replace(BOUNDS.render(STATIC), program=wild_read)))[0].failure
+    failure = BOUNDS.judge(STATIC, worker.observe(with_source(STATIC, wild_read)))[0].failure
     assert BOUNDS.signature(STATIC, failure, None).id == "iree-concat-out-of-bounds"
 
 
 def test_mlir_that_does_not_parse_is_our_fault(worker):
-    (build,) = worker.observe(replace(BOUNDS.render(DYNAMIC), program="func.func @main( {"))
+    (build,) = worker.observe(with_source(DYNAMIC, "func.func @main( {"))
     assert build.load.adapter_raised
     assert "does not parse: expected" in build.load.message
 

@@ -1,0 +1,187 @@
+"""One call of an ATen operator, held against another form of itself. Each check returns the first difference."""
+
+# pyright: reportMissingImports=false, reportAttributeAccessIssue=false
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable
+
+import numpy as np
+import torch
+from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
+
+from .guard import fill_fresh_memory
+from .torch_compare import Difference, allowance, dense, nudged, other_form, other_values, tensors_in, values_of
+from .torch_operands import Operand, call, on_operands, tensor_of
+
+WIDER = {torch.float16: torch.float32, torch.float32: torch.float64, torch.int32: torch.int64, torch.bool: torch.int64}
+
+
+class Refusal(Exception):
+    """PyTorch raised its cause, in the plain call or else in the other form."""
+
+    def __init__(self, is_plain: bool) -> None:
+        self.is_plain = is_plain
+
+
+class Trial:
+    """Without `has_values`, the results' values are open, and only their shapes and types are compared."""
+
+    def __init__(
+        self, op: Any, arguments: dict[str, Any], allocate: Callable[[int], Any], has_values: bool = False
+    ) -> None:
+        self.op = op
+        self.arguments = arguments
+        self.allocate = allocate
+        self.has_values = has_values
+        self.plain = on_operands(lambda operand: operand._replace(layout="contiguous"), arguments)
+
+    def tensors(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return on_operands(lambda operand: tensor_of(operand, self.allocate), arguments)
+
+    def run(self, function: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], fill: int = 0x55) -> list[Any]:
+        tensors = self.tensors(arguments)
+        fill_fresh_memory(fill)
+        try:
+            return list(map(dense, tensors_in(function(tensors))))
+        except Exception as error:
+            raise Refusal(is_plain=fill == 0x55) from error
+
+    def kernel(self, tensors: dict[str, Any]) -> Any:
+        results = call(self.op, tensors)
+        return [tensors[name] for name in written_by(self.op) if name in tensors] if results is None else results
+
+    def against(
+        self, other: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], plain: Any = None
+    ) -> Difference | None:
+        """`other` on these arguments, against `plain`, by default the kernel, on contiguous ones."""
+        plain = plain or self.kernel
+        expected = self.run(plain, self.plain)
+        observed = self.run(other, arguments, fill=0x3B)
+        difference = other_form(expected, observed)
+        if difference or not self.has_values:
+            return difference
+        dtypes = [result.dtype for result in expected if torch.is_tensor(result)]
+        on_operands(lambda operand: dtypes.append(operand.dtype), arguments)
+        amount = allowance(dtypes)
+
+        def on_nudged(seed: int) -> list[Any] | None:
+            seeds = iter(range(1000 * seed, 1000 * seed + 1000))
+            near = on_operands(
+                lambda x: x._replace(values=np.asarray(nudged(x.values, amount, next(seeds)))), self.plain
+            )
+            near = {name: float(nudged(x, amount, next(seeds))) if type(x) is float else x for name, x in near.items()}
+            try:
+                return self.run(plain, near)
+            except Refusal:
+                return None
+
+        difference = other_values(expected, observed, amount, on_nudged)
+        if difference and other_values(expected, self.run(plain, self.plain, fill=0x3B), 2**-12, lambda seed: None):
+            return difference._replace(aspect="unwritten")
+        return difference
+
+
+@functools.cache
+def written_by(op: Any) -> list[str]:
+    return [
+        parameter.name for parameter in op._schema.arguments if parameter.alias_info and parameter.alias_info.is_write
+    ]
+
+
+def check_survival(trial: Trial) -> None:
+    for result in trial.run(trial.kernel, trial.arguments):
+        if torch.is_tensor(result) and result.numel():
+            values_of(result)
+
+
+def check_strides(trial: Trial) -> Difference | None:
+    return trial.against(trial.kernel, trial.arguments)
+
+
+@functools.cache
+def fake_mode() -> Any:
+    mode = FakeTensorMode(allow_fallback_kernels=False)
+    mode.cache_enabled = False
+    return mode
+
+
+def check_meta(trial: Trial) -> Difference | None:
+    """A fake tensor is what `torch.compile` traces with: a meta tensor that knows its device."""
+    expected = trial.run(trial.kernel, trial.arguments)
+    if any(result is not None and result.is_quantized for result in expected):
+        raise Refusal(is_plain=False) from NotImplementedError()
+
+    def fake(tensor: Any) -> Any:
+        meta = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+        return FakeTensor(fake_mode(), meta, tensor.device)
+
+    def on_fake_tensors(tensors: dict[str, Any]) -> Any:
+        fakes = torch.utils._pytree.tree_map_only(torch.Tensor, fake, tensors)
+        with fake_mode():
+            return trial.kernel(fakes)
+
+    return other_form(expected, trial.run(on_fake_tensors, trial.arguments, fill=0x3B))
+
+
+def check_decomposition(trial: Trial) -> Difference | None:
+    def decomposed(tensors: dict[str, Any]) -> Any:
+        function = torch._decomp.decomposition_table[trial.op]
+        results = call(trial.op, tensors, function)
+        if results is NotImplemented:
+            raise NotImplementedError
+        return results
+
+    trial.plain = trial.arguments
+    return trial.against(decomposed, trial.arguments)
+
+
+def check_out(trial: Trial, twin: Any, layout: str) -> Difference | None:
+    """The results are written to tensors of this layout, or with "resized" to empty ones, or "widened" to a wider type."""
+    models = trial.run(trial.kernel, trial.plain)
+    outs = {}
+    for name, model in zip(written_by(twin), models):
+        if not torch.is_tensor(model) or model.numel() > 2**16 or model.is_quantized:
+            raise Refusal(is_plain=False) from NotImplementedError()
+        blank = Operand(
+            np.full(model.shape, 7), WIDER.get(model.dtype, model.dtype) if layout == "widened" else model.dtype, layout
+        )
+        outs[name] = torch.empty(0, dtype=model.dtype) if layout == "resized" else blank
+
+    def into_outs(tensors: dict[str, Any]) -> Any:
+        call(twin, tensors)
+        return [tensors[name].to(model.dtype) for name, model in zip(outs, models)]
+
+    return trial.against(into_outs, {**trial.arguments, **outs})
+
+
+def check_in_place(trial: Trial, twin: Any) -> Difference | None:
+    """Where the result has the form of the first operand."""
+    name = twin._schema.arguments[0].name
+
+    def in_place(tensors: dict[str, Any]) -> Any:
+        call(twin, tensors)
+        return tensors[name]
+
+    difference = trial.against(in_place, trial.arguments)
+    return None if difference and difference.aspect in ("shape", "type") else difference
+
+
+def check_backward(trial: Trial, layout: str) -> Difference | None:
+    """The gradients of the floating operands, from a gradient of each result that has this layout or is contiguous."""
+
+    def gradients(tensors: dict[str, Any], layout: str = "contiguous") -> Any:
+        inputs = [x for x in tensors_in(list(tensors.values())) if is_differentiable(x)]
+        for x in inputs[:3]:
+            x.requires_grad_()
+        results = [x for x in tensors_in(call(trial.op, tensors)) if torch.is_tensor(x) and x.requires_grad]
+        ramps = [np.arange(min(x.numel(), 2**16)).reshape(x.shape) % 7 - 2.0 for x in results]
+        given = [tensor_of(Operand(ramp, x.dtype, layout), trial.allocate) for ramp, x in zip(ramps, results)]
+        return torch.autograd.grad(results, inputs[:3], given, allow_unused=True)
+
+    return trial.against(lambda tensors: gradients(tensors, layout), trial.arguments, plain=gradients)
+
+
+def is_differentiable(value: Any) -> bool:
+    return torch.is_tensor(value) and (value.is_floating_point() or value.is_complex())

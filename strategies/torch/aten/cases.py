@@ -1,0 +1,136 @@
+"""Choosing an operator, a valid call of it, its changes, its operands' layouts, and what it is held against."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from hypothesis import strategies as st
+
+from ....oracles.aten import (
+    LAYOUTS,
+    RETYPED,
+    Argument,
+    AtenCall,
+    Check,
+    Layout,
+    Operand,
+    has_values,
+    is_internal,
+    mapped,
+    operands_in,
+)
+from ....oracles.tensor.case import Change, Tensor
+from ...chooser import Chooser, chosen
+from ...roles import planned_changes
+from .changes import DAMAGE, Arguments, change, retype
+
+_WRITABLE = tuple(layout for layout in LAYOUTS if layout != "overlapping")
+
+
+@dataclass(frozen=True)
+class Overload:
+    name: str
+    types: Mapping[str, str]  # of its parameters
+    written: Sequence[str]
+    out: str | None
+    in_place: str | None
+    traits: frozenset[str]
+    samples: Sequence[Mapping[str, Argument]]  # the smallest first
+
+
+def _checks(overload: Overload, arguments: Arguments, changes: Sequence[Change]) -> list[Check]:
+    """Repeated by weight. What an internal operator makes of a call that may be invalid means nothing."""
+    if is_internal(overload.name) and set(changes) - {RETYPED}:
+        return ["survival"]
+    if any(made.aspect == DAMAGE for made in changes):
+        return ["survival"]
+    operands = [operand for argument in arguments.values() for operand in operands_in(argument)]
+    dtypes = [operand.dtype for operand in operands]
+    checks: list[Check] = ["strides", "strides"] if dtypes else ["survival"]
+    # A kernel that has nothing to do may never look at the types, so that it accepts one proves nothing.
+    is_unproven = any(made.aspect == "type" for made in changes) and not all(x.values.array.size for x in operands)
+    if is_unproven or any(dtype.startswith("q") for dtype in dtypes):
+        return checks
+    if "meta" in overload.traits and "composite" not in overload.traits:  # The parts of one have their own turns.
+        checks.append("meta")
+    if "decomposition" in overload.traits and "composite" not in overload.traits:
+        checks += ["decomposition"] * 3
+    if overload.out:
+        checks.append("out")
+    if overload.in_place:
+        checks.append("in-place")
+    if not overload.written and not is_internal(overload.name) and any("float" in dtype for dtype in dtypes):
+        checks.append("backward")
+    return checks
+
+
+def _laid_out(choose: Chooser, operand: Operand, layout: Layout, *, may_change: bool) -> Operand:
+    """Elements can share memory only along an axis where they are equal."""
+    array = operand.values.array
+    if layout == "overlapping" and may_change and array.size and array.ndim:
+        row = array.take([0], choose.integer(0, array.ndim - 1))
+        return Operand(Tensor(np.broadcast_to(row, array.shape)), operand.dtype, layout)
+    return replace(operand, layout=layout)
+
+
+def _lay_out(choose: Chooser, overload: Overload, arguments: Arguments, written: Sequence[str]) -> list[Change]:
+    """In place. The operands are alike, or else each has its own layout."""
+    common = choose.pick(LAYOUTS) if choose.one_in(2) else None
+    changes = []
+    for name, argument in arguments.items():
+
+        def laid_out(item: Argument, name: str = name) -> Argument:
+            if not isinstance(item, Operand):
+                return item
+            layout = common or choose.pick(LAYOUTS)
+            if name in written and layout not in _WRITABLE:
+                return item
+            result = _laid_out(choose, item, layout, may_change=not is_internal(overload.name))
+            if result.values != item.values:
+                changes.append(Change(name, "data"))
+            return result
+
+        arguments[name] = mapped(laid_out, argument)
+    return changes
+
+
+def _call(choose: Chooser, operator: str, overload: Overload) -> AtenCall:
+    plans = planned_changes(choose)
+    arguments = dict(choose.pick(overload.samples))
+    if "unsafe" in arguments:  # It asks for no checks.
+        arguments["unsafe"] = False
+    changes = []
+    if choose.one_in(2) and retype(choose, arguments, quantized="quantized" in overload.traits):
+        changes.append(RETYPED)
+    changes += filter(None, (change(plan, arguments, overload.types, overload.samples) for plan in plans))
+    check = choose.pick(_checks(overload, arguments, changes))
+    call = AtenCall(overload.name, arguments, check=check, guard=choose.pick(("end", "end", "start")))
+    written = overload.written
+    if check == "out":
+        call = replace(
+            call,
+            twin=overload.out or "",
+            extra_layout=choose.pick((*_WRITABLE, "resized", "resized", "widened", "widened")),
+        )
+    elif check == "in-place":
+        call = replace(call, twin=overload.in_place or "")
+        written = list(arguments)[:1]
+    elif check == "backward":
+        call = replace(call, extra_layout=choose.pick(LAYOUTS))
+        written = list(arguments)  # Elements that share their memory have no gradients of their own.
+    takes_layouts = not is_internal(overload.name) or check not in ("meta", "decomposition")
+    if check in ("strides", "backward") or (choose.one_in(3) and takes_layouts):
+        changes += _lay_out(choose, overload, arguments, written)
+    traits = overload.traits - {"pointwise"} if check == "backward" else overload.traits  # There is no slope at NaN.
+    return replace(call, changes=tuple(changes), has_values=has_values(operator, arguments, traits))
+
+
+def aten_calls(operators: Mapping[str, Sequence[Overload]]) -> st.SearchStrategy[AtenCall]:
+    """Each operator is as likely as any other. Shrinks towards its smallest sample, contiguous and unchanged."""
+    names = sorted(operators)
+
+    def generate(choose: Chooser) -> AtenCall:
+        name = choose.pick(names)
+        return _call(choose, name, choose.pick(operators[name]))
+
+    return chosen(generate)

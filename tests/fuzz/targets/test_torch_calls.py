@@ -1,0 +1,192 @@
+"""`torch-calls` on the real PyTorch, and on planted faults."""
+
+import itertools
+import json
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fencepost.fuzz import targets
+from fencepost.fuzz.findings.store import Store
+from fencepost.fuzz.observation import Build, Outcome
+from fencepost.fuzz.runner.client import Worker
+from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.search import draws
+from fencepost.fuzz.target import Reproduction
+from fencepost.fuzz.targets.torch.calls import operators
+from fencepost.fuzz.triage.describing import severity
+from fencepost.fuzz.triage.shrinking import Shrinker
+from fencepost.oracles.aten import LAYOUTS, AtenCall, Named, Operand, has_values, is_internal
+from fencepost.oracles.tensor import Tensor
+from fencepost.oracles.tensor.case import Change
+from helpers import ROOT, TORCH, fencepost, floats, python_with
+
+CALLS = targets.every()["torch-calls"]
+CHANGED = (Change("self", "extent"),)
+
+
+@pytest.fixture(scope="module")
+def worker():
+    with Worker(CALLS.system, Environment(python_with(TORCH))) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def planted():
+    system = replace(CALLS.system, adapter=ROOT / "tests" / "planted" / "faulty_aten.py")
+    with Worker(system, Environment(python_with(TORCH))) as started:
+        yield started
+
+
+def operand(array=None, layout="contiguous", dtype="float32"):
+    return Operand(Tensor(floats(2, 3) if array is None else array), dtype, layout)
+
+
+def unary(op, check, layout="contiguous", **settings):
+    return AtenCall(op, {"self": operand(layout=layout)}, check=check, has_values=True, **settings)
+
+
+def verdict_of(worker, case):
+    (verdict,) = CALLS.judge(case, worker.observe(CALLS.render(case)))
+    return verdict
+
+
+def signed(worker, case):
+    failure = verdict_of(worker, case).failure
+    signature = Shrinker(CALLS, worker, case, failure, lambda: False).signature()
+    return signature.id, severity(signature, failure)
+
+
+@pytest.mark.slow
+def test_the_release_gives_valid_calls_of_nearly_every_cpu_operator(worker):
+    drawn = operators(worker.facts_for(CALLS)["survey"])
+    assert len(drawn.keys() & set(worker.facts["operators"])) > 0.9 * len(worker.facts["operators"])
+    (add,) = [overload for overload in drawn["add"] if overload.name == "add.Tensor"]
+    assert (add.out, add.in_place) == ("add.out", "add_.Tensor")
+    assert "convolution_backward" in drawn
+
+
+@pytest.mark.slow
+def test_every_drawn_call_is_stored_whole_and_judged(worker):
+    cases = list(itertools.islice(draws.cases(CALLS.strategy(worker.facts_for(CALLS), {})), 1500))
+    for case in cases:
+        stored = json.dumps(CALLS.encode(case), allow_nan=False)
+        assert CALLS.render(CALLS.decode(json.loads(stored))).digest == CALLS.render(case).digest or "nan" in stored
+    observations = [worker.observe(CALLS.render(case)) for case in cases]
+    assert [build.runs[0].message for (build,) in observations if build.runs[0].status == "broken"] == []
+    verdicts = [CALLS.judge(case, observation)[0] for case, observation in zip(cases, observations, strict=True)]
+    assert sum(verdict.result == "pass" for verdict in verdicts) > 0.75 * len(cases)
+    checks = {"survival", "strides", "meta", "decomposition", "out", "in-place", "backward"}
+    assert {label.removeprefix("check: ") for verdict in verdicts for label in verdict.counts} > checks
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize(("dtype", "held"), [("bfloat16", "float32"), ("complex64", "complex64"), ("quint8", "uint8")])
+def test_a_layout_keeps_the_values(worker, layout, dtype, held):
+    array = np.broadcast_to(floats(1, 3, 1, 4), (2, 3, 1, 4)).astype(held)
+    case = AtenCall("clone", {"self": operand(array, layout, dtype)}, check="strides", has_values=True)
+    assert verdict_of(worker, case).counts >= {"check: strides"} and verdict_of(worker, case).result == "pass"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("case", "identity", "rated"),
+    [
+        (unary("ignores_strides", "strides", "transposed"), "ignores-strides-strides", "high"),
+        (unary("ignores_strides", "strides", "strided"), "ignores-strides-strides", "high"),
+        (unary("reads_too_far", "meta"), "reads-too-far-crash", "critical"),
+        (unary("leaves_one_unwritten", "strides"), "leaves-one-unwritten-unwritten-memory", "high"),
+        (unary("other_meta", "meta"), "other-meta-meta-shape", "high"),
+        (unary("other_meta", "meta", changes=CHANGED), "other-meta-meta-shape", "medium"),
+        (unary("no_meta", "meta"), "no-meta-meta-refusal", "medium"),
+        (unary("other_decomposition", "decomposition"), "other-decomposition-decomposition-values", "high"),
+        (unary("other_out", "out", twin="other_out.out", extra_layout="transposed"), "other-out-out", "high"),
+        (unary("other_in_place", "in-place", twin="other_in_place_"), "other-in-place-in-place", "high"),
+        (unary("other_gradient", "backward", extra_layout="transposed"), "other-gradient-backward", "high"),
+        (unary("_ignores_strides", "strides", "transposed"), "internal-operators-unchecked-layout", "low"),
+        (unary("_reads_too_far", "survival", changes=CHANGED), "internal-operators-unchecked-operand", "low"),
+        (unary("_reads_too_far", "survival"), "reads-too-far-crash", "critical"),
+    ],
+)
+def test_each_planted_fault_is_caught_and_named(planted, case, identity, rated):
+    assert signed(planted, case) == (f"torch-{identity}", rated)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("op", ["sound_but_rounded", "sound_but_tied", "sound_but_steep"])
+def test_what_rounding_explains_is_no_finding(planted, op):
+    assert verdict_of(planted, unary(op, "decomposition")).result == "pass"
+
+
+@pytest.mark.slow
+def test_a_refusal_of_a_changed_call_by_the_other_form_is_not_a_pass(planted):
+    assert verdict_of(planted, unary("no_meta", "meta", changes=CHANGED)).result == "unsupported"
+
+
+@pytest.mark.slow
+def test_an_operator_that_the_release_lacks_is_unsupported(worker):
+    assert verdict_of(worker, unary("ignores_strides", "strides")).result == "unsupported"
+
+
+@pytest.mark.slow
+def test_a_reproducer_passes_where_pytorch_is_right(worker, tmp_path):
+    arguments = {"self": operand(layout="strided"), "dim": 1, "dtype": Named("float64")}
+    case = AtenCall("cumsum", arguments, check="out", twin="cumsum.out", extra_layout="offset", has_values=True)
+    report = {"aspect": "values", "output": 0, "description": "planted"}
+    failure = CALLS.judge(case, (Build(Outcome("returned"), (Outcome("returned", report),)),))[0].failure
+    (tmp_path / "repro.py").write_bytes(CALLS.reproducer(case, Reproduction("", failure, 60, 1 << 32))["repro.py"])
+    assert subprocess.run([worker.environment.python, tmp_path / "repro.py"]).returncode == 0
+
+
+@pytest.mark.slow
+def test_a_blind_run_gathers_internal_operators_in_one_report(tmp_path):
+    only = ["_fused_sgd", "_nested_compute_contiguous_strides_offsets"]
+    flags = ["--no-corpus", "--cases=200", "--seed=1", "--jobs=1", f"--with={TORCH}", f"--only={','.join(only)}"]
+    ran = fencepost(tmp_path, "run", "torch-calls", *flags, "--out", tmp_path / "found")
+    record = Store(tmp_path / "found").get("torch-internal-operators-unchecked-layout")
+    assert record.id in ran.findings and record.severity == "low"
+    section = (tmp_path / "found" / record.id / "report.md").read_text().partition("## Operators")[2].partition("##")[0]
+    assert all(name.lstrip("_") in section for name in only)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"op": "add; import os"},
+        {"check": "exec"},
+        {"twin": "add.out"},
+        {"arguments": {"self": {"torch": "float32)"}}},
+        {
+            "arguments": {
+                "self": {"values": {"type": "object", "shape": [], "elements": [1]}, "dtype": "x", "layout": "offset"}
+            }
+        },
+        {
+            "arguments": {
+                "self": {"values": {"type": "int8", "shape": [2], "elements": [1]}, "dtype": "x", "layout": "offset"}
+            }
+        },
+        {"arguments": []},
+        {"unknown": 1},
+    ],
+)
+def test_a_damaged_case_is_refused(damage):
+    with pytest.raises(ValueError):
+        CALLS.decode(CALLS.encode(unary("neg", "strides")) | damage)
+
+
+def test_values_are_compared_only_where_pytorch_defines_them():
+    infinite = {"self": operand(np.array([1, np.inf], np.float32))}
+    assert has_values("neg", infinite, frozenset({"pointwise"})) and not has_values("mm", infinite, frozenset())
+    assert not has_values("rand_like", {"self": operand()}, frozenset({"nondeterministic_seeded"}))
+    distinct, repeated = ({"index": operand(np.array(at), dtype="int64")} for at in ([0, 1], [1, 1]))
+    assert has_values("scatter", distinct, frozenset()) and not has_values("scatter", repeated, frozenset())
+    assert [is_internal(op) for op in ("_softmax", "gelu_backward", "__and__.Tensor", "gelu")] == [
+        True,
+        True,
+        False,
+        False,
+    ]
