@@ -13,8 +13,13 @@ Layout: TypeAlias = Literal[
     "overlapping", "conjugated",
 ]  # fmt: skip
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
-Check: TypeAlias = Literal["survival", "strides", "meta", "decomposition", "out", "in-place", "backward"]
+Check: TypeAlias = Literal[
+    "survival", "strides", "meta", "decomposition", "inductor-decomposition", "out", "in-place", "backward"
+]
 """What the call is held against. With "survival" it must only give results or a clean error."""
+
+COMPILED_FORMS: tuple[Check, ...] = ("meta", "decomposition", "inductor-decomposition")
+"""Those that `torch.compile` relies on."""
 
 EVERY_OPERAND = "all"
 RETYPED = Change(EVERY_OPERAND, "type")
@@ -94,7 +99,9 @@ _SCATTERS = _names("scatter index_put _index_put_impl _unsafe_index_put put inde
 # backward pass that each implementation takes in its own way.
 _DEFINED_VALUES = dict.fromkeys(_names("sort topk kthvalue mode median nanmedian _ctc_loss"), 1)
 _DEFINED_FORMS = {
-    **dict.fromkeys(_names("embedding_bag _embedding_bag _embedding_bag_forward_only _linalg_det"), 1),
+    **dict.fromkeys(
+        _names("embedding_bag _embedding_bag _embedding_bag_forward_only _linalg_det _batch_norm_impl_index"), 1
+    ),
     "_scaled_dot_product_flash_attention_for_cpu": 1,
     "mkldnn_rnn_layer": 3,
 }
@@ -113,6 +120,8 @@ def has_values(op: str, arguments: Mapping[str, Argument], traits: frozenset[str
     operands = [operand for argument in arguments.values() for operand in operands_in(argument)]
     if (op in _SCATTERS and _may_collide(arguments)) or not _is_in_order(arguments):
         return False
+    if "upsample" in op and "nearest" not in op and operands and operands[0].values.array.dtype.kind in "iu":
+        return False  # Some kernels interpolate integers in fixed point.
     numbers = [np.array(value) for value in arguments.values() if isinstance(value, float | complex)]
     arrays = [
         array for array in (*(operand.values.array for operand in operands), *numbers) if array.dtype.kind in "fc"

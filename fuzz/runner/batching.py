@@ -35,6 +35,8 @@ def _joined(worker: Worker, requests: Sequence[Request]) -> list[Observation]:
             blamed = owners[failed.value]
             others = _joined(worker, [*requests[:blamed], *requests[blamed + 1 :]])
             return [*others[:blamed], worker.observe(requests[blamed]), *others[blamed:]]
+        if failed.status == "timed-out":  # Each half with the culprit would take as long again.
+            return [worker.observe(request) for request in requests]
         middle = len(requests) // 2
         return _joined(worker, requests[:middle]) + _joined(worker, requests[middle:])
     observations = []

@@ -6,6 +6,7 @@ from __future__ import annotations
 
 import bisect
 import contextlib
+import ctypes
 import functools
 import importlib
 import importlib.util
@@ -19,6 +20,7 @@ from typing import Any, Callable
 import iree.runtime as runtime
 import numpy as np
 from iree.compiler import api, ir, version
+from iree.compiler.api import ctypes_dl
 
 from .answers import Refused, Unsupported
 from .calls import iree as calls
@@ -26,7 +28,9 @@ from .calls.iree_messages import IMPORT, Call, Compilation, Function, PassCheck
 from .probing import problem_of, vector_widths
 
 _LONGEST_ERROR = 300
-_LINE = re.compile(r'"source\.mlir":(\d+)')
+_ERROR = 2  # IREE_COMPILER_DIAGNOSTIC_SEVERITY_ERROR
+_DiagnosticCallback = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+_LOCATION = re.compile(r"(?P<file>\S+):(?P<line>\d+):\d+: ")
 # It outlives a child, so that a kernel's death does not cost its whole module's compilation again.
 _LAST_COMPILED = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
 
@@ -91,26 +95,33 @@ def _session(flags: list[str]) -> Any:
 
 
 def _compile(texts: list[str], flags: list[str]) -> bytes:
+    """Errors come through the C API. A Python handler on the context crashes in 3.0, at the second one."""
     errors: list[str] = []
     lines: list[int] = []
 
-    def note(diagnostic: Any) -> bool:
-        if diagnostic.severity == ir.DiagnosticSeverity.ERROR:
-            errors.append(_one_line(diagnostic.message))
-            lines.extend(map(int, _LINE.findall(str(diagnostic.location))))
-        return True
+    @_DiagnosticCallback
+    def note(severity: int, text: int, length: int, _: int) -> None:
+        if severity == _ERROR:
+            first_line = ctypes.string_at(text, length).decode(errors="replace").partition("\n")[0]  # Notes follow.
+            location = _LOCATION.match(first_line)
+            errors.append(_one_line(first_line[location.end() if location else 0 :]))
+            if location and location["file"] == "source.mlir":
+                lines.append(int(location["line"]))
+
+    def listen(invocation: Any) -> None:
+        enable = ctypes_dl._dylib.ireeCompilerInvocationEnableCallbackDiagnostics
+        enable(ctypes.c_void_p(invocation._inv_p), 0, note, None)
 
     text = calls.with_old_spellings("".join(texts), _context())
     session = _session(flags)
-    with session.context.attach_diagnostic_handler(note):
-        try:
-            return calls.compile_text(session, text)
-        except SyntaxError:
-            raise SyntaxError(f"the MLIR that fencepost wrote does not parse: {'; '.join(errors)}") from None
-        except ValueError as error:  # A pass has failed, or its result cannot be serialized.
-            last_lines = list(itertools.accumulate(text.count("\n") for text in texts))
-            part = bisect.bisect_left(last_lines[:-1], lines[0]) if lines and lines[0] else None
-            raise Refused(errors[0] if errors else _one_line(error), part=part) from None
+    try:
+        return calls.compile_text(session, text, listen)
+    except SyntaxError:
+        raise SyntaxError(f"the MLIR that fencepost wrote does not parse: {'; '.join(errors)}") from None
+    except ValueError as error:  # A pass has failed, or its result cannot be serialized.
+        last_lines = list(itertools.accumulate(text.count("\n") for text in texts))
+        part = bisect.bisect_left(last_lines[:-1], lines[0]) if lines and lines[0] else None
+        raise Refused(errors[0] if errors else _one_line(error), part=part) from None
 
 
 def _bytecode_and_llvm_ir(program: list[Function], build: Compilation) -> tuple[bytes, list[str]]:

@@ -19,6 +19,7 @@ from typing import Any, Callable
 
 import numpy as np
 import torch
+from torch._inductor.decomposition import decompositions
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from .calls.torch_checks import Refusal, Trial, is_differentiable, written_by
@@ -216,10 +217,10 @@ def _overload(op: Any, calls: list[dict[str, Any]], callees: set[Any]) -> Overlo
     is_composite = _has(op, _KEY.CompositeImplicitAutograd) and not _has(op, _KEY.CPU)
     has = {
         "decomposition": op in torch._decomp.decomposition_table,
+        "inductor-decomposition": decompositions.get(op) not in (None, torch._decomp.decomposition_table.get(op)),
         "meta": _has(op, _KEY.Meta) or op in torch._decomp.decomposition_table,
         "composite": is_composite,
         "quantized": _has(op, _KEY.QuantizedCPU),
-        "view": op.is_view,
     }
     out, in_place = _twins(op)
     return Overload(

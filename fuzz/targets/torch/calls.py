@@ -9,7 +9,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ....oracles.aten import Argument, AtenCall, Operand, is_defined, is_internal, mapped, operands_in
+from ....oracles.aten import COMPILED_FORMS, Argument, AtenCall, Operand, is_defined, is_internal, mapped, operands_in
 from ....oracles.expectation import Unspecified
 from ....strategies.torch.aten import Overload, aten_calls
 from ...clues import Clues, template_of
@@ -28,11 +28,11 @@ _FORMS = {
     "strides": "with its operands in another layout",
     "meta": "on fake tensors",
     "decomposition": "by its decomposition",
+    "inductor-decomposition": "by Inductor's decomposition",
     "out": "with out=",
     "in-place": "in place",
     "backward": "in the backward pass, with another layout",
 }
-_COMPILED_FORMS = ("meta", "decomposition")
 _LARGEST_REAL = 1 << 31
 
 
@@ -98,8 +98,8 @@ def _unchecked(call: AtenCall, kind: Kind) -> str | None:
     if not call.is_valid:
         return "unchecked-operand"
     layouts = {call.extra_layout, *(operand.layout for operand in _operands(call.arguments))}
-    is_of_layout = call.check not in _COMPILED_FORMS or kind in ("crash", "out-of-bounds")
-    return "unchecked-layout" if is_of_layout and layouts - {"", "contiguous", "resized", "widened"} else None
+    is_of_layout = call.check not in COMPILED_FORMS or kind in ("crash", "out-of-bounds")
+    return "unchecked-layout" if is_of_layout and layouts - {"", "contiguous"} else None
 
 
 def _failure(call: AtenCall, outcome: Outcome, kind: Kind, observed: str, expected: str, detail: str = "") -> Failure:
@@ -124,9 +124,9 @@ def _judge_report(call: AtenCall, outcome: Outcome) -> Verdict:
     aspect, description = report.get("aspect", ""), report.get("description", "")
     observed = f"{_FORMS[call.check]}, {description}"
     if aspect == "refusal":
-        # A layout or an `out=` may be refused. But `torch.compile` cannot do without the other two forms.
+        # A layout or an `out=` may be refused. But `torch.compile` cannot do without its forms.
         # After a change of shape or of a number, it may be the kernel that lacks a check.
-        if call.check not in _COMPILED_FORMS or any(change.aspect not in ("type", "data") for change in call.changes):
+        if call.check not in COMPILED_FORMS or any(change.aspect not in ("type", "data") for change in call.changes):
             return Verdict("unsupported", f"refused only {_FORMS[call.check]}")
         detail = f"{call.check}-refusal {template_of(split_error(description)[1])}"
         return Verdict.of(_failure(call, outcome, "rejected-valid", observed, "results, as its kernel does", detail))
@@ -136,9 +136,18 @@ def _judge_report(call: AtenCall, outcome: Outcome) -> Verdict:
         expected = "results that do not depend on what fresh memory holds"
         return Verdict.of(_failure(call, outcome, "wrong-result", description, expected, "unwritten-memory"))
     expected = f"the same results {_FORMS[call.check]}"
-    # In those two, shapes, types and values are each worked out by other lines.
-    cause = f"{call.check}-{aspect}" if call.check in _COMPILED_FORMS else call.check
+    # In those forms, shapes, types and values are each worked out by other lines.
+    cause = f"{call.check}-{aspect}" if call.check in COMPILED_FORMS else call.check
     return Verdict.of(_failure(call, outcome, "wrong-result", observed, expected, cause))
+
+
+def _cause_of_death(call: AtenCall, failure: Failure, probe: Probe[AtenCall]) -> str:
+    """What it needs, in the words of a wrong result: the same fault may as well give one."""
+    if not probe.fails(_alone(call)):
+        return call.check
+    if not probe.fails(_contiguous(_alone(call), *call.arguments)):
+        return "strides"
+    return "hang" if failure.kind == "hang" else "crash"
 
 
 class CallsTarget(Target[AtenCall]):
@@ -250,6 +259,4 @@ class CallsTarget(Target[AtenCall]):
         if failure.outcome.status == "returned":
             cause = failure.detail.partition(" ")[0]
             return replace(clues, features=(cause,), summary=re.sub(r"\s+", " ", failure.observed)[:100])
-        needs_its_form = case.check != "survival" and not probe.fails(_alone(case))
-        cause = case.check if needs_its_form else "hang" if failure.kind == "hang" else "crash"
-        return replace(clues, symptom=cause, summary=calls_text.summary(case)[:100])
+        return replace(clues, symptom=_cause_of_death(case, failure, probe), summary=calls_text.summary(case)[:100])

@@ -73,8 +73,10 @@ def new_session(flags: list[str]) -> Any:
     return session
 
 
-def compile_text(session: Any, text: str) -> bytes:
+def compile_text(session: Any, text: str, prepare: Any = None) -> bytes:
     invocation = session.invocation()
+    if prepare:
+        prepare(invocation)
     if not invocation.parse_source(api.Source.wrap_buffer(session, text.encode())):
         raise SyntaxError("the program does not parse")
     if not invocation.execute():

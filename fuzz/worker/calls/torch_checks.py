@@ -125,10 +125,9 @@ def check_meta(trial: Trial) -> Difference | None:
     return other_form(expected, trial.run(on_fake_tensors, trial.arguments, fill=0x3B))
 
 
-def check_decomposition(trial: Trial) -> Difference | None:
+def check_decomposition(trial: Trial, table: Any = torch._decomp.decomposition_table) -> Difference | None:
     def decomposed(tensors: dict[str, Any]) -> Any:
-        function = torch._decomp.decomposition_table[trial.op]
-        results = call(trial.op, tensors, function)
+        results = call(trial.op, tensors, table[trial.op]) if trial.op in table else NotImplemented
         if results is NotImplemented:
             raise NotImplementedError
         return results
@@ -137,8 +136,14 @@ def check_decomposition(trial: Trial) -> Difference | None:
     return trial.against(decomposed, trial.arguments)
 
 
+def check_inductor_decomposition(trial: Trial) -> Difference | None:
+    from torch._inductor.decomposition import decompositions
+
+    return check_decomposition(trial, decompositions)
+
+
 def check_out(trial: Trial, twin: Any, layout: str) -> Difference | None:
-    """The results are written to tensors of this layout, or with "resized" to empty ones, or "widened" to a wider type."""
+    """The results are written to tensors of this layout, or to ones that are "resized" from empty or "widened"."""
     models = trial.run(trial.kernel, trial.plain)
     outs = {}
     for name, model in zip(written_by(twin), models):

@@ -101,7 +101,7 @@ class Overload(TypedDict):
     out: str | None  # the overload that writes the same results to `out=` tensors
     in_place: str | None
     alias_of: str | None  # the only one that it calls, if it has no kernel
-    traits: list[str]  # its tags, and which of "decomposition", "meta", "composite", "quantized" and "view" hold of it
+    traits: list[str]  # its tags; the checks that apply to it; and "composite" or "quantized", if it is
     samples: list[dict[str, Any]]  # valid arguments, in the form of `CallProgram`
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from hypothesis import strategies as st
 
 from ....oracles.aten import (
+    COMPILED_FORMS,
     LAYOUTS,
     RETYPED,
     Argument,
@@ -24,6 +25,7 @@ from ...chooser import Chooser, chosen
 from ...roles import planned_changes
 from .changes import DAMAGE, Arguments, change, retype
 
+_MOST_WEIGHT = 4
 _WRITABLE = tuple(layout for layout in LAYOUTS if layout != "overlapping")
 
 
@@ -42,7 +44,7 @@ def _checks(overload: Overload, arguments: Arguments, changes: Sequence[Change])
     """Repeated by weight. What an internal operator makes of a call that may be invalid means nothing."""
     if is_internal(overload.name) and set(changes) - {RETYPED}:
         return ["survival"]
-    if any(made.aspect == DAMAGE for made in changes):
+    if any(made.aspect == DAMAGE or made.operand == "out" for made in changes):
         return ["survival"]
     operands = [operand for argument in arguments.values() for operand in operands_in(argument)]
     dtypes = [operand.dtype for operand in operands]
@@ -51,10 +53,8 @@ def _checks(overload: Overload, arguments: Arguments, changes: Sequence[Change])
     is_unproven = any(made.aspect == "type" for made in changes) and not all(x.values.array.size for x in operands)
     if is_unproven or any(dtype.startswith("q") for dtype in dtypes):
         return checks
-    if "meta" in overload.traits and "composite" not in overload.traits:  # The parts of one have their own turns.
-        checks.append("meta")
-    if "decomposition" in overload.traits and "composite" not in overload.traits:
-        checks += ["decomposition"] * 3
+    if "composite" not in overload.traits:  # The parts of one have their own turns.
+        checks += [check for check in (*COMPILED_FORMS, "decomposition", "decomposition") if check in overload.traits]
     if overload.out:
         checks.append("out")
     if overload.in_place:
@@ -118,7 +118,7 @@ def _call(choose: Chooser, operator: str, overload: Overload) -> AtenCall:
     elif check == "backward":
         call = replace(call, extra_layout=choose.pick(LAYOUTS))
         written = list(arguments)  # Elements that share their memory have no gradients of their own.
-    takes_layouts = not is_internal(overload.name) or check not in ("meta", "decomposition")
+    takes_layouts = not is_internal(overload.name) or check not in COMPILED_FORMS
     if check in ("strides", "backward") or (choose.one_in(3) and takes_layouts):
         changes += _lay_out(choose, overload, arguments, written)
     traits = overload.traits - {"pointwise"} if check == "backward" else overload.traits  # There is no slope at NaN.
@@ -126,8 +126,11 @@ def _call(choose: Chooser, operator: str, overload: Overload) -> AtenCall:
 
 
 def aten_calls(operators: Mapping[str, Sequence[Overload]]) -> st.SearchStrategy[AtenCall]:
-    """Each operator is as likely as any other. Shrinks towards its smallest sample, contiguous and unchanged."""
-    names = sorted(operators)
+    """An operator with more parameters is drawn more often. Shrinks towards its smallest sample, unchanged."""
+    weights = {
+        name: max(len(overload.types) - len(overload.written) for overload in operators[name]) for name in operators
+    }
+    names = [name for name in sorted(operators) for _ in range(max(1, min(weights[name], _MOST_WEIGHT)))]
 
     def generate(choose: Chooser) -> AtenCall:
         name = choose.pick(names)

@@ -31,7 +31,7 @@ _EXTENTS = (0, 1, 0, 1, 2, 3, 7, 8, 9, 16, 17, 33, 65, 130)  # around the widths
 _MOST_ELEMENTS = 1 << 13
 _NON_FINITE = np.array([0, 1, math.nan, -1, math.inf, -0.0, -math.inf, 2.5])
 _FLOATS = (0.0, 1.0, -1.0, 0.5, 2.0, -2.5, 3.0)
-_SCALARS = (*_FLOATS, 0, 1, 2, -1, True, 300, math.inf, -math.inf, math.nan, 1 + 2j)
+_SCALARS = (*_FLOATS, 0, 1, 2, -1, 300, math.inf, -math.inf, math.nan, 1 + 2j)
 
 
 def _operands(arguments: Arguments) -> list[Operand]:
@@ -160,6 +160,8 @@ def _changed(choose: Chooser, name: str, value: Argument, type_: str, rank: int)
             return _changed_number(choose, name, value, rank, is_scalar="number" in type_)
         case None | Named() if "ScalarType" in type_:
             return Named(choose.pick(_DTYPES)), "value"
+        case None if type_ == "Optional[List[int]]":
+            return choose.pick(((), (0,), (-1,), (1, 1))), "value"
         case None if type_ in ("Optional[int]", "Optional[float]", "Optional[number]"):
             return _changed_number(choose, name, 1.0 if "float" in type_ else 1, rank, is_scalar="number" in type_)
     return (None if "Optional" in type_ else value), "omitted"
@@ -185,4 +187,4 @@ def change(
         rank = next((operand.values.array.ndim for operand in _operands(arguments)), 1)
         arguments[name], aspect = _changed(choose, name, arguments[name], types[name], rank)
         made = Change(name, aspect)
-    return None if arguments == before else made
+    return None if arguments == before and type(arguments[name]) is type(before[name]) else made
