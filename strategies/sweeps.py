@@ -15,6 +15,8 @@ from .tensors import ramp
 
 Dim = int | str
 
+_MOST_ELEMENTS = 1 << 17
+
 
 class Sweep:
     """`sizes` gives each symbol's value in each input set. Values are named by strings, and None is a failed step."""
@@ -74,7 +76,7 @@ class Sweep:
     def dims(self, name: str) -> list[Dim]:
         return [self.dim(self.extents(name, axis)) for axis in range(self.rank(name))]
 
-    def node(self, op: str, *operands: str, most_elements: int = 1 << 17, **attributes: Attribute) -> str | None:
+    def node(self, op: str, *operands: str, **attributes: Attribute) -> str | None:
         node, results = Node(op, operands, (f"v{len(self.nodes)}",), attributes), []
         for at in range(self._count):
             found = apply(
@@ -82,7 +84,7 @@ class Sweep:
             )[0]
             if not isinstance(found, Returns) or not isinstance(result := found.values[0], np.ndarray):
                 return None
-            if math.prod(result.shape) > most_elements or (
+            if math.prod(result.shape) > _MOST_ELEMENTS or (
                 result.size == 0 and not any(0 in x for x in self.sizes.values())
             ):
                 return None

@@ -60,7 +60,7 @@ def _parts(array: Array) -> list[Any]:
     """The elements, with as few digits as their type needs. A complex one has two parts."""
     flat = array.reshape(-1)
     if array.dtype.kind == "c":
-        flat = flat.view(flat.real.dtype)
+        flat = flat.view(np.real(flat).dtype)
     return [float(str(number)) for number in flat] if flat.dtype.kind == "f" else flat.tolist()
 
 
@@ -116,7 +116,7 @@ def _array(array: Array) -> str:
     parts = _parts(array)
     if len(parts) > 8 and array.dtype.kind != "c" and len(set(map(str, parts))) == 1:
         return f"np.full({list(array.shape)}, {_number(parts[0])}, np.{array.dtype.type.__name__})"
-    text = f"np.array([{', '.join(map(_number, parts))}], {array.real.dtype.name!r})"
+    text = f"np.array([{', '.join(map(_number, parts))}], {np.real(array).dtype.name!r})"
     if array.dtype.kind == "c":
         text += f".view({array.dtype.name!r})"
     return text if array.ndim == 1 else f"{text}.reshape({list(array.shape)})"

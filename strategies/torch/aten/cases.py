@@ -26,6 +26,7 @@ from ...roles import planned_changes
 from .changes import DAMAGE, Arguments, change, retype
 
 _MOST_WEIGHT = 4
+_COMPILED_CHECKS: tuple[Check, ...] = (*COMPILED_FORMS, "decomposition", "decomposition")
 _WRITABLE = tuple(layout for layout in LAYOUTS if layout != "overlapping")
 
 
@@ -54,7 +55,7 @@ def _checks(overload: Overload, arguments: Arguments, changes: Sequence[Change])
     if is_unproven or any(dtype.startswith("q") for dtype in dtypes):
         return checks
     if "composite" not in overload.traits:  # The parts of one have their own turns.
-        checks += [check for check in (*COMPILED_FORMS, "decomposition", "decomposition") if check in overload.traits]
+        checks += [check for check in _COMPILED_CHECKS if check in overload.traits]
     if overload.out:
         checks.append("out")
     if overload.in_place:

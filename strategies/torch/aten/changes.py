@@ -42,7 +42,7 @@ def _held(values: Array, dtype: str) -> Tensor:
     """Floats become integers by rounding, without their sign where the type has none."""
     held = _HELD_AS.get(dtype) or _QUANTIZED[dtype]
     if values.dtype.kind == "c" and not held.startswith("complex"):
-        values = values.real
+        values = np.real(values)
     if held.startswith("complex") and values.dtype.kind != "c":
         values = np.nan_to_num(values.astype(float)) * (1 + 0.5j)
     if held == "bool":
