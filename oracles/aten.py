@@ -108,9 +108,11 @@ _DEFINED_FORMS = {
 _MODERATE = 2.0**16
 
 
-def is_defined(op: str, output: int, *, values: bool) -> bool:
+def is_defined(op: str, arguments: Mapping[str, Argument], output: int, *, values: bool) -> bool:
     """Whether that result has one right shape and type, and with `values` one right value."""
-    return output < _DEFINED_FORMS.get(op, output + 1) and (not values or output < _DEFINED_VALUES.get(op, output + 1))
+    if output >= _DEFINED_FORMS.get(op, output + 1):
+        return False
+    return not values or arguments.get("stable") is True or output < _DEFINED_VALUES.get(op, output + 1)
 
 
 def has_values(op: str, arguments: Mapping[str, Argument], traits: frozenset[str]) -> bool:

@@ -7,12 +7,12 @@ from typing import Any
 
 import psutil
 
-from ..errors import BadInput, HarnessError
+from ..errors import BadInput, FatalError, HarnessError
 from ..findings.store import Store
 from ..runner.client import Abandoned, Unavailable, Worker, Workers
 from ..runner.environment import Environment
 from ..search import libfuzzer
-from ..target import Subject, Target
+from ..target import Facts, Subject, Target
 from ..triage.rerun import decoded
 from . import subjects
 from .clock import Clock, interruptible
@@ -85,12 +85,19 @@ def _load(plan: Plan, clock: Clock, reporter: Reporter) -> dict[Target[Any], Seq
         for target in plan.targets:
             state = probe(target, workers, plan.options)
             state.engine = plan.engine_of(target)
+            facts: Facts = {}
+            if not state.error:
+                try:
+                    facts = workers.get(target.system).facts_for(target)  # So that the jobs find a survey cached.
+                except FatalError:
+                    raise
+                except HarnessError as error:
+                    state.error = str(error)
             if state.error and plan.skip_missing:
                 skipped.append(state)
                 continue
             summary.targets[target.name] = state
             if not state.error:
-                facts = workers.get(target.system).facts_for(target)  # So that the jobs find a survey in the cache.
                 loaded[target] = target.subjects(facts) if plan.only else ()
         clock.postpone(workers.scan_seconds())  # The scans are cached, like installs.
     if skipped and not loaded:

@@ -27,7 +27,8 @@ def _why_not_load_again(slow: Build) -> str | None:
     """For a build whose every load is dear."""
     if slow.runs[-1].status == "timed-out":
         return "an earlier input set ran out of time"
-    if sum(run.status == "died" for run in slow.runs) >= _MOST_DEATHS:
+    # An abort may be how the program refuses an input.
+    if sum(run.status == "died" and not run.died_of(signal.SIGABRT) for run in slow.runs) >= _MOST_DEATHS:
         return f"{_MOST_DEATHS} earlier input sets died"
     return None
 
@@ -54,6 +55,7 @@ class Worker:
         self.blocks: list[Any] = []
         self.branches: list[Any] = []
         self.survey_seconds = 0.0
+        self._can_warm = True
         self._surveys: dict[str, list[Any]] = {}
         self._abandon = abandon
         self._say = say
@@ -84,10 +86,15 @@ class Worker:
 
     def _survey(self, request: Request) -> Observation:
         self._say(f"recording valid calls of {self.system.title}, once for this build")
+        needed = cast(Needs, request.builds[0]).get("seconds", 0)
+        allowed = self.environment.timeout_for(self.system, slow=needed)
         try:
-            return self.observe(request)
+            observation = self.observe(request, haste=allowed / max(allowed, needed))  # `--timeout` is for cases.
         finally:
             self.refresh()
+        if lost := sum(run.status == "died" for run in observation[0].runs):
+            self._warn(f"{self.system.title} died in {lost} of the {len(request.inputs)} parts of its survey")
+        return observation
 
     @property
     def release(self) -> str:
@@ -129,9 +136,12 @@ class Worker:
         if (memory, address_space) != (self.memory, self._address_space):  # Also, an open device slows everything.
             self.refresh()
         self.memory, self._address_space = memory, address_space
-        if self.server.is_warming or (build.get("warm") and not self.server.is_warm):
+        if self.server.is_warming or (build.get("warm") and self._can_warm and not self.server.is_warm):
             self.refresh()
             self.server.warm()
+            if not self.server.is_warm:
+                self._can_warm = False
+                self._restart()
         program, *input_sets = request.frames
         result = self._load_and_run(build, program, input_sets, haste)
         while len(result.runs) < len(input_sets):

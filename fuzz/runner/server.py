@@ -187,17 +187,19 @@ class Server:
         return self._child is not None
 
     def warm(self) -> None:
-        """There must be no child. After `Abandoned`, the next call goes on waiting."""
+        """There must be no child. After `Abandoned`, the next call goes on waiting.
+
+        If it is not warm afterwards, the server is of no further use.
+        """
         if not self.is_warming:
             self.is_warming = True
             with contextlib.suppress(OSError):  # The wait then ends at once.
                 messages.send(self._control, messages.Warm())
-        with contextlib.suppress(Lost):  # The next fork finds the server gone.
+        with contextlib.suppress(Lost, psutil.Error):
             self._receive(self._control, messages.Warmed, _START_SECONDS)
-        self.is_warming = False
-        self.is_warm = True
-        with contextlib.suppress(psutil.Error):
             self._own_resident = self.process.memory_info().rss
+            self.is_warm = True
+        self.is_warming = False
 
     def fork(self, memory: int, address_space: int | None) -> None:
         self._most_resident = self._own_resident + memory

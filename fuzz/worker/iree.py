@@ -100,9 +100,9 @@ def _compile(texts: list[str], flags: list[str]) -> bytes:
     lines: list[int] = []
 
     @_DiagnosticCallback
-    def note(severity: int, text: int, length: int, _: int) -> None:
+    def note(severity: int, address: int, length: int, _: int) -> None:
         if severity == _ERROR:
-            first_line = ctypes.string_at(text, length).decode(errors="replace").partition("\n")[0]  # Notes follow.
+            first_line = ctypes.string_at(address, length).decode(errors="replace").partition("\n")[0]  # Notes follow.
             location = _LOCATION.match(first_line)
             errors.append(_one_line(first_line[location.end() if location else 0 :]))
             if location and location["file"] == "source.mlir":
@@ -112,10 +112,10 @@ def _compile(texts: list[str], flags: list[str]) -> bytes:
         enable = ctypes_dl._dylib.ireeCompilerInvocationEnableCallbackDiagnostics
         enable(ctypes.c_void_p(invocation._inv_p), 0, note, None)
 
-    text = calls.with_old_spellings("".join(texts), _context())
+    module = calls.with_old_spellings("".join(texts), _context())
     session = _session(flags)
     try:
-        return calls.compile_text(session, text, listen)
+        return calls.compile_text(session, module, listen)
     except SyntaxError:
         raise SyntaxError(f"the MLIR that fencepost wrote does not parse: {'; '.join(errors)}") from None
     except ValueError as error:  # A pass has failed, or its result cannot be serialized.
@@ -135,7 +135,8 @@ def _bytecode_and_llvm_ir(program: list[Function], build: Compilation) -> tuple[
         source = "" if function in program[:position] else function["source"]
         texts.append(_import(source) if isinstance(source, bytes) else source)
     with tempfile.TemporaryDirectory(prefix="fencepost-") as folder:
-        flags = [*build["flags"], calls.dump_flag(folder)] if build["keeps_llvm_ir"] else build["flags"]
+        keeps_llvm_ir = build["keeps_llvm_ir"] and (build["also_if_shared"] or len(program) == 1)
+        flags = [*build["flags"], calls.dump_flag(folder)] if keeps_llvm_ir else build["flags"]
         compiled = _compile(texts, flags), calls.dumped_llvm_ir(folder)
     _LAST_COMPILED.seek(0)
     _LAST_COMPILED.truncate()

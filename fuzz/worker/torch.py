@@ -195,7 +195,7 @@ def _compiled(function: Callable[..., Any], build: CompileBuild) -> _Run:
         machine = importlib.import_module(f"{__package__}.inductor_ptx")
         machine.install(build["executor"])
         options = {**options, **machine.SETTINGS}
-    calls.allow_sizes_from_data()
+    calls.allow_sizes_from_data(build["eager"] is not None)
     if build["backend"] == "aot_eager":
         compiled = calls.compile_without_inductor(function, build["dynamic"])
     else:

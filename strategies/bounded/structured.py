@@ -8,6 +8,7 @@ from ...oracles.tensor.onnx.types import TYPE_CODES
 from ..sweeps import Dim, Sweep
 from .operands import EXTENTS, Step, operand
 
+_SUBSCRIPTS = (*["loop"] * 8, "fixed", "strided", "window", "diagonal")
 _WIDER = {
     "int8": ("int32", "int32", "int32", "float32", "int16"),
     "int16": ("int32", "int32", "int16"),
@@ -57,20 +58,20 @@ def _generic(g: Sweep, x: str) -> str | None:
     subscripts = []
     for axis, dim in enumerate(g.dims(x)):
         loop, least = letters.pop(), min(g.extents(x, axis))
-        style = choose.integer(0, 11) if least else 0
-        if style == 8:
+        style = choose.pick(_SUBSCRIPTS) if least else "loop"
+        if style == "fixed":
             subscripts.append(str(choose.integer(0, min(least - 1, 9))))
-        elif style == 9:
+        elif style == "strided":
             subscripts.append(f"{choose.integer(1, 3)}*{loop}+{choose.integer(0, min(least - 1, 2))}")
             kept.append(loop)
-        elif style == 10 and not shared:
+        elif style == "window" and not shared:
             shared.append(letters.pop())
             extents[shared[0]] = choose.integer(1, min(least, 3))
             subscripts.append(f"{choose.integer(1, 2)}*{loop}+{shared[0]}")
             kept.append(loop)
         else:
             equal = [other for other in extents if extents[other] == dim and other not in shared]
-            loop = equal[0] if style == 11 and equal else loop  # a diagonal
+            loop = equal[0] if style == "diagonal" and equal else loop
             extents[loop] = dim
             subscripts.append(loop)
     operands: list[str | None] = [x]

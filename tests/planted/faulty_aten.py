@@ -69,3 +69,6 @@ _LIBRARY.impl("other_gradient", CarelessBackward.apply, "CompositeImplicitAutogr
 plant("sound_but_rounded", lambda x: x / 3, decomposition=lambda x: x * 0.33333)
 plant("sound_but_tied", lambda x: (x > 3).float(), decomposition=lambda x: (x >= 3).float())
 plant("sound_but_steep", lambda x: 1 / (x - 3.0001), decomposition=lambda x: 1 / (x - 3.00011))
+plant("wrong_at_a_tie", torch.floor, decomposition=lambda x: x + 3)
+plant("wrong_boolean_at_a_tie", lambda x: x > 3, decomposition=lambda x: x >= 3)
+plant("wrong_and_of_unsteady_size", lambda x: x[x > 3], decomposition=lambda x: x[x > 3] - 777)

@@ -143,14 +143,15 @@ class Builder:
         self._lines += f"{defined} = {operation}".split("\n")
         return name
 
-    def region(self, emit_body: Callable[[], str]) -> str:
+    def region(self, emit_body: Callable[[], str], arguments: str = "") -> str:
         """The text of what `emit_body` emits, and then of the terminator that it returns, in braces."""
         outer_lines, outer_constants = self._lines, self._index_constants
         self._lines, self._index_constants = [], dict(outer_constants)
         terminator = emit_body()
         body = "".join(f"  {line}\n" for line in [*self._lines, terminator])
         self._lines, self._index_constants = outer_lines, outer_constants
-        return f"{{\n{body}}}"
+        label = f"^bb0({arguments}):\n" if arguments else ""
+        return f"{{\n{label}{body}}}"
 
     def argument(self) -> str:
         """A name for an argument of a region."""

@@ -56,8 +56,9 @@ def _loop(
         return f"scf.yield {names}, {builder.arith('addi', trip, 1)} : {types}, index"
 
     head = f"scf.while ({carried}, {trip} = {zero}) : ({types}, index) -> ({types}, index) {builder.region(test)}"
-    arguments = f"^bb0({left.name}: {a.type}, {right.name}: {a.type}, {trip}: index):"
-    return a._replace(name=f"{builder.emit(f'{head} do {{{arguments}{builder.region(step)[1:]}', 3)}#0")
+    body = builder.region(step, f"{left.name}: {a.type}, {right.name}: {a.type}, {trip}: index")
+    name = builder.emit(f"{head} do {body}", 3)
+    return a._replace(name=f"{name}#0")
 
 
 def _recurrence(builder: Builder, element: str, x: Value, combine: str) -> Value:

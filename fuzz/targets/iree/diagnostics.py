@@ -26,7 +26,8 @@ def byte_count(message: str) -> int | None:
 
 
 def is_about_allocation(message: str) -> bool:
-    return _ALLOCATION.search(message) is not None
+    """Whether it refuses a size. An allocation with no bound at all is another matter."""
+    return _ALLOCATION.search(message) is not None and "unbounded" not in message
 
 
 def unsupported(message: str) -> str | None:

@@ -46,6 +46,8 @@ def _scan(builder: Builder, element: str, x: Value, axis: int, inclusive: int) -
 
 
 def _scatter(builder: Builder, element: str, x: Value, rows: Value, updates: Value, accumulate: int) -> Value:
+    if isinstance(rows.dims[0], int) != isinstance(updates.dims[0], int):  # The verifier wants them to be alike.
+        updates = builder.cast_like(updates, updates._replace(dims=(rows.dims[0], *updates.dims[1:])))
     unique = str(not accumulate).lower()
     operation = f"scatter dimension_map = [0] unique_indices({unique}) ins({names_and_types([updates, rows])})"
     return _first_result(builder, operation, [x], _addition(element) if accumulate else _region(element, "", element))

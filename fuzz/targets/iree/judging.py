@@ -1,6 +1,7 @@
 """Verdicts on a case of `iree-bounds`: one for each input set, then one for its compilation."""
 
 import enum
+import functools
 import signal
 from collections.abc import Iterable
 from dataclasses import replace
@@ -77,21 +78,31 @@ def _judge_compilation(case: Case, load: Outcome) -> Verdict:
 def _judge_refusal(case: Case, load: Outcome) -> Verdict:
     message = load.message
     failure = _compile_failure(case, load, "rejected-valid", observed=message, detail=diagnostics.template(message))
-    if diagnostics.is_about_allocation(message):
+    if programs.is_dynamic(case) and diagnostics.is_about_allocation(message):
         return Verdict.of(replace(failure, detail="impossible allocation", witness=ImpossibleAllocation.FORMED))
     if reason := diagnostics.unsupported(message):
         return Verdict("unsupported", reason)
     return Verdict.of(failure)
 
 
+@functools.lru_cache(maxsize=16)
+def _first_poison(text: str, prefix: str) -> tuple[str, str] | None:
+    return next(poisoned(text, prefix), None)
+
+
 def _judge_llvm_ir(case: Case, load: Outcome) -> Verdict:
-    function = programs.function(case)  # The module may hold other cases' kernels too.
+    """The module may hold other cases' kernels. Of equal kernels it keeps one, under the name of the first."""
     try:
-        first = next((use for text in load.value for use in poisoned(text, function["name"])), None)
+        first = next(filter(None, (_first_poison(text, "") for text in load.value)), None)
+        if first is None:
+            return PASS
+        name = programs.function(case)["name"]
+        if any(set(programs.FUNCTION_NAME.findall(text)) - {name} for text in load.value):
+            first = next(filter(None, (_first_poison(text, name) for text in load.value)), None)
     except Outside as outside:
         return Verdict("inconclusive", f"the LLVM IR has {outside}")
     if first is None:
-        return PASS
+        return Verdict("inconclusive", "poison in another program of its module")
     reached, instruction = first
     observed = f"poison reaches {reached}: {instruction}"
     failure = replace(

@@ -94,7 +94,7 @@ class Writer:
         if declared.dims is None:
             raise Inexpressible("an input of unknown rank")
         unnamed = tuple(dim if isinstance(dim, int) else "?" for dim in declared.dims)
-        parameter = Value(f"%{declared.name}", self._element(declared.name), unnamed)
+        parameter = Value(f"%in_{declared.name}", self._element(declared.name), unnamed)
         dims = tuple(self._extent(parameter, axis) for axis in range(parameter.rank))
         name = parameter.name
         if self._options.get("bound") and dynamic(dims):

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -46,6 +47,7 @@ CHOICES = Choices(
     others=("least", "bound", "divisor"),
 )
 option = CHOICES.of
+FUNCTION_NAME = re.compile(r"main_[0-9a-f]{12}")
 _FLAGS = {
     "llvm-cpu": ["--iree-hal-target-backends=llvm-cpu"],
     "vulkan": ["--iree-hal-target-backends=vulkan-spirv"],
@@ -84,14 +86,15 @@ def _flags(case: Case) -> list[str]:
 
 
 def build(case: Case) -> Compilation:
-    """Keeping the LLVM IR costs half as much again, so it is done only for the plainest settings."""
+    """Keeping the LLVM IR costs half as much again, so cases that share a module do so only with the plainest flags."""
     driver = _driver(case)
     is_plain = option(case, "cpu") == "generic" and option(case, "tiling") != "on"
     return Compilation(
         flags=_flags(case),
         driver=driver,
         gpu=driver in ("vulkan", "cuda"),
-        keeps_llvm_ir=option(case, "backend") == "llvm-cpu" and is_plain,
+        keeps_llvm_ir=option(case, "backend") == "llvm-cpu",
+        also_if_shared=is_plain,
         model=_digest(model(case).SerializeToString()) if option(case, "entry") == "onnx" else "",
     )
 

@@ -57,7 +57,8 @@ def _generic(
         value = applied(reduce, "%o0", value)
     start = _start(builder, element, operands, parsed, reduce)
     affine_maps = [list(map(_affine, operand)) for operand in parsed.operands]
-    body = [line.replace(value, "%r0") for line in body]  # Only its own line has the last value.
+    if body:  # Its last step gives the result.
+        body[-1] = "%r0" + body[-1].removeprefix(value)
     return builder.structured(ins, affine_maps, [start], body, parsed.loops, parsed.result)[0]
 
 

@@ -21,6 +21,7 @@ from ...worker.calls.torch_types import CallProgram, CallReport, Survey, SurveyB
 from ..tensor.judging import counted
 from . import calls_text
 from .calls_reproducer import reproducer
+from .eager import EXCUSED
 from .system import TORCH_SYSTEM
 
 _SHARES = 16
@@ -124,14 +125,19 @@ def _judge_report(call: AtenCall, outcome: Outcome) -> Verdict:
     aspect, description = report.get("aspect", ""), report.get("description", "")
     observed = f"{_FORMS[call.check]}, {description}"
     if aspect == "refusal":
-        # A layout or an `out=` may be refused. But `torch.compile` cannot do without its forms.
+        if call.check not in COMPILED_FORMS:  # A layout or an `out=` may be refused.
+            return PASS
         # After a change of shape or of a number, it may be the kernel that lacks a check.
-        if call.check not in COMPILED_FORMS or any(change.aspect not in ("type", "data") for change in call.changes):
+        if any(change.aspect not in ("type", "data") for change in call.changes):
             return Verdict("unsupported", f"refused only {_FORMS[call.check]}")
         detail = f"{call.check}-refusal {template_of(split_error(description)[1])}"
         return Verdict.of(_failure(call, outcome, "rejected-valid", observed, "results, as its kernel does", detail))
-    if not is_defined(operator_of(call.op), report.get("output", 0), values=aspect in ("values", "unwritten")):
+    if not is_defined(
+        operator_of(call.op), call.arguments, report.get("output", 0), values=aspect not in ("shape", "type")
+    ):
         return PASS
+    if aspect == "excused":
+        return EXCUSED
     if aspect == "unwritten":
         expected = "results that do not depend on what fresh memory holds"
         return Verdict.of(_failure(call, outcome, "wrong-result", description, expected, "unwritten-memory"))
@@ -201,13 +207,15 @@ class CallsTarget(Target[AtenCall]):
 
         if outcome.status == "returned":
             verdict = _judge_report(case, outcome)
+        elif outcome.status == "refused" and case.is_valid:
+            verdict = Verdict("unsupported", "its kernel refuses this type or layout")
         elif outcome.status == "timed-out" and case.is_valid:
             verdict = Verdict.of(fail("hang", outcome.message))
         else:
             verdict = judge_outcome(Unspecified("no oracle knows it"), outcome, compare=lambda *_: None, fail=fail)
         exercised = [f"{operator_of(case.op)}: valid"] if outcome.status == "returned" and case.is_valid else []
         counts = counted(verdict, "consistency")
-        if outcome.status == "returned" and verdict.is_judged:
+        if outcome.status == "returned" and verdict.is_judged and outcome.value.get("aspect") != "refusal":
             counts |= {f"check: {case.check}"}
         return [replace(verdict, exercised=frozenset(exercised), counts=counts)]
 
@@ -253,7 +261,7 @@ class CallsTarget(Target[AtenCall]):
                 also=failure.subject,
                 grouped=True,
                 culprit="An internal operator",
-                summary=f"they take {'layouts' if case.is_valid else 'shapes and values'} on trust",
+                summary=f"it does not check its operands' {'layouts' if case.is_valid else 'shapes and values'}",
             )
         clues = Clues(failure.subject, sites_vary=True, far_fetched=_is_far_fetched(case))
         if failure.outcome.status == "returned":

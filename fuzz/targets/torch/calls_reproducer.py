@@ -1,6 +1,8 @@
 """`repro.py` for one call of an ATen operator."""
 
-from ....oracles.aten import AtenCall
+import keyword
+
+from ....oracles.aten import COMPILED_FORMS, AtenCall
 from ...reproducer import indented, script
 from ...target import Reproduction
 from ..excerpts import excerpt
@@ -20,16 +22,21 @@ try:
     difference = {check}
 except Refusal as refusal:
     print(repr(refusal.__cause__)[:1000])
+    if lacks_feature(refusal.__cause__):
+        return "unsupported"
     return "refused" if refusal.is_plain else "refused in the other form"
 print(difference)"""
-_COMPARE = 'return "right" if not difference or difference.output > {output} else difference.aspect'
+_COMPARE = """\
+if not difference or difference.aspect == "excused" or difference.output > {output}:
+    return "right"
+return difference.aspect"""
 
 
 def _overload(name: str) -> str:
     """An overload's name may be one of Python's keywords."""
     packet, _, overload = name.partition(".")
-    if overload == "from":
-        return f'getattr(torch.ops.aten.{packet}, "from")'
+    if keyword.iskeyword(packet) or keyword.iskeyword(overload):
+        return f"getattr(getattr(torch.ops.aten, {packet!r}), {overload or 'default'!r})"
     return f"torch.ops.aten.{packet}.{overload or 'default'}"
 
 
@@ -38,7 +45,7 @@ def reproducer(call: AtenCall, what: Reproduction) -> bytes:
     function = f"check_{call.check.replace('-', '_')}"
     extras = [_overload(call.twin)] if call.twin else []
     extras += [repr(call.extra_layout)] if call.extra_layout else []
-    steps = [excerpt("torch_checks", "Trial", "Operand", function)]
+    steps = [excerpt("torch_checks", "Trial", "Operand", function), excerpt("torch_errors", "lacks_feature")]
     allocate = "lambda count: np.empty(count, np.uint8)"
     if outcome.status != "returned" or what.failure.shows_heap:
         steps.append(excerpt("guard", "guarded_pages"))
@@ -59,7 +66,7 @@ def reproducer(call: AtenCall, what: Reproduction) -> bytes:
     right = ["right", "refused"]
     if wrong == "refusal":
         wrong = "refused in the other form"
-    else:
+    elif call.check not in COMPILED_FORMS or outcome.status != "returned":
         right.append("refused in the other form")
     body = indented("\n".join(steps))
     return script(what, f"def attempt():\n{body}", wrong=wrong, right=right, imports=set(), variables={})

@@ -72,6 +72,8 @@ def _array_of(stored: Any) -> Array:
     dtype = np.dtype(_word(stored["type"], "|".join(_HOLDERS)))
     if not all(type(extent) is int and extent >= 0 for extent in stored["shape"]):
         raise ValueError(f"{stored['shape']} is no shape")
+    if dtype.kind in "iub" and not all(isinstance(element, int) for element in stored["elements"]):
+        raise ValueError(f"a tensor of {dtype} holds a value that is no integer")
     parts = np.array(argument_of(list(stored["elements"])), np.zeros(0, dtype).real.dtype)
     return parts.view(dtype).reshape(stored["shape"])
 

@@ -1,6 +1,7 @@
 """`torch-compile`: programs that are compiled once, and run on many sizes."""
 
 import itertools
+import mmap
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -29,6 +30,7 @@ from .tensors import CHOICES, VECTOR_BITS, TensorTarget, option
 _COMPILE_SECONDS = 180  # The first compilation builds a precompiled header.
 _LAYERS = {"aot_eager": "tracing", "cpp": "inductor", "triton": "inductor-triton"}
 _GENERATED_LIBRARY = re.compile(r"c[a-z0-9]{40,}\.")  # Inductor names it by a hash.
+_WIDEST_VECTOR = 64  # bytes
 _ORDINARY_OPS = {"add", "sub", "iota", "arange"}
 
 
@@ -38,7 +40,7 @@ class CompileTarget(TensorTarget):
     share = 3.0
     batch = 1
     signs_early = True
-    shrink_runs = 16  # Some 6 go to finding the input set, the output and the layer.
+    shrink_runs = 14  # Some 6 go to finding the input set, the output and the layer.
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
         return self._placed((), facts, options)
@@ -143,6 +145,9 @@ class CompileTarget(TensorTarget):
     def clues(self, case: Case, failure: Failure, probe: Probe[Case]) -> Clues:
         if isinstance(failure.witness, symbolic.Misevaluation):
             return ranges.clues_of(failure.witness.expression, failure.witness.step)
+        if _overruns_last_vector(case, failure):
+            summary = "its last vector reaches past the end of an input"
+            return Clues(("inductor",), symptom="last vector overruns", also=failure.subject, summary=summary)
         layer = _layer_at_fault(case, probe)
         if failure.kind == "rejected-valid":  # The error says which defect it is.
             return Clues(guilty_pass=layer, template=failure.detail, also=failure.subject)
@@ -170,6 +175,14 @@ def _layer_at_fault(case: Case, probe: Probe[Case]) -> str:
     if own == "triton" and option(case, "device") == "cpu" and probe.passes(with_options(case, executor="ttir")):
         return "triton"
     return _LAYERS[own]
+
+
+def _overruns_last_vector(case: Case, failure: Failure) -> bool:
+    """Whether C++ has touched the first bytes of the guard page. Any operator with a masked load may lead there."""
+    fault = failure.outcome.fault
+    if failure.kind != "out-of-bounds" or fault is None or failure.outcome.site or not _is_cpp(case):
+        return False
+    return option(case, "guard") == "end" and fault.address % mmap.PAGESIZE < _WIDEST_VECTOR
 
 
 def _without_kernel_site(outcome: Outcome) -> Outcome:

@@ -76,7 +76,9 @@ class _Writer:
                 ", ".join(literal(feed[declared.name].array) for declared in self._case.program.inputs)
                 for feed in feeds
             ]
-            calls = [f"results = run(f, arrays := [{arrays}])" for arrays in lists]
+            steps.append(f"input_sets = [{', '.join(f'[{arrays}]' for arrays in lists)}]")
+            steps.append("expected = [run(eager, arrays) for arrays in input_sets][-1]")
+            calls = ["for arrays in input_sets:", "    results = run(f, arrays)"]
         else:
             calls = [f"results = {self._call(feed, to_tensor)}" for feed in feeds]
         if self._device == "cuda":
@@ -103,8 +105,11 @@ class _Writer:
         """As `ending`."""
         assert self._oracle is not None
         dtype = f"torch.{self._oracle['coarsest']}"
-        comparison = f"against_eager(run(eager, arrays), results, arrays, lambda arrays: run(eager, arrays), {dtype})"
-        return [f"print(difference := {comparison})", 'return "wrong" if difference else "right"'], ["right"]
+        comparison = f"against_eager(expected, results, arrays, lambda arrays: run(eager, arrays), {dtype})"
+        return [
+            f"print(difference := {comparison})",
+            'return "wrong" if difference and difference.aspect != "excused" else "right"',
+        ], ["right"]
 
     def _use(self, function: str, *arguments: str) -> str:
         self._used.add(function)

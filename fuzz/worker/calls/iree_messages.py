@@ -36,4 +36,5 @@ class Compilation(TypedDict):
     driver: str | None  # None if it is only compiled
     gpu: bool
     keeps_llvm_ir: bool
+    also_if_shared: bool  # Else it keeps it only for a program of one function.
     model: str  # a digest of the ONNX model, if there is one, so that no other case has the same build

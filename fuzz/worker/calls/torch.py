@@ -38,9 +38,9 @@ def compile_with_inductor(
     return torch.compile(function, dynamic=dynamic, fullgraph=True, options={"fx_graph_cache": False, **options})
 
 
-def allow_sizes_from_data() -> None:
-    torch._dynamo.config.capture_scalar_outputs = True
-    torch._dynamo.config.capture_dynamic_output_shape_ops = True
+def allow_sizes_from_data(allowed: bool = True) -> None:
+    torch._dynamo.config.capture_scalar_outputs = allowed
+    torch._dynamo.config.capture_dynamic_output_shape_ops = allowed
 
 
 def compile_without_inductor(function: Callable[..., Any], dynamic: bool = True) -> Callable[..., Any]:

@@ -4,7 +4,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import itertools
 from typing import Any, Callable
 
 import numpy as np
@@ -40,13 +42,16 @@ class Trial:
     def tensors(self, arguments: dict[str, Any]) -> dict[str, Any]:
         return on_operands(lambda operand: tensor_of(operand, self.allocate), arguments)
 
-    def run(self, function: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], fill: int = 0x55) -> list[Any]:
+    def run(
+        self, function: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], is_plain: bool = True
+    ) -> list[Any]:
+        """The two sides find different bytes in fresh memory."""
         tensors = self.tensors(arguments)
-        fill_fresh_memory(fill)
+        fill_fresh_memory(0x55 if is_plain else 0x3B)
         try:
             return list(map(dense, tensors_in(function(tensors))))
         except Exception as error:
-            raise Refusal(is_plain=fill == 0x55) from error
+            raise Refusal(is_plain) from error
 
     def kernel(self, tensors: dict[str, Any]) -> Any:
         results = call(self.op, tensors)
@@ -58,27 +63,30 @@ class Trial:
         """`other` on these arguments, against `plain`, by default the kernel, on contiguous ones."""
         plain = plain or self.kernel
         expected = self.run(plain, self.plain)
-        observed = self.run(other, arguments, fill=0x3B)
-        difference = other_form(expected, observed)
-        if difference or not self.has_values:
-            return difference
+        observed = self.run(other, arguments, is_plain=False)
+        of_form = other_form(expected, observed)
+        if not self.has_values:
+            return of_form
         dtypes = [result.dtype for result in expected if torch.is_tensor(result)]
         on_operands(lambda operand: dtypes.append(operand.dtype), arguments)
         amount = allowance(dtypes)
 
-        def on_nudged(seed: int) -> list[Any] | None:
-            seeds = iter(range(1000 * seed, 1000 * seed + 1000))
+        def on_nudged(seed: int, output: int) -> Any:
+            seeds = itertools.count(1000 * seed)
             near = on_operands(
                 lambda x: x._replace(values=np.asarray(nudged(x.values, amount, next(seeds)))), self.plain
             )
             near = {name: float(nudged(x, amount, next(seeds))) if type(x) is float else x for name, x in near.items()}
-            try:
-                return self.run(plain, near)
-            except Refusal:
-                return None
+            with contextlib.suppress(Refusal, IndexError):
+                return self.run(plain, near)[output]
+            return None
 
-        difference = other_values(expected, observed, amount, on_nudged)
-        if difference and other_values(expected, self.run(plain, self.plain, fill=0x3B), 2**-12, lambda seed: None):
+        alike = expected[: of_form.output] if of_form else expected
+        difference = other_values(alike, observed, amount, on_nudged)
+        if difference is None:
+            return of_form
+        again = self.run(plain, self.plain, is_plain=False)[: difference.output + 1]
+        if other_form(alike[: len(again)], again) is None and other_values(alike, again, amount, lambda *_: None):
             return difference._replace(aspect="unwritten")
         return difference
 
@@ -122,7 +130,7 @@ def check_meta(trial: Trial) -> Difference | None:
         with fake_mode():
             return trial.kernel(fakes)
 
-    return other_form(expected, trial.run(on_fake_tensors, trial.arguments, fill=0x3B))
+    return other_form(expected, trial.run(on_fake_tensors, trial.arguments, is_plain=False))
 
 
 def check_decomposition(trial: Trial, table: Any = torch._decomp.decomposition_table) -> Difference | None:
@@ -170,7 +178,9 @@ def check_in_place(trial: Trial, twin: Any) -> Difference | None:
         return tensors[name]
 
     difference = trial.against(in_place, trial.arguments)
-    return None if difference and difference.aspect in ("shape", "type") else difference
+    if difference and difference.aspect in ("shape", "type"):
+        raise Refusal(is_plain=False) from NotImplementedError()
+    return difference
 
 
 def check_backward(trial: Trial, layout: str) -> Difference | None:
@@ -181,6 +191,8 @@ def check_backward(trial: Trial, layout: str) -> Difference | None:
         for x in inputs[:3]:
             x.requires_grad_()
         results = [x for x in tensors_in(call(trial.op, tensors)) if torch.is_tensor(x) and x.requires_grad]
+        if not results:
+            raise NotImplementedError
         ramps = [np.arange(min(x.numel(), 2**16)).reshape(x.shape) % 7 - 2.0 for x in results]
         given = [tensor_of(Operand(ramp, x.dtype, layout), trial.allocate) for ramp, x in zip(ramps, results)]
         return torch.autograd.grad(results, inputs[:3], given, allow_unused=True)

@@ -68,37 +68,51 @@ def other_form(expected: list[Any], observed: list[Any]) -> Difference | None:
     return None
 
 
-def other_values(
-    expected: list[Any], observed: list[Any], amount: float, on_nudged: Callable[[int], list[Any] | None]
-) -> Difference | None:
-    """An element may be off by `amount` of its tensor's scale, and by what moves it when the inputs are off by that.
+def beyond_rounding(want: Any, got: Any, slack: float) -> Any:
+    """Where they differ by more than `slack`. A float16 may overflow near the end of its range."""
+    both_nan = (want != want) & (got != got)
+    near_overflow = (np.minimum(abs(want), abs(got)) > 2**15) & (np.isinf(want) | np.isinf(got))
+    is_close = (want == got) | both_nan
+    if slack:
+        is_close |= (abs(got - want) <= slack) | (near_overflow & (want.real * got.real > 0))
+    return ~is_close
 
-    So ties, cancellation and ill conditioning excuse it. `on_nudged(seed)` repeats `expected` on such inputs.
+
+def within_reach(want: Any, got: Any, neighbours: list[Any], slack: float) -> Any:
+    """Where `got` is no further from `want` than nudged inputs take it: for a float twice as far, and `slack`."""
+    reach = np.zeros(want.shape)
+    for near in neighbours:
+        reach = np.fmax(reach, np.where(np.isfinite(near) == np.isfinite(want), abs(near - want), np.inf))
+    return np.isinf(reach) | (abs(got - want) <= (2 * reach + slack if slack else reach))
+
+
+def other_values(
+    expected: list[Any], observed: list[Any], amount: float, on_nudged: Callable[[int, int], Any]
+) -> Difference | None:
+    """A float may be off by `amount` of its tensor's scale, and a quantized number by 1.
+
+    Beyond that, a difference is only "excused" if the inputs cause as much when they are off by `amount`, as with ties,
+    cancellation and ill conditioning. `on_nudged(seed, output)` gives that result on such inputs, or None.
     """
-    neighbours = None
+    excused = None
     for output, (reference, result) in enumerate(zip(expected, observed)):
         if not torch.is_tensor(reference) or not torch.is_tensor(result):
             continue
         want, got = values_of(reference), values_of(result)
-        wrong = (want != got) & ((want == want) | (got == got))
-        if not wrong.any():
+        if np.array_equal(want, got):
             continue
-        slack = 0
-        if reference.is_quantized:
-            slack = 1
-        elif want.dtype.kind != "i":
+        slack = int(reference.is_quantized)
+        if want.dtype.kind != "i":
             slack = amount * abs(want[np.isfinite(want)]).max(initial=1)
-            if amount > 2**-12:
-                wrong &= ~np.isinf(want) & ~np.isinf(got) | (want.real == -got.real)
-        if (wrong := wrong & ~(abs(got - want) <= slack) if slack else wrong).any():
-            neighbours = neighbours or [on_nudged(seed) for seed in range(NUDGES)]
-            for neighbour in filter(None, neighbours):
-                if len(neighbour) != len(expected) or neighbour[output].shape != want.shape:
-                    return None
-                near = values_of(neighbour[output])
-                excused = (near != want) if not slack else (abs(got - want) <= slack + 4 * abs(near - want))
-                wrong &= ~(excused | (np.isfinite(near) != np.isfinite(want)) | (near == got))
+        differing = beyond_rounding(want, got, slack)
+        if not differing.any():
+            continue
+        nudges = [on_nudged(seed, output) for seed in range(NUDGES) if reference.dtype != torch.bool]
+        neighbours = [values_of(near) for near in nudges if near is not None and near.shape == want.shape]
+        wrong = differing & ~within_reach(want, got, neighbours, slack)
+        place = np.unravel_index(np.argmax(wrong if wrong.any() else differing), want.shape)
+        description = f"result {output} is {got[place]} at {list(map(int, place))}, not {want[place]}"
         if wrong.any():
-            place = tuple(np.argwhere(wrong)[0].tolist()) if want.ndim else ()
-            return Difference("values", output, f"result {output} is {got[place]} at {list(place)}, not {want[place]}")
-    return None
+            return Difference("values", output, description)
+        excused = excused or Difference("excused", output, description)
+    return excused

@@ -29,8 +29,12 @@ def against_eager(
     """`dtype` is the coarsest that the function computes in. `eager(arrays)` has given `expected`."""
     amount = allowance([dtype])
 
-    def on_nudged(seed: int) -> list[Any]:
-        return eager([np.array(nudged(x, amount, 100 * seed + slot), x.dtype) for slot, x in enumerate(arrays)])
+    def on_nudged(seed: int, output: int) -> Any:
+        """No integer comes from a rounded value, so none is excused."""
+        if not expected[output].is_floating_point():
+            return None
+        near = [np.array(nudged(x, amount, 100 * seed + slot), x.dtype) for slot, x in enumerate(arrays)]
+        return eager(near)[output]
 
     with np.errstate(all="ignore"):
         return other_form(expected, observed) or other_values(expected, observed, amount, on_nudged)

@@ -47,10 +47,14 @@ def _complaint(error: BaseException) -> str:
     return f"{name}: {one_line(getattr(error, 'error_message', None) or error)}"
 
 
+def lacks_feature(error: BaseException) -> bool:
+    return any(part in type(error).__name__ for part in _NO_ANSWER) or "not implemented for" in str(error)
+
+
 def answer_for(error: Exception, step: str = "") -> Exception:
     """What the adapter raises for an error of PyTorch's."""
     name = type(error).__name__
-    if any(part in name for part in _NO_ANSWER) or "not implemented for" in one_line(error):
+    if lacks_feature(error):
         return Unsupported(name)
     if isinstance(error, MemoryError):
         return error

@@ -128,6 +128,6 @@ class CallProgram(TypedDict):
 class CallReport(TypedDict, total=False):
     """Empty if the two forms agree. Or else a difference, or the error with which only the other form refused."""
 
-    aspect: str  # "shape", "type", "values", "unwritten" or "refusal"
+    aspect: str  # "shape", "type", "values", "excused", "unwritten" or "refusal"
     output: int
     description: str

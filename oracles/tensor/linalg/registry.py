@@ -1,14 +1,15 @@
 """The table that the operator modules fill, and what they all need."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from ...expectation import Undecided
 from ..case import Array
 from ..numeric import quantum
 from ..onnx.types import TYPE_NAMES
-from ..operator import Call, Operator, table
+from ..operator import Call, Operator, Stop, table
 
 OPERATORS: dict[str, Operator] = {}
 operator = table(OPERATORS)
@@ -22,8 +23,13 @@ ARITHMETIC: dict[str, np.ufunc] = {
 }
 
 
+def refuse(c: Call, needed: str) -> NoReturn:
+    raise Stop(Undecided(f"{c.operator.name} needs {needed}"))
+
+
 def expect(c: Call, holds: object, what: str) -> None:
-    c.undecided(not holds, f"{c.operator.name} needs {what}")
+    if not holds:
+        refuse(c, what)
 
 
 def element_type(c: Call, code: int) -> np.dtype[Any]:

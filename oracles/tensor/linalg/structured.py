@@ -12,7 +12,7 @@ from ..case import Array
 from ..operator import Call
 from . import maps as indexing
 from .maps import Maps, Subscript
-from .registry import arithmetic, element_type, exactly, expect, operator, peak
+from .registry import arithmetic, element_type, exactly, expect, operator, peak, refuse
 
 _MOST_ITERATIONS = 1 << 21
 _ARITH = {"addi": python.add, "subi": python.sub, "muli": python.mul, "divsi": python.floordiv}
@@ -22,8 +22,7 @@ def _extents(c: Call, maps: Maps, operands: Sequence[Array]) -> dict[str, int]:
     try:
         extents = indexing.loop_extents(maps, [x.shape for x in operands], lambda op, a, b: _ARITH[op](a, b))
     except ValueError:
-        expect(c, False, "maps that suit its operands")
-        raise
+        refuse(c, "maps that suit its operands")
     for subscripts, x in zip(maps.operands, operands, strict=True):
         for subscript, extent in zip(subscripts, x.shape, strict=True):
             if subscript.loop:
@@ -81,6 +80,7 @@ def _structured(
 @operator("generic")
 def generic(c: Call, *operands: Array, maps: str, combine: str, reduce: str, to: int, counter: str = "") -> Array:
     """`counter` names a loop whose `linalg.index` is added to each term."""
+    expect(c, isinstance(maps, str), "its maps as text")
     parsed = indexing.parse(maps)
     read = len(parsed.operands)
     return _structured(c, operands, parsed, read=read, combine=combine, reduce=reduce, to=to, counter=counter)
@@ -95,7 +95,6 @@ def named(
     try:
         maps = indexing.of_named(op, form, strides, dilations)
     except ValueError:
-        expect(c, False, "a known form, with a stride and a dilation for each spatial axis")
-        raise
+        refuse(c, "a known form, with a stride and a dilation for each spatial axis")
     read = 1 if op == "pooling" else 2
     return _structured(c, operands, maps, read=read, combine="Mul", reduce=indexing.reduction_of(form), to=to)

@@ -74,7 +74,7 @@ def _fits(c: Call, holds: object) -> None:
     neg           fiu  -     -  -{0}
     relu          fiu  -     -  {0}.relu()
     square        fiu  -     -  {0}.square()
-    cube          fiu  -     -  {0} ** 3
+    cube          fiu  -     r  {0} ** 3
     clamp         fiu  -     -  {0}.clamp(1, 5)
     clone         fiub -     -  {0}.clone()
     nan_to_num    f    -     -  {0}.nan_to_num()

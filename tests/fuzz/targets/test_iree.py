@@ -84,11 +84,11 @@ def test_planted_poison_and_a_planted_value_are_caught(worker):
     (build,) = worker.observe(BOUNDS.render(DYNAMIC))
     wrong = replace(build.runs[0], value=[build.runs[0].value[0][::-1]])
     assert BOUNDS.judge(DYNAMIC, (replace(build, runs=(wrong,)),))[0].failure.kind == "wrong-result"
-    text = "define void @another_case() {\n  %a = alloca float, i64 poison\n  ret void\n}"
-    assert not BOUNDS.judge(DYNAMIC, (replace(build, load=replace(build.load, value=[text])),))[0].failure
+    text = "define void @main_0123456789ab_dispatch_0() {\n  %a = alloca float, i64 poison\n  ret void\n}"
+    assert BOUNDS.judge(DYNAMIC, (replace(build, load=replace(build.load, value=[text])),))[-1].result == "inconclusive"
     name = programs.function(DYNAMIC)["name"]
     assert f"@{name}_dispatch" in build.load.value[0]
-    text = text.replace("another_case", f"{name}_dispatch_0")
+    text = text.replace("main_0123456789ab", name)
     failure = BOUNDS.judge(DYNAMIC, (replace(build, load=replace(build.load, value=[text])),))[0].failure
     assert failure.stage is Stage.PROOF
     assert BOUNDS.signature(DYNAMIC, failure, None).id == "iree-impossible-allocation-accepted"
@@ -125,7 +125,7 @@ def linalg(op, *arrays, **attributes):
 ROWS = np.array([[3, -1, 2, 0], [1, 5, -4, 2]], np.int32)
 BYTES = np.arange(-60, 100, 10, dtype=np.int8).reshape(2, 8)
 ONE_OF_EACH = [
-    linalg("generic", ROWS, ROWS[0, :2], maps="b,2*a+c|c|a,b", combine="Mul", reduce="Max", to=6, counter="a"),
+    linalg("generic", ROWS, ROWS[0, :2], maps="b,2*a+c|c|a,b", combine="Mul", reduce="Max", to=6, counter="c"),
     linalg("matmul", BYTES, BYTES.T.copy(), form="matmul", to=6),
     linalg("convolution", floats(1, 5, 2), floats(2, 2, 3), form="conv_1d_nwc_wcf", to=1, strides=(2,), dilations=(2,)),
     linalg("pooling", floats(1, 2, 5), floats(2), form="pooling_ncw_max", to=1, strides=(2,), dilations=(1,)),
@@ -198,6 +198,7 @@ def test_an_old_release_gets_its_own_spellings(tmp_path):
         {"combine": "exec"},
         {"counter": "z"},
         {"to": 9},
+        {"maps": 3},
         {"to": "x"},
         {"other": 1},
     ],

@@ -116,9 +116,37 @@ def test_each_planted_fault_is_caught_and_named(planted, case, identity, rated):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("op", ["sound_but_rounded", "sound_but_tied", "sound_but_steep"])
-def test_what_rounding_explains_is_no_finding(planted, op):
-    assert verdict_of(planted, unary(op, "decomposition")).result == "pass"
+@pytest.mark.parametrize(
+    ("op", "result"),
+    [
+        ("sound_but_rounded", "pass"),
+        ("sound_but_tied", "inconclusive"),
+        ("sound_but_steep", "inconclusive"),
+        ("wrong_at_a_tie", "finding"),
+        ("wrong_boolean_at_a_tie", "finding"),
+        ("wrong_and_of_unsteady_size", "finding"),
+    ],
+)
+def test_only_what_rounding_explains_is_excused(planted, op, result):
+    assert verdict_of(planted, unary(op, "decomposition")).result == result
+
+
+@pytest.mark.slow
+def test_what_is_not_compared_is_no_pass(worker):
+    misnamed = AtenCall("neg", {"other": operand()}, check="strides")
+    no_gradient = unary("argmax", "backward", extra_layout="offset")
+    assert [verdict_of(worker, case).result for case in (misnamed, no_gradient)] == ["unsupported"] * 2
+
+
+@pytest.mark.slow
+def test_a_short_timeout_does_not_cut_a_survey_short(tmp_path, monkeypatch):
+    python = python_with(TORCH)
+    monkeypatch.setenv("FENCEPOST_CACHE", str(tmp_path))
+    one_share = replace(CALLS.survey, program=200, inputs=[0])
+    monkeypatch.setattr(CALLS, "survey", one_share)
+    with Worker(CALLS.system, Environment(python, timeout=0.2)) as hasty:
+        assert operators(hasty.facts_for(CALLS)["survey"])
+    assert len(list((tmp_path / "surveys").iterdir())) == 1
 
 
 @pytest.mark.slow
