@@ -125,7 +125,8 @@ def linalg(op, *arrays, **attributes):
 ROWS = np.array([[3, -1, 2, 0], [1, 5, -4, 2]], np.int32)
 BYTES = np.arange(-60, 100, 10, dtype=np.int8).reshape(2, 8)
 ONE_OF_EACH = [
-    linalg("generic", ROWS, ROWS[0, :2], maps="b,2*a+c|c|a,b", combine="Mul", reduce="Max", to=6, counter="c"),
+    linalg("generic", ROWS, ROWS[0, :2], maps="b,2*a+c|c|a,b", combine="Mul", reduce="Max", to=6),
+    linalg("generic", ROWS, maps="a,b|b,a", combine="Mul", reduce="Add", to=1, counter="a"),
     linalg("matmul", BYTES, BYTES.T.copy(), form="matmul", to=6),
     linalg("convolution", floats(1, 5, 2), floats(2, 2, 3), form="conv_1d_nwc_wcf", to=1, strides=(2,), dilations=(2,)),
     linalg("pooling", floats(1, 2, 5), floats(2), form="pooling_ncw_max", to=1, strides=(2,), dilations=(1,)),
@@ -156,10 +157,8 @@ def test_iree_and_the_oracle_agree_on_each_operator_in_one_compilation(worker, m
     observe = worker.observe
     monkeypatch.setattr(worker, "observe", lambda request: sent.append(request) or observe(request))
     observations = observe_together(worker, [BOUNDS.render(case) for case in ONE_OF_EACH])
-    results = {
-        case.program.nodes[0].op: BOUNDS.judge(case, seen) for case, seen in zip(ONE_OF_EACH, observations, strict=True)
-    }
-    assert {op: verdicts for op, verdicts in results.items() if any(v.result != "pass" for v in verdicts)} == {}
+    for case, observation in zip(ONE_OF_EACH, observations, strict=True):
+        assert [verdict.result for verdict in BOUNDS.judge(case, observation)] == ["pass"] * 2, case.program.nodes
     assert len(sent) == 1
 
 
@@ -186,7 +185,7 @@ def test_the_program_that_an_error_points_to_is_compiled_alone(worker, monkeypat
 @pytest.mark.slow
 def test_an_old_release_gets_its_own_spellings(tmp_path):
     with Worker(BOUNDS.system, Environment(python_with("iree-base-compiler==3.11.0"))) as old:
-        for case in (ONE_OF_EACH[4], ONE_OF_EACH[14]):
+        for case in (ONE_OF_EACH[5], ONE_OF_EACH[15]):
             assert [verdict.result for verdict in BOUNDS.judge(case, old.observe(BOUNDS.render(case)))] == ["pass"] * 2
 
 
@@ -194,7 +193,7 @@ def test_an_old_release_gets_its_own_spellings(tmp_path):
     "damage",
     [
         {"maps": "a) {|a"},
-        {"maps": "a,b|c|a"},
+        {"maps": "a,b,c|c|a"},
         {"combine": "exec"},
         {"counter": "z"},
         {"to": 9},
