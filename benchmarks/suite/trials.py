@@ -38,7 +38,7 @@ def _environment(requirement: str | None) -> Environment:
 def _warm_up(target: Target[Any], environment: Environment) -> int:
     """The blocks that the simplest case reaches."""
     with Worker(target.system, environment) as started:
-        started.observe(target.render(Drawer(target.strategy(started.facts, {})).draw(Simplest())))
+        started.observe(target.render(Drawer(target.strategy(started.facts_for(target), {})).draw(Simplest())))
         return sum(map(len, started.blocks))
 
 

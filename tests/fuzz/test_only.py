@@ -29,7 +29,14 @@ from helpers import PATIENT, TOY, fencepost, sample
 FACTS = {
     "ort": {"release": "1.32.0"},
     "torch": {"backends": ["cpp", "triton"]},
-    "iree": {"release": "3.9.0", "missing": {"vulkan": "none"}, "onnx": True},
+    "iree": {
+        "release": "3.9.0",
+        "missing": {"vulkan": "none"},
+        "onnx": True,
+        "folders": [],
+        "flags": [],
+        "vector_widths": [],
+    },
     "triton": {
         "release": "3.8.0",
         "backends": ["cuda", "amd"],
@@ -53,9 +60,11 @@ def ops(case):
         ("ort-graphs", "NotWhereFusion", lambda case: {"Not", "Where"} <= ops(case)),
         ("torch-ops", "unfold", lambda case: ops(case) == {"unfold"}),
         ("torch-compile", "inductor", lambda case: case.options["backend"] == "cpp"),
+        ("torch-compile", "softmax", lambda case: "softmax" in ops(case)),
         ("torch-ranges", "ceildiv", lambda case: any(part.op == "ceildiv" for part in case.expression.parts())),
         ("iree-alloc", PASSES["gpu"], lambda case: case.backend == "gpu"),
         ("iree-bounds", "Pad", lambda case: "Pad" in ops(case)),
+        ("iree-bounds", "unpack", lambda case: "unpack" in ops(case)),
         ("triton-kernels", "cumsum", lambda case: "op='cumsum'" in repr(case.kernel)),
         ("triton-masks", "fold_true_cmpi", lambda case: case.backend == "amd"),
         ("triton-sync", "lock", lambda case: any(phase.protocol == "lock" for phase in case.phases)),
@@ -81,8 +90,6 @@ def test_every_aim_of_a_graph_is_met():
     [
         ("triton-kernels", 1000, involved),
         ("triton-masks", 300, involved),
-        ("torch-compile", 200, lambda case: {*ops(case), "inductor", "inductor-triton"}),
-        ("iree-bounds", 400, ops),
         ("clang-bitfields", 100, lambda case: features(case.program)),
     ],
 )

@@ -23,7 +23,7 @@ from ....oracles.aten import (
 from ....oracles.tensor.case import Change, Tensor
 from ...chooser import Chooser, chosen
 from ...roles import planned_changes
-from .changes import DAMAGE, Arguments, change, retype
+from .changes import DAMAGE, DTYPES, QUANTIZED, Arguments, change, retype
 
 _MOST_WEIGHT = 4
 _COMPILED_CHECKS: tuple[Check, ...] = (*COMPILED_FORMS, "decomposition", "decomposition")
@@ -41,6 +41,12 @@ class Overload:
     samples: Sequence[Mapping[str, Argument]]  # the smallest first
 
 
+def _dtypes(overload: Overload) -> Sequence[str]:
+    if "_backward" in overload.name:  # Nothing else has a gradient.
+        return [dtype for dtype in DTYPES if "float" in dtype or "complex" in dtype]
+    return (*DTYPES, *QUANTIZED, *QUANTIZED) if "quantized" in overload.traits else DTYPES
+
+
 def _checks(overload: Overload, arguments: Arguments, changes: Sequence[Change]) -> list[Check]:
     """Repeated by weight. What an internal operator makes of a call that may be invalid means nothing."""
     if is_internal(overload.name) and set(changes) - {RETYPED}:
@@ -56,6 +62,8 @@ def _checks(overload: Overload, arguments: Arguments, changes: Sequence[Change])
         return checks
     if "composite" not in overload.traits:  # The parts of one have their own turns.
         checks += [check for check in _COMPILED_CHECKS if check in overload.traits]
+        if overload.written:  # Inductor is given only functional forms.
+            checks = [check for check in checks if check != "inductor-decomposition"]
     if overload.out:
         checks.append("out")
     if overload.in_place:
@@ -101,7 +109,7 @@ def _call(choose: Chooser, operator: str, overload: Overload) -> AtenCall:
     if "unsafe" in arguments:  # It asks for no checks.
         arguments["unsafe"] = False
     changes = []
-    if choose.one_in(2) and retype(choose, arguments, quantized="quantized" in overload.traits):
+    if choose.one_in(2) and retype(choose, arguments, _dtypes(overload)):
         changes.append(RETYPED)
     changes += filter(None, (change(plan, arguments, overload.types, overload.samples) for plan in plans))
     check = choose.pick(_checks(overload, arguments, changes))

@@ -25,9 +25,10 @@ _HELD_AS = {
     **{name: name for name in ("int64", "int32", "int16", "int8", "uint8")},
     "bfloat16": "float32",
 }
-_QUANTIZED = {"quint8": "uint8", "qint8": "int8", "qint32": "int32"}
-_DTYPES = (*_HELD_AS, "float64", "float16", "bfloat16", "int64")
+QUANTIZED = {"quint8": "uint8", "qint8": "int8", "qint32": "int32"}
+DTYPES = (*_HELD_AS, "float64", "float16", "bfloat16", "int64")
 _EXTENTS = (0, 1, 0, 1, 2, 3, 7, 8, 9, 16, 17, 33, 65, 130)  # around the widths of vectors
+_MODES = ("mode", "reduction", "normalization")  # how the names of integers that stand for a mode end
 _MOST_ELEMENTS = 1 << 13
 _NON_FINITE = np.array([0, 1, math.nan, -1, math.inf, -0.0, -math.inf, 2.5])
 _FLOATS = (0.0, 1.0, -1.0, 0.5, 2.0, -2.5, 3.0)
@@ -40,7 +41,7 @@ def _operands(arguments: Arguments) -> list[Operand]:
 
 def _held(values: Array, dtype: str) -> Tensor:
     """Floats become integers by rounding, without their sign where the type has none."""
-    held = _HELD_AS.get(dtype) or _QUANTIZED[dtype]
+    held = _HELD_AS.get(dtype) or QUANTIZED[dtype]
     if values.dtype.kind == "c" and not held.startswith("complex"):
         values = np.real(values)
     if held.startswith("complex") and values.dtype.kind != "c":
@@ -52,12 +53,12 @@ def _held(values: Array, dtype: str) -> Tensor:
     return Tensor(as_type(values, held))
 
 
-def retype(choose: Chooser, arguments: Arguments, *, quantized: bool) -> bool:
+def retype(choose: Chooser, arguments: Arguments, choices: Sequence[str]) -> bool:
     """Everything of the first operand's type gets another. False if that changes nothing."""
     named = [value.name for value in arguments.values() if isinstance(value, Named) and value.name in _HELD_AS]
     dtypes = [operand.dtype for operand in _operands(arguments)]
     old = next((dtype for dtype in (*dtypes, *named) if "float" in dtype), next(iter((*dtypes, *named)), None))
-    new = choose.pick((*_DTYPES, *_QUANTIZED, *_QUANTIZED) if quantized else _DTYPES)
+    new = choose.pick(choices)
 
     def retyped(argument: Argument) -> Argument:
         if isinstance(argument, Operand) and argument.dtype == old:
@@ -87,7 +88,8 @@ def _rename_extent(choose: Chooser, arguments: Arguments) -> None:
             return _resized(argument, [new if extent == old else extent for extent in argument.values.shape])
         return new if with_sizes and type(argument) is int and argument == old else argument
 
-    arguments.update({name: mapped(renamed, argument) for name, argument in arguments.items() if "dim" not in name})
+    names = [name for name in arguments if "dim" not in name and not name.endswith(_MODES)]
+    arguments.update({name: mapped(renamed, arguments[name]) for name in names})
 
 
 def _other_data(choose: Chooser, operand: Operand) -> Operand:
@@ -115,7 +117,7 @@ def _changed_operand(choose: Chooser, operand: Operand, aspect: str) -> Operand:
             shapes = [with_other_rank(choose, array.shape), [1, *array.shape], array.shape[1:], [array.size], []]
             return _resized(operand, choose.pick(shapes))
         case "type":
-            dtype = choose.pick(_DTYPES)
+            dtype = choose.pick(DTYPES)
             return Operand(_held(array, dtype), dtype)
     return operand
 
@@ -133,7 +135,7 @@ def _changed_number(choose: Chooser, name: str, value: float, rank: int, *, is_s
     role = _role(name, value, rank)
     if is_scalar and not choose.one_in(4):
         return choose.pick(_SCALARS), "value"
-    if choose.one_in(2) or name.endswith(("mode", "reduction", "normalization")):
+    if choose.one_in(2) or name.endswith(_MODES):
         wrong = role.wrong(choose, value, "float64" if isinstance(value, float) else "int64")
         return (wrong if isinstance(wrong, float) else max(INT64.min, min(INT64.max, int(wrong)))), DAMAGE
     if isinstance(role, Axis):
@@ -159,7 +161,7 @@ def _changed(choose: Chooser, name: str, value: Argument, type_: str, rank: int)
         case int() | float() if not ("Optional" in type_ and choose.one_in(5)):
             return _changed_number(choose, name, value, rank, is_scalar="number" in type_)
         case None | Named() if "ScalarType" in type_:
-            return Named(choose.pick(_DTYPES)), "value"
+            return Named(choose.pick(DTYPES)), "value"
         case None if type_ == "Optional[List[int]]":
             return choose.pick(((), (0,), (-1,), (1, 1))), "value"
         case None if type_ in ("Optional[int]", "Optional[float]", "Optional[number]"):

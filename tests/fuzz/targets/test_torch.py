@@ -12,7 +12,7 @@ import pytest
 
 from fencepost.fuzz import targets
 from fencepost.fuzz.identity import Signature
-from fencepost.fuzz.observation import Build, Outcome
+from fencepost.fuzz.observation import Build, Fault, Outcome
 from fencepost.fuzz.reproducer import ORACLES
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
@@ -174,6 +174,19 @@ def test_a_finding_shows_at_its_vector_width_whatever_the_default(worker, tmp_pa
     no_cpu_has_it = replace(narrow, options=narrow.options | {"vector_bits": "1024"})
     shows_by_default = judged(COMPILE, worker, case)[0].failure
     assert reproduced(COMPILE, worker, no_cpu_has_it, failure, tmp_path) == (1 if shows_by_default else 125)
+
+
+def test_a_read_just_past_an_input_is_one_defect_whatever_the_operators():
+    log = f"/tmp/c{'7' * 51}.main.so(kernel+0x1a2)[0x7f00]\n/lib/libtorch_python.so(+0x99)[0x7f01]"
+    for op, address, is_one in (
+        ("flip", 0x7F0000001004, True),
+        ("sum", 0x7F0000001000, True),
+        ("flip", 0x7F0000001800, False),
+    ):
+        case = replace(one_node(op, floats(3), dim=0), options={"backend": "cpp"})
+        failure = planted_failure(COMPILE, case, Outcome("died", log=log, exit_code=-11, fault=Fault(address, 2)))
+        signature = COMPILE.signature(case, failure, SimpleNamespace(fails=lambda case: False))
+        assert (signature.id == "torch-inductor-last-vector-overruns") == is_one and not failure.outcome.site
 
 
 def test_only_compiled_cpp_has_a_vector_width():

@@ -19,7 +19,8 @@ from fencepost.oracles.expectation import Returns
 from fencepost.oracles.tensor import Node, evaluate
 from fencepost.oracles.tensor.torch import TORCH as EXACT
 from fencepost.oracles.tensor.torch.outlines import COMPOSED, OUTLINES
-from fencepost.strategies.torch import composed_cases
+from fencepost.strategies.torch import compile_cases, composed_cases
+from fencepost.strategies.torch.programs import OPERATORS
 from helpers import TORCH, floats, one_node, python_with
 
 COMPILE, OPS = targets.every()["torch-compile"], targets.every()["torch-ops"]
@@ -52,6 +53,12 @@ def test_every_drawn_program_is_a_case():
     assert [problem for case in cases if (problem := COMPILE.fault(case))] == []
     assert all(COMPILE.decode(json.loads(json.dumps(COMPILE.encode(case)))) == case for case in cases[:15])
     assert {case.options.get("vector_bits") for case in cases} == {None, "256", "512"}
+
+
+@pytest.mark.slow
+def test_every_exact_operator_that_is_listed_is_drawn():
+    cases = itertools.islice(draws.cases(compile_cases()), 400)
+    assert {node.op for case in cases for node in case.program.nodes} == set(OPERATORS)
 
 
 @pytest.mark.slow
