@@ -50,7 +50,7 @@ def _write_up(record: Finding, target: Target[Any], script: str) -> str:
     parts += ["## Describe the issue", "Expected:", fenced(evidence.expected), "Observed:", fenced(evidence.observed)]
     if record.clues and record.clues.grouped:
         members = {*record.clues.also, *(name for trigger in record.triggers for name in trigger.subject)}
-        listed = plain(", ".join(sorted(members)))
+        listed = plain(", ".join(sorted(members.difference(record.clues.subject))))
         parts += ["## Operators", f"The script shows one of these, and `finding.json` has a case of each: {listed}."]
     parts += ["## Releases", _releases(record)]
     parts += [

@@ -105,6 +105,8 @@ def _lay_out(choose: Chooser, overload: Overload, arguments: Arguments, written:
 
 def _call(choose: Chooser, operator: str, overload: Overload) -> AtenCall:
     plans = planned_changes(choose)
+    if not choose.one_in(4) and is_internal(overload.name):  # Changes to those give many deaths, all of one finding.
+        plans = []
     arguments = dict(choose.pick(overload.samples))
     if "unsafe" in arguments:  # It asks for no checks.
         arguments["unsafe"] = False
