@@ -4,10 +4,8 @@ Usage: python benchmarks/batching.py
 """
 
 import itertools
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -67,9 +65,10 @@ def main(workers: Workers) -> None:
     theirs = cost(workers, with_the_tool) / 20
     print(f"iree-alloc: {1000 * ours:.1f} ms a case, {1000 * theirs:.0f} ms with iree-opt: {theirs / ours:.0f}x")
 
-    cases, driver = drawn(workers, "iree-bounds"), time.process_time() + sum(os.times()[2:4])
-    whole = cost(workers, lambda: judge(workers, "iree-bounds", list(itertools.islice(cases, 20)), 1))
-    print(f"iree-bounds: {1 - (time.process_time() + sum(os.times()[2:4]) - driver) / whole:.0%} inside IREE")
+    name = "iree-bounds"
+    programs = list(itertools.islice(drawn(workers, name), 120))
+    alone, together = (cost(workers, lambda n=n: judge(workers, name, programs, n)) for n in (1, 60))
+    print(f"{name}: {alone / 120:.2f} s alone, {together / 120:.2f} s in shared modules: {alone / together:.1f}x")
 
 
 if __name__ == "__main__":

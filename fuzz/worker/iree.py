@@ -30,7 +30,7 @@ from .probing import problem_of, vector_widths
 _LONGEST_ERROR = 300
 _ERROR = 2  # IREE_COMPILER_DIAGNOSTIC_SEVERITY_ERROR
 _DiagnosticCallback = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
-_LOCATION = re.compile(r"(?P<file>\S+):(?P<line>\d+):\d+: ")
+_LOCATION = re.compile(r"(?:loc\(.*?\)|(?P<file>\S+):(?P<line>\d+):\d+): ")
 # It outlives a child, so that a kernel's death does not cost its whole module's compilation again.
 _LAST_COMPILED = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
 

@@ -277,6 +277,16 @@ def test_a_failure_to_compile_is_named_by_its_cause(load, identity):
     assert BOUNDS.signature(DYNAMIC, failure, None).id == identity
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "words", ["llvm-translation-failed-for-operation-builtin-unrealized", "slice-along-dimension-runs-out-bounds"]
+)
+def test_an_error_is_named_without_its_location(worker, words):
+    case = BOUNDS.decode(json.loads((ROOT / "corpus" / f"iree-refusal-{words}.json").read_text())["case"])
+    failure = BOUNDS.judge(case, worker.observe(BOUNDS.render(case)))[0].failure
+    assert failure.detail == words.replace("-", " ")
+
+
 def test_a_death_in_the_runtime_blames_no_operator():
     """The backtrace is from 3.0.0, whose bytecode interpreter makes an aligned store to a register that is not."""
     log = (
