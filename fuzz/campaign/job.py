@@ -1,6 +1,7 @@
 """One job: a process that takes slices of work, with its own workers and its own pipeline."""
 
 import contextlib
+import gc
 import signal
 import zlib
 from collections.abc import Iterator
@@ -137,6 +138,7 @@ class Job:
             else:
                 strategy = target.strategy(facts, self._plan.options)
             self._searches[target.name] = Search(strategy, guide)
+            gc.freeze()  # A strategy may hold a whole survey, which every full collection would walk.
         return self._searches[target.name]
 
     def _recheck(self, target: Target[Any], worker: Worker, stored: Entry | Finding, done: Done) -> None:

@@ -17,7 +17,7 @@ from .guard import fill_fresh_memory
 from .torch_compare import Difference, allowance, dense, nudged, other_form, other_values, tensors_in, values_of
 from .torch_operands import Operand, call, on_operands, tensor_of
 
-WIDER = {torch.float16: torch.float32, torch.float32: torch.float64, torch.int32: torch.int64, torch.bool: torch.int64}
+WIDER = {torch.float16: torch.float32, torch.float32: torch.float64, torch.int32: torch.int64}
 
 
 class Refusal(Exception):

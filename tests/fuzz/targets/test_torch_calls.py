@@ -218,3 +218,10 @@ def test_values_are_compared_only_where_pytorch_defines_them():
         False,
         False,
     ]
+
+
+@pytest.mark.slow
+def test_a_boolean_result_is_not_widened_to_a_number(worker):
+    arguments = {"self": operand(), "fill_value": 0.5, "dtype": Named("bool")}
+    case = AtenCall("full_like", arguments, check="out", twin="full_like.out", extra_layout="widened", has_values=True)
+    assert verdict_of(worker, case).result == "pass"
