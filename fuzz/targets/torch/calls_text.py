@@ -74,7 +74,7 @@ def _array_of(stored: Any) -> Array:
         raise ValueError(f"{stored['shape']} is no shape")
     if dtype.kind in "iub" and not all(isinstance(element, int) for element in stored["elements"]):
         raise ValueError(f"a tensor of {dtype} holds a value that is no integer")
-    parts = np.array(argument_of(list(stored["elements"])), np.zeros(0, dtype).real.dtype)
+    parts = np.array(argument_of(list(stored["elements"])), np.real(np.zeros(0, dtype)).dtype)
     return parts.view(dtype).reshape(stored["shape"])
 
 

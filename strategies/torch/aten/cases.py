@@ -61,9 +61,11 @@ def _checks(overload: Overload, arguments: Arguments, changes: Sequence[Change])
     if is_unproven or any(dtype.startswith("q") for dtype in dtypes):
         return checks
     if "composite" not in overload.traits:  # The parts of one have their own turns.
-        checks += [check for check in _COMPILED_CHECKS if check in overload.traits]
-        if overload.written:  # Inductor is given only functional forms.
-            checks = [check for check in checks if check != "inductor-decomposition"]
+        # Inductor is given only functional forms.
+        forms = overload.traits - {"inductor-decomposition"} if overload.written else overload.traits
+        for check in _COMPILED_CHECKS:
+            if check in forms:
+                checks.append(check)
     if overload.out:
         checks.append("out")
     if overload.in_place:
