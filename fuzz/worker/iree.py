@@ -108,14 +108,13 @@ def _compile(texts: list[str], flags: list[str]) -> bytes:
             if location and location["file"] == "source.mlir":
                 lines.append(int(location["line"]))
 
-    def listen(invocation: Any) -> None:
-        enable = ctypes_dl._dylib.ireeCompilerInvocationEnableCallbackDiagnostics
-        enable(ctypes.c_void_p(invocation._inv_p), 0, note, None)
-
     module = calls.with_old_spellings("".join(texts), _context())
     session = _session(flags)
+    invocation = session.invocation()
+    enable_diagnostics = ctypes_dl._dylib.ireeCompilerInvocationEnableCallbackDiagnostics
+    enable_diagnostics(ctypes.c_void_p(invocation._inv_p), 0, note, None)
     try:
-        return calls.compile_text(session, module, listen)
+        return calls.compile_text(session, module, invocation)
     except SyntaxError:
         raise SyntaxError(f"the MLIR that fencepost wrote does not parse: {'; '.join(errors)}") from None
     except ValueError as error:  # A pass has failed, or its result cannot be serialized.

@@ -8,14 +8,14 @@ from typing import Any, Callable
 
 import numpy as np
 
-LIBC = ctypes.CDLL(None)
+LIBC = ctypes.CDLL(None)  # Opening it for each call would cost more than the call.
 
 
 def guarded_pages(nbytes: int, gap: int = 1 << 20) -> np.ndarray[Any, Any]:
     # The size is rounded up to whole pages. The gaps are wide enough for an access some rows away to land in one.
     memory = np.frombuffer(mmap.mmap(-1, nbytes + -nbytes % mmap.PAGESIZE + 2 * gap, mmap.MAP_PRIVATE), np.uint8)
     for guard in (memory[:gap], memory[-gap:]):
-        if LIBC.mprotect(ctypes.c_void_p(guard.ctypes.data), ctypes.c_size_t(gap), 0):
+        if ctypes.CDLL(None).mprotect(ctypes.c_void_p(guard.ctypes.data), ctypes.c_size_t(gap), 0):
             raise MemoryError("mprotect failed")
     return memory[gap:-gap]
 

@@ -73,10 +73,8 @@ def new_session(flags: list[str]) -> Any:
     return session
 
 
-def compile_text(session: Any, text: str, prepare: Any = None) -> bytes:
-    invocation = session.invocation()
-    if prepare:
-        prepare(invocation)
+def compile_text(session: Any, text: str, invocation: Any = None) -> bytes:
+    invocation = invocation or session.invocation()
     if not invocation.parse_source(api.Source.wrap_buffer(session, text.encode())):
         raise SyntaxError("the program does not parse")
     if not invocation.execute():
