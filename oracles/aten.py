@@ -69,6 +69,10 @@ def operands_in(argument: Argument) -> Iterator[Operand]:
             yield from operands_in(item)
 
 
+def all_operands(arguments: Mapping[str, Argument]) -> list[Operand]:
+    return [operand for argument in arguments.values() for operand in operands_in(argument)]
+
+
 def mapped(function: Callable[[Argument], Argument], argument: Argument) -> Argument:
     """Applied to it, or to each item of a list."""
     return tuple(mapped(function, item) for item in argument) if isinstance(argument, tuple) else function(argument)
@@ -119,7 +123,7 @@ def has_values(op: str, arguments: Mapping[str, Argument], traits: frozenset[str
     """`op` is the operator, without its overload. `traits` are PyTorch's tags for it."""
     if op in _OPEN_VALUES or "nondeterministic_seeded" in traits or arguments.get("sorted") is False:
         return False
-    operands = [operand for argument in arguments.values() for operand in operands_in(argument)]
+    operands = all_operands(arguments)
     if (op in _SCATTERS and _may_collide(arguments)) or not _is_in_order(arguments):
         return False
     if "upsample" in op and "nearest" not in op and operands and operands[0].values.array.dtype.kind in "iu":

@@ -51,10 +51,13 @@ _VECTOR_BITS = {"AVX2": 256, "AVX512": 512, "SVE256": 256, "VSX": 256, "Z VECTOR
 def describe() -> TorchFacts:
     """What is imported here is not imported again after a crash."""
     torch.set_num_threads(1)
+    # PyTorch replaces its thread pool at the first use after a fork. If autograd's threads race to do that, it aborts.
+    os.register_at_fork(after_in_child=lambda: torch.set_num_threads(1))
     capability = torch.backends.cpu.get_cpu_capability()
     # A cache that is shared between releases or processors gives spurious errors.
     cache = f"fencepost-inductor-{os.getuid()}-{torch.__version__}-{capability}"
     os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(Path(tempfile.gettempdir()) / cache))
+    _link_faster()
     for module in (
         "torch._dynamo",
         "torch._inductor.compile_fx",
@@ -74,6 +77,16 @@ def describe() -> TorchFacts:
     }
 
 
+def _link_faster() -> None:
+    """A third of a kernel's build is GNU ld reading PyTorch's libraries. GCC looks for `ld` in COMPILER_PATH."""
+    if linker := shutil.which("ld.gold"):
+        folder = Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]) / "gold"
+        with contextlib.suppress(OSError):  # Another worker has made it, or else GCC falls back on its own.
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "ld").symlink_to(linker)
+        os.environ.setdefault("COMPILER_PATH", str(folder))
+
+
 def _cpu_operators() -> list[str]:
     names = [name for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::")]
     with_kernel = [name for name in names if torch._C._dispatch_has_kernel_for_dispatch_key(name, "CPU")]
@@ -90,10 +103,11 @@ def _backends() -> list[str]:
 
 
 def warm() -> None:
-    """A process's first compilation takes many times as long as the next. With a GPU it would open the device."""
+    """The first compilation at each vector width takes many times as long as the next. With a GPU it would open it."""
     if "cpp" in _backends() and not torch.cuda.is_available():
         with contextlib.suppress(Exception):  # The first case will meet the same error, and report it.
-            calls.compile_with_inductor(lambda x: x.flip(0) + 1, {})(torch.ones(3))
+            for bits in vector_widths() or [None]:
+                calls.compile_with_inductor(lambda x: x.flip(0) + 1, {"cpp.simdlen": bits})(torch.ones(3))
 
 
 def load(program: Any, build: EagerBuild) -> _Run:

@@ -70,15 +70,17 @@ def _checked(program: CallProgram) -> CallReport:
     return CallReport(**difference._asdict()) if difference else CallReport()
 
 
-def load(program: CallProgram) -> Callable[[None], CallReport]:
-    def run(_: None) -> CallReport:
-        signal.setitimer(signal.ITIMER_PROF, _HURRIED_SECONDS if program["hurried"] else 0)
-        try:
-            with warnings.catch_warnings(), np.errstate(all="ignore"):
-                warnings.simplefilter("ignore")
-                return _checked(program)
-        finally:
-            signal.setitimer(signal.ITIMER_PROF, 0)
-            checks.fill_fresh_memory(None)
+def _run(program: CallProgram) -> CallReport:
+    signal.setitimer(signal.ITIMER_PROF, _HURRIED_SECONDS if program["hurried"] else 0)
+    try:
+        with warnings.catch_warnings(), np.errstate(all="ignore"):
+            warnings.simplefilter("ignore")
+            return _checked(program)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        checks.fill_fresh_memory(None)
 
-    return run
+
+def load(_: object) -> Callable[[CallProgram], CallReport]:
+    """Each input set is a whole call."""
+    return _run

@@ -65,7 +65,7 @@ def _cases(steps: Mapping[str, Step], wanted: Sequence[str] = ()) -> st.SearchSt
 
     def generate(choose: Chooser) -> Case:
         g = _sweep(choose)
-        plan = [choose.pick(weighted) for _ in range(choose.pick((2, 2, 1, 3, 3)))]
+        plan = [choose.pick(weighted) for _ in range(choose.pick((2, 2, 1, 3, 3, 3, 3)))]
         if wanted:
             plan[choose.integer(0, len(plan) - 1)] = choose.pick(wanted).replace("Div", "Shape")
         x = None

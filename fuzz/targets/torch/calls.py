@@ -9,7 +9,7 @@ from typing import Any
 
 from hypothesis import strategies as st
 
-from ....oracles.aten import COMPILED_FORMS, Argument, AtenCall, Operand, is_defined, is_internal, mapped, operands_in
+from ....oracles.aten import COMPILED_FORMS, Argument, AtenCall, Operand, all_operands, is_defined, is_internal, mapped
 from ....oracles.expectation import Unspecified
 from ....strategies.torch.aten import Overload, aten_calls
 from ...clues import Clues, template_of
@@ -66,12 +66,8 @@ def operators(surveys: Sequence[Survey]) -> dict[str, list[Overload]]:
     return found
 
 
-def _operands(arguments: Mapping[str, Argument]) -> list[Operand]:
-    return [operand for argument in arguments.values() for operand in operands_in(argument)]
-
-
 def _elements(arguments: Mapping[str, Argument]) -> int:
-    return sum(operand.values.array.size for operand in _operands(arguments))
+    return sum(operand.values.array.size for operand in all_operands(arguments))
 
 
 def _contiguous(call: AtenCall, *names: str) -> AtenCall:
@@ -98,7 +94,7 @@ def _unchecked(call: AtenCall, kind: Kind) -> str | None:
         return None
     if not call.is_valid:
         return "unchecked-operand"
-    layouts = {call.extra_layout, *(operand.layout for operand in _operands(call.arguments))}
+    layouts = {call.extra_layout, *(operand.layout for operand in all_operands(call.arguments))}
     is_of_layout = call.check not in COMPILED_FORMS or kind in ("crash", "out-of-bounds")
     return "unchecked-layout" if is_of_layout and layouts - {"", "contiguous"} else None
 
@@ -163,7 +159,7 @@ class CallsTarget(Target[AtenCall]):
     oracle = "PyTorch itself: the same operator's kernel, on contiguous operands"
     inventory_of = "CPU operators with a valid call"
     share = 4.0
-    stride = 10
+    group = 50
     signs_early = True
     lowers_choices = True
     shrink_runs = 120
@@ -185,7 +181,7 @@ class CallsTarget(Target[AtenCall]):
         return frozenset(f"{name}: valid" for name in facts["operators"])
 
     def render(self, case: AtenCall) -> Request:
-        program = CallProgram(
+        call = CallProgram(
             op=case.op,
             arguments={name: calls_text.plain(argument) for name, argument in case.arguments.items()},
             check=case.check,
@@ -195,7 +191,7 @@ class CallsTarget(Target[AtenCall]):
             guard=case.guard,
             hurried=not case.is_valid,
         )
-        return Request(program, [None], [{"task": "call"}])
+        return Request([], [call], [{"task": "call"}])  # As an input set, so that a group needs no shared program.
 
     def judge(self, case: AtenCall, observation: Observation) -> list[Verdict]:
         (outcome,) = observation[0].runs
@@ -229,7 +225,7 @@ class CallsTarget(Target[AtenCall]):
         return {"repro.py": reproducer(case, what)}
 
     def size(self, case: AtenCall) -> tuple[int, ...]:
-        operands = _operands(case.arguments)
+        operands = all_operands(case.arguments)
         layouts = [case.extra_layout or "contiguous", *(operand.layout for operand in operands)]
         return (
             not case.is_valid,

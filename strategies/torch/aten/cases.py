@@ -15,10 +15,10 @@ from ....oracles.aten import (
     Check,
     Layout,
     Operand,
+    all_operands,
     has_values,
     is_internal,
     mapped,
-    operands_in,
 )
 from ....oracles.tensor.case import Change, Tensor
 from ...chooser import Chooser, chosen
@@ -53,7 +53,7 @@ def _checks(overload: Overload, arguments: Arguments, changes: Sequence[Change])
         return ["survival"]
     if any(made.aspect == DAMAGE or made.operand == "out" for made in changes):
         return ["survival"]
-    operands = [operand for argument in arguments.values() for operand in operands_in(argument)]
+    operands = all_operands(arguments)
     dtypes = [operand.dtype for operand in operands]
     checks: list[Check] = ["strides", "strides"] if dtypes else ["survival"]
     # A kernel that has nothing to do may never look at the types, so that it accepts one proves nothing.

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....oracles.aten import EVERY_OPERAND, Argument, Named, Operand, mapped, operands_in
+from ....oracles.aten import EVERY_OPERAND, Argument, Named, Operand, all_operands, mapped
 from ....oracles.checked import INT64
 from ....oracles.tensor.case import Array, Change, Tensor
 from ...chooser import Chooser
@@ -35,10 +35,6 @@ _FLOATS = (0.0, 1.0, -1.0, 0.5, 2.0, -2.5, 3.0)
 _SCALARS = (*_FLOATS, 0, 1, 2, -1, 300, math.inf, -math.inf, math.nan, 1 + 2j)
 
 
-def _operands(arguments: Arguments) -> list[Operand]:
-    return [operand for argument in arguments.values() for operand in operands_in(argument)]
-
-
 def _held(values: Array, dtype: str) -> Tensor:
     """Floats become integers by rounding, without their sign where the type has none."""
     held = _HELD_AS.get(dtype) or QUANTIZED[dtype]
@@ -56,7 +52,7 @@ def _held(values: Array, dtype: str) -> Tensor:
 def retype(choose: Chooser, arguments: Arguments, choices: Sequence[str]) -> bool:
     """Everything of the first operand's type gets another. False if that changes nothing."""
     named = [value.name for value in arguments.values() if isinstance(value, Named) and value.name in _HELD_AS]
-    dtypes = [operand.dtype for operand in _operands(arguments)]
+    dtypes = [operand.dtype for operand in all_operands(arguments)]
     old = next((dtype for dtype in (*dtypes, *named) if "float" in dtype), next(iter((*dtypes, *named)), None))
     new = choose.pick(choices)
 
@@ -79,7 +75,7 @@ def _resized(operand: Operand, shape: Sequence[int]) -> Operand:
 
 def _rename_extent(choose: Chooser, arguments: Arguments) -> None:
     """Wherever it stands, which often keeps the operands in step."""
-    old = choose.pick([extent for operand in _operands(arguments) for extent in operand.values.shape] or [1])
+    old = choose.pick([extent for operand in all_operands(arguments) for extent in operand.values.shape] or [1])
     new = choose.pick(_EXTENTS)
     with_sizes = choose.one_in(2) and old > 1
 
@@ -186,7 +182,7 @@ def change(
         arguments[name] = choose.pick(samples).get(name, arguments[name])
         made = Change(name, "borrowed")
     else:
-        rank = next((operand.values.array.ndim for operand in _operands(arguments)), 1)
+        rank = next((operand.values.array.ndim for operand in all_operands(arguments)), 1)
         arguments[name], aspect = _changed(choose, name, arguments[name], types[name], rank)
         made = Change(name, aspect)
     return None if arguments == before and type(arguments[name]) is type(before[name]) else made

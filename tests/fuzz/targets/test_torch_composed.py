@@ -125,6 +125,15 @@ def test_compiled_and_eager_agree(worker, case):
 
 
 @pytest.mark.slow
+def test_a_backward_pass_may_be_the_first_thing_that_a_forked_worker_runs(worker):
+    """Autograd's threads then start together, and would race to replace the thread pool of the parent."""
+    case = replace(TRAINING, options={**TRAINING.options, "backend": "aot_eager"})
+    for _ in range(5):
+        worker.refresh()
+        assert [verdict.result for verdict in COMPILE.judge(case, worker.observe(COMPILE.render(case)))] == ["pass"]
+
+
+@pytest.mark.slow
 def test_a_planted_miscompilation_is_shrunk_named_and_reproduced(worker, tmp_path):
     if problem := COMPILE.lacks(worker.facts, {"backend": "cpp"}):
         pytest.skip(problem)
