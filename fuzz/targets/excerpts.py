@@ -25,6 +25,14 @@ def excerpt(module: str, *names: str) -> str:
     return "\n".join(lines)
 
 
+def with_imports_joined(source: str) -> str:
+    """Several excerpts each start with their own plain imports. One line does for all."""
+    lines = source.splitlines()
+    imports = [line for line in lines if line.startswith("import ")]
+    modules = {module for line in imports for module in line.removeprefix("import ").split(", ")}
+    return "\n".join([f"import {', '.join(sorted(modules))}", *(line for line in lines if line not in imports)])
+
+
 def _collect(path: Path, names: set[str], statements: dict[str, None]) -> None:
     """Add the text of each statement that these names need, in the file's order."""
     definitions = _definitions(path)

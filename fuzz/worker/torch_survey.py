@@ -22,8 +22,9 @@ import torch
 from torch._inductor.decomposition import decompositions
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .calls.torch_checks import Refusal, Trial, is_differentiable, written_by
+from .calls.torch_checks import Refusal, Trial
 from .calls.torch_compare import tensors_in
+from .calls.torch_forms import is_differentiable, written_by
 from .calls.torch_types import Overload, Survey
 from .torch_call import argument_of
 from .torch_declared import DECLARED

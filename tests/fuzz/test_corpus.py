@@ -17,6 +17,7 @@ from fencepost.fuzz.triage.rerun import decoded, replay_stored
 from helpers import PATIENCE, ROOT, TORCH, python_with
 
 ENTRIES = {path.stem: corpus.load(path) for path in corpus.files_in(corpus.SHIPPED)}
+MOST_LINES = {"ort-split": 60, "torch-calls": 100}  # The last builds operands of any layout against guard pages.
 # The releases that the tests install, besides the one in the development environment.
 OLDER = {
     "ort": ["onnxruntime==1.20.1", "onnxruntime==1.24.1", "onnxruntime==1.28.0", "onnxruntime==1.29.0"],
@@ -72,7 +73,7 @@ def test_the_reproducer_and_replay_agree(name, benches, tmp_path):
     assert failing, "no installed release shows this defect: add one to OLDER"
     worker, result = failing
     contents = target.reproducer(result.case, reproduction(worker, entry.signature, result.failure))
-    assert len(contents["repro.py"].splitlines()) < (60 if entry.target == "ort-split" else 80)
+    assert len(contents["repro.py"].splitlines()) < MOST_LINES.get(entry.target, 80)
     with Store(tmp_path).draft(contents) as folder:
         assert run_reproducer(folder, target.system, worker.environment) == 1
         assert passing is None or run_reproducer(folder, target.system, passing.environment) == 0

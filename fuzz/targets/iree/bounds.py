@@ -29,6 +29,7 @@ from .system import IREE
 
 _SPECIAL_TO_A_SHELL = re.compile(r"""[\s'"$&;()<>|`\\]""")
 _INTERCHANGEABLE = ("Add", "Sub", "Mul", "Max", "Min")  # Which of them it is makes no difference to a defect.
+_FAMILIES = {**dict.fromkeys(_INTERCHANGEABLE, "arithmetic"), "Conv": "convolution"}  # as an ID names them
 # Only cases with the same settings can share a compilation, so there are few. Each says whether data is tiled, since
 # the default changes between releases.
 _PROFILES: tuple[dict[str, str], ...] = (
@@ -218,7 +219,7 @@ class BoundsTarget(Target[Case]):
         subject = failure.subject
         if failure.kind == "wrong-result" and failure.features and len(subject) > 1:
             subject = self._wrong_alone(case, failure, probe) or subject
-        subject = tuple(sorted({"arithmetic" if op in _INTERCHANGEABLE else op for op in subject}))
+        subject = tuple(sorted({_FAMILIES.get(op, op) for op in subject}))
         features = tuple(sorted(failure.features))
         if failure.stage is Stage.COMPILE:
             return Clues(subject, symptom=" ".join(["crash", *features]), backend=backend)

@@ -28,13 +28,13 @@ def literal(array: Array) -> str:
         if np.array_equal(flat, np.arange(1, array.size + 1)):
             return f"np.arange(1, {array.size + 1}).astype({dtype}).reshape({shape})"
         if flat.tobytes() == flat[:1].tobytes() * array.size:
-            return f"np.full({shape}, {_elements(flat.item(0))}, {dtype})"
-    return f"np.array({_elements(array.tolist())}, {dtype})"
+            return f"np.full({shape}, {elements_source(flat.item(0))}, {dtype})"
+    return f"np.array({elements_source(array.tolist())}, {dtype})"
 
 
-def _elements(value: Any) -> str:
+def elements_source(value: Any) -> str:
     if isinstance(value, list):
-        return f"[{', '.join(map(_elements, value))}]"
+        return f"[{', '.join(map(elements_source, value))}]"
     if isinstance(value, float) and not math.isfinite(value):
         return str(value).replace("inf", "np.inf").replace("nan", "np.nan")
     return ascii(value)

@@ -2,34 +2,34 @@
 
 import keyword
 
-from ....oracles.aten import COMPILED_FORMS, AtenCall
+from ....oracles.aten import COMPILED_FORMS, AtenCall, all_operands, operands_in
 from ...reproducer import indented, script
 from ...target import Reproduction
-from ..excerpts import excerpt
+from ...worker.calls.torch_types import CallReport
+from ..excerpts import excerpt, with_imports_joined
 from . import calls_text
+from .comparison import comparison
 
-_ALLOCATE = {
+_GUARDED = {
     "end": "lambda count: guarded_pages(count + 1)[-count - 1 :][1:]",
     "start": "lambda count: guarded_pages(count + 1)[:count]",
 }
-_CHECK = """\
-torch.set_num_threads(1)
-op = {op}
-arguments = {{
-{arguments}}}
-trial = Trial(op, arguments, {allocate}, has_values={has_values})
+_TABLES = {
+    "decomposition": "from torch._decomp import decomposition_table as table",
+    "inductor-decomposition": "from torch._inductor.decomposition import decompositions as table",
+}
+_OTHER_REFUSES = "refused in the other form"
+_CALLS = f"""\
+expected = None
 try:
-    difference = {check}
-except Refusal as refusal:
-    print(repr(refusal.__cause__)[:1000])
-    if lacks_feature(refusal.__cause__):
-        return "unsupported"
-    return "refused" if refusal.is_plain else "refused in the other form"
-print(difference)"""
-_COMPARE = """\
-if not difference or difference.aspect == "excused" or difference.output > {output}:
-    return "right"
-return difference.aspect"""
+    fill_fresh_memory(0x55)
+{{first}}\
+    fill_fresh_memory(0x3B)
+{{second}}\
+except Exception as error:
+    print(repr(error)[:1000])
+    return "unsupported" if lacks_feature(error) else "refused" if expected is None else "{_OTHER_REFUSES}\""""
+_READ = "[x.clone() for x in [*expected, *results] if torch.is_tensor(x) and x.numel() < 2**22]"
 
 
 def _overload(name: str) -> str:
@@ -40,33 +40,96 @@ def _overload(name: str) -> str:
     return f"torch.ops.aten.{packet}.{overload or 'default'}"
 
 
+def _tensors(call: AtenCall, *, is_guarded: bool) -> list[str]:
+    """The definition of `tensor(values, dtype, layout)`, as simple as this call allows."""
+    operands = all_operands(call.arguments)
+    layouts = {call.extra_layout, *(operand.layout for operand in operands)} - {"", "contiguous", "resized", "widened"}
+    is_quantized = any(operand.dtype.startswith("q") for operand in operands)
+    if not (layouts or is_quantized or is_guarded):
+        return ["tensor = lambda values, dtype, layout=None: torch.tensor(values).to(dtype)"]
+    maker = "tensor_of" if is_quantized else "laid_out"
+    allocate = _GUARDED[call.guard] if is_guarded else "lambda count: np.empty(count, np.uint8)"
+    return [
+        *([excerpt("guard", "guarded_pages")] if is_guarded else []),
+        excerpt("torch_operands", maker),
+        f"tensor = lambda values, dtype, layout='contiguous': {maker}(values, dtype, layout, {allocate})",
+    ]
+
+
+def _arguments(call: AtenCall) -> str:
+    """A function, since each call needs its own. The tensors get a line each."""
+    entries = {name: f"{name!r}: {calls_text.source(value)}," for name, value in call.arguments.items()}
+    lines = [entries.pop(name) for name, value in call.arguments.items() if any(operands_in(value))]
+    lines.append(" ".join(entries.values()))
+    return "arguments = lambda tensor: {\n" + indented("\n".join(filter(None, lines))) + "}"
+
+
+def _forms(call: AtenCall) -> tuple[list[str], list[str], list[str]]:
+    """The names that they need of `torch_forms`, the lines that give `expected`, and those that give `results`."""
+    plain = "expected = tensors_in(kernel(op, arguments(contiguous)))"
+    as_given = "expected = tensors_in(kernel(op, arguments(tensor)))"
+    match call.check:
+        case "survival":
+            return ["kernel"], [as_given], ["results = []"]
+        case "strides":
+            return ["kernel"], [plain], ["results = tensors_in(kernel(op, arguments(tensor)))"]
+        case "meta":
+            return ["on_fake_tensors"], [as_given], ["results = tensors_in(on_fake_tensors(op, arguments(tensor)))"]
+        case "decomposition" | "inductor-decomposition":
+            second = [_TABLES[call.check], "results = tensors_in(decomposed(op, arguments(tensor), table))"]
+            return ["kernel", "decomposed"], [as_given], second
+        case "in-place":
+            second = ["twin(**(tensors := arguments(tensor)))", "results = [tensors[twin._schema.arguments[0].name]]"]
+            return ["kernel"], [plain], second
+        case "out":
+            blank = {
+                "resized": "torch.empty(0, dtype=x.dtype)",
+                "widened": "tensor(np.full(x.shape, 7), WIDER.get(x.dtype, x.dtype))",
+            }.get(call.extra_layout, f"tensor(np.full(x.shape, 7), x.dtype, {call.extra_layout!r})")
+            second = [
+                f"outs = [{blank} for x in expected]",
+                "twin(**arguments(tensor) | dict(zip(written_by(twin), outs)))",
+                "results = [out.to(x.dtype) for out, x in zip(outs, expected)]",
+            ]
+            return ["kernel", *(["WIDER"] if call.extra_layout == "widened" else [])], [plain], second
+        case "backward":
+            to_tensor = f"lambda values, dtype: tensor(values, dtype, {call.extra_layout!r})"
+            first = ["expected = gradients(op, arguments(contiguous), contiguous)"]
+            return ["gradients"], first, [f"results = gradients(op, arguments(tensor), {to_tensor})"]
+
+
 def reproducer(call: AtenCall, what: Reproduction) -> bytes:
     outcome = what.failure.outcome
-    function = f"check_{call.check.replace('-', '_')}"
-    extras = [_overload(call.twin)] if call.twin else []
-    extras += [repr(call.extra_layout)] if call.extra_layout else []
-    steps = [excerpt("torch_checks", "Trial", "Operand", function), excerpt("torch_errors", "lacks_feature")]
-    allocate = "lambda count: np.empty(count, np.uint8)"
-    if outcome.status != "returned" or what.failure.shows_heap:
-        steps.append(excerpt("guard", "guarded_pages"))
-        allocate = _ALLOCATE[call.guard]
-    arguments = "".join(f"    {name!r}: {calls_text.source(value)},\n" for name, value in call.arguments.items())
-    steps.append(
-        _CHECK.format(
-            op=_overload(call.op),
-            arguments=arguments,
-            allocate=allocate,
-            has_values=call.has_values,
-            check=f"{function}({', '.join(['trial', *extras])})",
-        )
-    )
-    report = outcome.value if outcome.status == "returned" else {}
-    steps.append(_COMPARE.format(output=report["output"]) if "output" in report else 'return "right"')
-    wrong = report.get("aspect", "wrong")
+    has_returned = outcome.status == "returned"
+    report = CallReport(**outcome.value) if has_returned else CallReport()
+    names, first, second = _forms(call)
+    if what.failure.shows_heap:  # The plain call differs from itself.
+        second = [line.replace("expected =", "results =") for line in first]
+    if not has_returned and call.check != "meta":
+        second.append(_READ)  # A view that reaches outside its storage faults only when it is read.
+    calls = _CALLS.format(first=indented("\n".join(first)), second=indented("\n".join(second)))
+    steps = [
+        "import numpy as np, torch",
+        excerpt("guard", "fill_fresh_memory"),
+        excerpt("torch_errors", "lacks_feature"),
+        *([excerpt("torch_compare", "tensors_in")] if call.check != "backward" else []),
+        excerpt("torch_forms", *names),
+        *_tensors(call, is_guarded=not has_returned or what.failure.shows_heap),
+    ]
+    if "contiguous" in first[0]:
+        steps.append("contiguous = lambda values, dtype, layout=None: tensor(values, dtype)")
+    steps += ["torch.set_num_threads(1)", f"op = {_overload(call.op)}"]
+    if call.twin:
+        steps.append(f"twin = {_overload(call.twin)}")
+    steps += [_arguments(call), calls, *comparison(report)]
     right = ["right", "refused"]
-    if wrong == "refusal":
-        wrong = "refused in the other form"
-    elif call.check not in COMPILED_FORMS or outcome.status != "returned":
-        right.append("refused in the other form")
-    body = indented("\n".join(steps))
-    return script(what, f"def attempt():\n{body}", wrong=wrong, right=right, imports=set(), variables={})
+    if report.get("aspect") != "refusal" and (call.check not in COMPILED_FORMS or not has_returned):
+        right.append(_OTHER_REFUSES)
+    return script(
+        what,
+        "def attempt():\n" + indented(with_imports_joined("\n".join(steps))),
+        wrong=_OTHER_REFUSES if report.get("aspect") == "refusal" else "wrong",
+        right=right,
+        imports=set(),
+        variables={},
+    )

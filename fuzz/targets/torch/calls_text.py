@@ -9,6 +9,7 @@ import numpy as np
 
 from ....oracles.aten import LAYOUTS, Argument, AtenCall, Check, Named, Operand
 from ....oracles.tensor.case import Array, Change, Tensor
+from ..tensor.literals import elements_source
 
 _WORD = r"[A-Za-z_][A-Za-z0-9_]*"
 _HOLDERS = "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float16 float32 float64 complex64 complex128".split()  # noqa: SIM905
@@ -110,35 +111,30 @@ def decode(data: Any) -> AtenCall:
     return call
 
 
-def _number(value: float) -> str:
-    return repr(value) if math.isfinite(value) else str(value).replace("inf", "np.inf").replace("nan", "np.nan")
-
-
 def _array(array: Array) -> str:
     parts = _parts(array)
     if len(parts) > 8 and array.dtype.kind != "c" and len(set(map(str, parts))) == 1:
-        return f"np.full({list(array.shape)}, {_number(parts[0])}, np.{array.dtype.type.__name__})"
-    text = f"np.array([{', '.join(map(_number, parts))}], {np.real(array).dtype.name!r})"
+        return f"np.full({list(array.shape)}, {elements_source(parts[0])}, np.{array.dtype.type.__name__})"
+    text = f"np.array([{', '.join(map(elements_source, parts))}], {np.real(array).dtype.name!r})"
     if array.dtype.kind == "c":
         text += f".view({array.dtype.name!r})"
     return text if array.ndim == 1 else f"{text}.reshape({list(array.shape)})"
 
 
-def source(argument: Argument, of_array: Callable[[Array], str] = _array) -> str:
+def source(argument: Argument) -> str:
+    """An operand is a call of the reproducer's own `tensor`."""
     match argument:
         case tuple():
-            return f"[{', '.join(source(item, of_array) for item in argument)}]"
+            return f"[{', '.join(map(source, argument))}]"
         case Operand(values, dtype, layout):
             laid_out = "" if layout == "contiguous" else f", {layout!r}"
-            return f"Operand({of_array(values.array)}, torch.{dtype}{laid_out})"
+            return f"tensor({_array(values.array)}, torch.{dtype}{laid_out})"
         case Named(name):
             return f"torch.{name}"
         case complex():
-            return f"complex({_number(argument.real)}, {_number(argument.imag)})"
-        case float():
-            return _number(argument)
+            return f"complex({elements_source(argument.real)}, {elements_source(argument.imag)})"
         case _:
-            return ascii(argument)
+            return elements_source(argument)
 
 
 def summary(call: AtenCall) -> str:

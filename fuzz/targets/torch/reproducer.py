@@ -6,11 +6,13 @@ from ....oracles.expectation import Expectation, Returns
 from ....oracles.tensor import Case
 from ....oracles.tensor.case import Feed
 from ....oracles.tensor.torch import source
+from ...observation import Outcome
 from ...reproducer import FIND_ORACLES, indented, script
 from ...target import Reproduction
-from ...worker.calls.torch_types import CompileBuild, EagerBuild, EagerOracle
+from ...worker.calls.torch_types import CallReport, CompileBuild, EagerBuild, EagerOracle
 from ..excerpts import excerpt
 from ..tensor.literals import WORDS, ending, literal
+from .comparison import comparison
 from .system import VARIABLES
 
 _TRITON = f"""\
@@ -89,8 +91,8 @@ class _Writer:
         word = _MACHINES_WORD if self.on_machine else '"refused"'
         steps.append(_TRY.format(calls=indented("\n".join(calls)), word=word))
         numpy = excerpt("guard", "guarded") if self._is_guarded else "import numpy as np"
-        comparison = [excerpt("torch_eager", "effects", "against_eager")] if self._oracle else []
-        return [numpy, excerpt("torch", "torch", *self._used), *comparison, *steps]
+        effects = [excerpt("torch_eager", "effects")] if self._oracle else []
+        return [numpy, excerpt("torch", "torch", *self._used), *effects, *steps]
 
     def _runner(self, to_tensor: str, oracle: EagerOracle) -> str:
         tensor = f"{to_tensor}(x)"
@@ -100,16 +102,6 @@ class _Writer:
         if self._device == "cuda":
             call = self._use("call_with_default_device", '"cuda"', f"lambda: {call}")
         return f"run = lambda f, arrays: {call}"
-
-    def against_eager(self) -> tuple[list[str], list[str]]:
-        """As `ending`."""
-        assert self._oracle is not None
-        dtype = f"torch.{self._oracle['coarsest']}"
-        comparison = f"against_eager(expected, results, arrays, lambda arrays: run(eager, arrays), {dtype})"
-        return [
-            f"print(difference := {comparison})",
-            'return "wrong" if difference and difference.aspect != "excused" else "right"',
-        ], ["right"]
 
     def _use(self, function: str, *arguments: str) -> str:
         self._used.add(function)
@@ -167,12 +159,18 @@ def _checking(expectation: Expectation[Any], device: str) -> tuple[list[str], li
     return [*shapes, _ARRAYS, *lines], right
 
 
+def _against_eager(outcome: Outcome) -> tuple[list[str], list[str]]:
+    """As `ending`."""
+    report = CallReport(**outcome.value[0]) if isinstance(outcome.value, list) else CallReport()
+    return comparison(report), ["right"]
+
+
 def reproducer(
     case: Case, build: EagerBuild, expectation: Expectation[Any] | None, what: Reproduction
 ) -> dict[str, bytes]:
     """With no expectation, eager PyTorch gives it."""
     writer = _Writer(case, build, what)
-    last_lines, right = _checking(expectation, build["device"]) if expectation else writer.against_eager()
+    last_lines, right = _checking(expectation, build["device"]) if expectation else _against_eager(what.failure.outcome)
     if writer.vector_bits:  # With another width it may still show, but a right result says nothing.
         last_lines = [
             line.replace('"right"', '("right" if has_width else "not shown on this CPU")') for line in last_lines

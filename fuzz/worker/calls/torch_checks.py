@@ -11,13 +11,11 @@ from typing import Any, Callable
 
 import numpy as np
 import torch
-from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
 from .guard import fill_fresh_memory
 from .torch_compare import Difference, allowance, dense, nudged, other_form, other_values, tensors_in, values_of
-from .torch_operands import Operand, call, on_operands, tensor_of
-
-WIDER = {torch.float16: torch.float32, torch.float32: torch.float64, torch.int32: torch.int64}
+from .torch_forms import WIDER, decomposed, gradients, kernel, on_fake_tensors, written_by
+from .torch_operands import Operand, on_operands, tensor_of
 
 
 class Refusal(Exception):
@@ -34,13 +32,14 @@ class Trial:
         self, op: Any, arguments: dict[str, Any], allocate: Callable[[int], Any], has_values: bool = False
     ) -> None:
         self.op = op
+        self.kernel = functools.partial(kernel, op)
         self.arguments = arguments
         self.allocate = allocate
         self.has_values = has_values
         self.plain = on_operands(lambda operand: operand._replace(layout="contiguous"), arguments)
 
     def tensors(self, arguments: dict[str, Any]) -> dict[str, Any]:
-        return on_operands(lambda operand: tensor_of(operand, self.allocate), arguments)
+        return on_operands(lambda operand: tensor_of(*operand, self.allocate), arguments)
 
     def run(
         self, function: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], is_plain: bool = True
@@ -52,10 +51,6 @@ class Trial:
             return list(map(dense, tensors_in(function(tensors))))
         except Exception as error:
             raise Refusal(is_plain) from error
-
-    def kernel(self, tensors: dict[str, Any]) -> Any:
-        results = call(self.op, tensors)
-        return [tensors[name] for name in written_by(self.op) if name in tensors] if results is None else results
 
     def against(
         self, other: Callable[[dict[str, Any]], Any], arguments: dict[str, Any], plain: Any = None
@@ -86,16 +81,8 @@ class Trial:
         if difference is None:
             return of_form
         again = self.run(plain, self.plain, is_plain=False)[: difference.output + 1]
-        if other_form(alike[: len(again)], again) is None and other_values(alike, again, amount, lambda *_: None):
-            return difference._replace(aspect="unwritten")
-        return difference
-
-
-@functools.cache
-def written_by(op: Any) -> list[str]:
-    return [
-        parameter.name for parameter in op._schema.arguments if parameter.alias_info and parameter.alias_info.is_write
-    ]
+        unsteady = not other_form(alike[: len(again)], again) and other_values(alike, again, amount, lambda *_: None)
+        return unsteady._replace(aspect="unwritten") if unsteady else difference
 
 
 def check_survival(trial: Trial) -> None:
@@ -108,40 +95,19 @@ def check_strides(trial: Trial) -> Difference | None:
     return trial.against(trial.kernel, trial.arguments)
 
 
-@functools.cache
-def fake_mode() -> Any:
-    mode = FakeTensorMode(allow_fallback_kernels=False)
-    mode.cache_enabled = False
-    return mode
-
-
 def check_meta(trial: Trial) -> Difference | None:
     """A fake tensor is what `torch.compile` traces with: a meta tensor that knows its device."""
     expected = trial.run(trial.kernel, trial.arguments)
     if any(result is not None and result.is_quantized for result in expected):
         raise Refusal(is_plain=False) from NotImplementedError()
-
-    def fake(tensor: Any) -> Any:
-        meta = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
-        return FakeTensor(fake_mode(), meta, tensor.device)
-
-    def on_fake_tensors(tensors: dict[str, Any]) -> Any:
-        fakes = torch.utils._pytree.tree_map_only(torch.Tensor, fake, tensors)
-        with fake_mode():
-            return trial.kernel(fakes)
-
-    return other_form(expected, trial.run(on_fake_tensors, trial.arguments, is_plain=False))
+    return other_form(
+        expected, trial.run(functools.partial(on_fake_tensors, trial.op), trial.arguments, is_plain=False)
+    )
 
 
 def check_decomposition(trial: Trial, table: Any = torch._decomp.decomposition_table) -> Difference | None:
-    def decomposed(tensors: dict[str, Any]) -> Any:
-        results = call(trial.op, tensors, table[trial.op]) if trial.op in table else NotImplemented
-        if results is NotImplemented:
-            raise NotImplementedError
-        return results
-
     trial.plain = trial.arguments
-    return trial.against(decomposed, trial.arguments)
+    return trial.against(lambda tensors: decomposed(trial.op, tensors, table), trial.arguments)
 
 
 def check_inductor_decomposition(trial: Trial) -> Difference | None:
@@ -163,7 +129,7 @@ def check_out(trial: Trial, twin: Any, layout: str) -> Difference | None:
         outs[name] = torch.empty(0, dtype=model.dtype) if layout == "resized" else blank
 
     def into_outs(tensors: dict[str, Any]) -> Any:
-        call(twin, tensors)
+        twin(**tensors)
         return [tensors[name].to(model.dtype) for name, model in zip(outs, models)]
 
     return trial.against(into_outs, {**trial.arguments, **outs})
@@ -174,7 +140,7 @@ def check_in_place(trial: Trial, twin: Any) -> Difference | None:
     name = twin._schema.arguments[0].name
 
     def in_place(tensors: dict[str, Any]) -> Any:
-        call(twin, tensors)
+        twin(**tensors)
         return tensors[name]
 
     difference = trial.against(in_place, trial.arguments)
@@ -186,19 +152,7 @@ def check_in_place(trial: Trial, twin: Any) -> Difference | None:
 def check_backward(trial: Trial, layout: str) -> Difference | None:
     """The gradients of the floating operands, from a gradient of each result that has this layout or is contiguous."""
 
-    def gradients(tensors: dict[str, Any], layout: str = "contiguous") -> Any:
-        inputs = [x for x in tensors_in(list(tensors.values())) if is_differentiable(x)]
-        for x in inputs[:3]:
-            x.requires_grad_()
-        results = [x for x in tensors_in(call(trial.op, tensors)) if torch.is_tensor(x) and x.requires_grad]
-        if not results:
-            raise NotImplementedError
-        ramps = [np.arange(min(x.numel(), 2**16)).reshape(x.shape) % 7 - 2.0 for x in results]
-        given = [tensor_of(Operand(ramp, x.dtype, layout), trial.allocate) for ramp, x in zip(ramps, results)]
-        return torch.autograd.grad(results, inputs[:3], given, allow_unused=True)
+    def from_gradients(tensors: dict[str, Any], layout: str = "contiguous") -> Any:
+        return gradients(trial.op, tensors, lambda values, dtype: tensor_of(values, dtype, layout, trial.allocate))
 
-    return trial.against(lambda tensors: gradients(tensors, layout), trial.arguments, plain=gradients)
-
-
-def is_differentiable(value: Any) -> bool:
-    return torch.is_tensor(value) and (value.is_floating_point() or value.is_complex())
+    return trial.against(lambda tensors: from_gradients(tensors, layout), trial.arguments, plain=from_gradients)

@@ -18,6 +18,8 @@ class Difference(NamedTuple):
     aspect: str
     output: int
     description: str
+    element: int | None = None
+    slack: float = 0
 
 
 def tensors_in(results: Any) -> list[Any]:
@@ -110,9 +112,10 @@ def other_values(
         nudges = [on_nudged(seed, output) for seed in range(NUDGES) if reference.dtype != torch.bool]
         neighbours = [values_of(near) for near in nudges if near is not None and near.shape == want.shape]
         wrong = differing & ~within_reach(want, got, neighbours, slack)
-        place = np.unravel_index(np.argmax(wrong if wrong.any() else differing), want.shape)
+        element = int(np.argmax(wrong if wrong.any() else differing))
+        place = np.unravel_index(element, want.shape)
         description = f"result {output} is {got[place]} at {list(map(int, place))}, not {want[place]}"
         if wrong.any():
-            return Difference("values", output, description)
+            return Difference("values", output, description, element, float(slack))
         excused = excused or Difference("excused", output, description)
     return excused

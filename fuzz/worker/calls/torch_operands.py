@@ -4,7 +4,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any, Callable, NamedTuple
 
 import numpy as np
@@ -37,28 +36,27 @@ def strides_for(values: Any, layout: str) -> list[int]:
     return strides
 
 
-def tensor_of(operand: Operand, allocate: Callable[[int], Any]) -> Any:
+def laid_out(values: Any, dtype: Any, layout: str, allocate: Callable[[int], Any]) -> Any:
     """`allocate(count)` gives that many bytes as an array. Those between the elements are NaN to a float."""
-    values, dtype, layout = operand
-    stored = QUANTIZED.get(dtype, dtype)
     strides = strides_for(values, layout)
-    offset = 3 if layout == "offset" else 0
-    count = (
-        offset + 1 + sum((extent - 1) * stride for extent, stride in zip(values.shape, strides)) if values.size else 0
-    )
-    memory = allocate(count * stored.itemsize)
-    memory[:] = 0xFF if stored != torch.bool else 1
-    flat = torch.from_numpy(memory).view(stored) if count else torch.empty(0, dtype=stored)
-    tensor = flat.as_strided(values.shape, strides, offset if count else 0)
-    if layout == "conjugated" and tensor.is_complex():
-        tensor = tensor.conj()
-    if count:
-        once = tuple(slice(None) if stride else slice(1) for stride in strides)
-        tensor[once].copy_(torch.from_numpy(np.array(values[once])).to(stored))
-    if dtype in QUANTIZED:
-        empty = torch._empty_affine_quantized([0], scale=0.5, zero_point=1, dtype=dtype)
-        return empty.set_(flat.untyped_storage(), tensor.storage_offset(), values.shape, strides)
+    offset = 3 if layout == "offset" and values.size else 0
+    count = offset + 1 + sum((n - 1) * stride for n, stride in zip(values.shape, strides)) if values.size else 0
+    memory = allocate(count * dtype.itemsize)
+    memory[:] = 0xFF if dtype != torch.bool else 1
+    flat = torch.from_numpy(memory).view(dtype) if count else torch.empty(0, dtype=dtype)
+    tensor = flat.as_strided(values.shape, strides, offset)
+    tensor = tensor.conj() if layout == "conjugated" else tensor
+    once = tuple(slice(None) if stride else slice(1) for stride in strides)
+    tensor[once].copy_(torch.from_numpy(np.array(values[once])).to(dtype))
     return tensor
+
+
+def tensor_of(values: Any, dtype: Any, layout: str, allocate: Callable[[int], Any]) -> Any:
+    tensor = laid_out(values, QUANTIZED.get(dtype, dtype), layout, allocate)
+    if dtype not in QUANTIZED:
+        return tensor
+    empty = torch._empty_affine_quantized([0], scale=0.5, zero_point=1, dtype=dtype)
+    return empty.set_(tensor.untyped_storage(), tensor.storage_offset(), tensor.shape, tensor.stride())
 
 
 def on_operands(function: Callable[[Operand], Any], argument: Any) -> Any:
@@ -67,25 +65,3 @@ def on_operands(function: Callable[[Operand], Any], argument: Any) -> Any:
     if isinstance(argument, list):
         return [on_operands(function, item) for item in argument]
     return function(argument) if isinstance(argument, Operand) else argument
-
-
-def call(op: Any, arguments: dict[str, Any], stand_in: Any = None) -> Any:
-    """Defaults are left out, as the dispatcher does when it calls Python."""
-    positional, keywords = [], {}
-    for name, is_keyword, default in reversed(parameters_of(op)):
-        if name not in arguments or (is_default(arguments[name], default) and (is_keyword or not positional)):
-            continue
-        if is_keyword:
-            keywords[name] = arguments[name]
-        else:
-            positional.insert(0, arguments[name])
-    return (stand_in or op)(*positional, **keywords)
-
-
-@functools.cache
-def parameters_of(op: Any) -> list[tuple[str, bool, Any]]:
-    return [(x.name, x.kwarg_only, x.default_value if x.has_default_value() else ...) for x in op._schema.arguments]
-
-
-def is_default(value: Any, default: Any) -> bool:
-    return type(value) is type(default) and value == default

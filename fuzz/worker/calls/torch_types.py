@@ -131,3 +131,5 @@ class CallReport(TypedDict, total=False):
     aspect: str  # "shape", "type", "values", "excused", "unwritten" or "refusal"
     output: int
     description: str
+    element: int | None  # the flat index of a wrong value
+    slack: float  # what rounding may have changed it by

@@ -10,7 +10,6 @@ import pytest
 
 from fencepost.fuzz import targets
 from fencepost.fuzz.findings.store import Store
-from fencepost.fuzz.observation import Build, Outcome
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.search import draws
@@ -159,14 +158,34 @@ def test_an_operator_that_the_release_lacks_is_unsupported(worker):
     assert verdict_of(worker, unary("ignores_strides", "strides")).result == "unsupported"
 
 
+def reproduced(worker, folder, case, failure, prelude=""):
+    """The exit status of its reproducer, with `prelude` run first."""
+    text = CALLS.reproducer(case, Reproduction("", failure, 60, 1 << 32))["repro.py"].decode()
+    assert len(text.splitlines()) < 100
+    (folder / "repro.py").write_text(text.replace("def attempt():\n", f"def attempt():\n    {prelude}\n"))
+    return subprocess.run([worker.environment.python, folder / "repro.py"]).returncode
+
+
 @pytest.mark.slow
-def test_a_reproducer_passes_where_pytorch_is_right(worker, tmp_path):
-    arguments = {"self": operand(layout="strided"), "dim": 1, "dtype": Named("float64")}
-    case = AtenCall("cumsum", arguments, check="out", twin="cumsum.out", extra_layout="offset", has_values=True)
-    report = {"aspect": "values", "output": 0, "description": "planted"}
-    failure = CALLS.judge(case, (Build(Outcome("returned"), (Outcome("returned", report),)),))[0].failure
-    (tmp_path / "repro.py").write_bytes(CALLS.reproducer(case, Reproduction("", failure, 60, 1 << 32))["repro.py"])
-    assert subprocess.run([worker.environment.python, tmp_path / "repro.py"]).returncode == 0
+@pytest.mark.parametrize(
+    ("op", "check", "layout", "settings"),
+    [
+        ("ignores_strides", "strides", "transposed", {}),
+        ("other_meta", "meta", "contiguous", {}),
+        ("other_decomposition", "decomposition", "contiguous", {}),
+        ("other_out", "out", "offset", {"twin": "{}.out", "extra_layout": "transposed"}),
+        ("other_in_place", "in-place", "contiguous", {"twin": "{}_"}),
+        ("other_gradient", "backward", "contiguous", {"extra_layout": "transposed"}),
+    ],
+)
+def test_a_reproducer_tells_a_planted_fault_from_a_sound_operator(planted, tmp_path, op, check, layout, settings):
+    def call(name):
+        return unary(name, check, layout, **{key: value.format(name) for key, value in settings.items()})
+
+    failure = verdict_of(planted, call(op)).failure
+    source = (ROOT / "tests" / "planted" / "faulty_aten.py").read_text().replace("from .torch", "#")
+    assert reproduced(planted, tmp_path, call(op), failure, f"exec({source!r}, scope := {{}})") == 1
+    assert reproduced(planted, tmp_path, call("neg"), failure) == 0
 
 
 @pytest.mark.slow
