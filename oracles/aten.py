@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from .tensor.case import Change, Tensor
+from .tensor.case import Array, Change, Tensor
 
 Layout: TypeAlias = Literal[
     "contiguous", "transposed", "strided", "offset", "column-major", "channels-last", "padded-rows", "unit-strides",
@@ -126,6 +126,10 @@ def has_values(op: str, arguments: Mapping[str, Argument], traits: frozenset[str
     operands = all_operands(arguments)
     if (op in _SCATTERS and _may_collide(arguments)) or not _is_in_order(arguments):
         return False
+    if arguments.get("assume_unique") and any(_has_repeats(operand.values.array) for operand in operands):
+        return False
+    if "max_pool" in op and _may_miss_the_input(arguments):
+        return False
     if "upsample" in op and "nearest" not in op and operands and operands[0].values.array.dtype.kind in "iu":
         return False  # Some kernels interpolate integers in fixed point.
     numbers = [np.array(value) for value in arguments.values() if isinstance(value, float | complex)]
@@ -152,8 +156,21 @@ def _is_in_order(arguments: Mapping[str, Argument]) -> bool:
     return True
 
 
+def _has_repeats(array: Array) -> bool:
+    return len(np.unique(array)) < array.size
+
+
+def _may_miss_the_input(arguments: Mapping[str, Argument]) -> bool:
+    """A dilated window may step over a short axis. It then holds only padding, and its maximum has no position."""
+    dilations, x = arguments.get("dilation"), arguments.get("self")
+    if not isinstance(dilations, tuple) or not isinstance(x, Operand):
+        return False
+    extents = x.values.shape[::-1] if len(dilations) > 1 else [min(x.values.shape[-3:], default=0)]
+    return any(isinstance(step, int) and step > extent for step, extent in zip(dilations[::-1], extents, strict=False))
+
+
 def _may_collide(arguments: Mapping[str, Argument]) -> bool:
     """Negative positions count from the end, and so may meet others."""
     positions = [operand.values.array for name in ("index", "indices") for operand in operands_in(arguments.get(name))]
     positions = [array for array in positions if array.dtype != bool]
-    return any(len(np.unique(array)) < array.size or (array < 0).any() for array in positions)
+    return any(_has_repeats(array) or (array < 0).any() for array in positions)

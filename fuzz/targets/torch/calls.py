@@ -152,6 +152,12 @@ def _cause_of_death(call: AtenCall, failure: Failure, probe: Probe[AtenCall]) ->
     return "hang" if failure.kind == "hang" else "crash"
 
 
+def _decomposition_fails(call: AtenCall, probe: Probe[AtenCall]) -> bool:
+    """In more than its values. It then serves as the meta kernel too, as most do."""
+    decomposed = replace(call, check="decomposition", has_values=False)
+    return not probe.passes(decomposed) and not probe.is_unsupported(decomposed)
+
+
 class CallsTarget(Target[AtenCall]):
     name = "torch-calls"
     summary = "A valid call of any ATen operator, with changes, against its other forms"
@@ -260,7 +266,11 @@ class CallsTarget(Target[AtenCall]):
                 summary=f"it does not check its operands' {'layouts' if case.is_valid else 'shapes and values'}",
             )
         clues = Clues(failure.subject, sites_vary=True, far_fetched=_is_far_fetched(case))
+        if "_polynomial_" in case.op:  # They are written alike, and mended together.
+            clues = replace(clues, subject=("special_polynomials",), also=failure.subject)
         if failure.outcome.status == "returned":
             cause = failure.detail.partition(" ")[0]
+            if case.check == "meta" and _decomposition_fails(case, probe):
+                cause = cause.replace("meta", "decomposition")
             return replace(clues, features=(cause,), summary=re.sub(r"\s+", " ", failure.observed)[:100])
         return replace(clues, symptom=_cause_of_death(case, failure, probe), summary=calls_text.summary(case)[:100])

@@ -77,7 +77,9 @@ class Trial:
             return None
 
         alike = expected[: of_form.output] if of_form else expected
-        difference = other_values(alike, observed, amount, on_nudged)
+        difference = other_values(
+            alike, observed, amount, on_nudged, defined_at_poles=torch.Tag.pointwise in self.op.tags
+        )
         if difference is None:
             return of_form
         again = self.run(plain, self.plain, is_plain=False)[: difference.output + 1]

@@ -89,12 +89,17 @@ def within_reach(want: Any, got: Any, neighbours: list[Any], slack: float) -> An
 
 
 def other_values(
-    expected: list[Any], observed: list[Any], amount: float, on_nudged: Callable[[int, int], Any]
+    expected: list[Any],
+    observed: list[Any],
+    amount: float,
+    on_nudged: Callable[[int, int], Any],
+    defined_at_poles: bool = True,
 ) -> Difference | None:
     """A float may be off by `amount` of its tensor's scale, and a quantized number by 1.
 
     Beyond that, a difference is only "excused" if the inputs cause as much when they are off by `amount`, as with ties,
     cancellation and ill conditioning. `on_nudged(seed, output)` gives that result on such inputs, or None.
+    Without `defined_at_poles`, the order of a formula decides whether a division by zero ends in an infinity or in NaN.
     """
     excused = None
     for output, (reference, result) in enumerate(zip(expected, observed)):
@@ -112,6 +117,8 @@ def other_values(
         nudges = [on_nudged(seed, output) for seed in range(NUDGES) if reference.dtype != torch.bool]
         neighbours = [values_of(near) for near in nudges if near is not None and near.shape == want.shape]
         wrong = differing & ~within_reach(want, got, neighbours, slack)
+        if not defined_at_poles or want.dtype.kind == "c":
+            wrong &= np.isfinite(want) | np.isfinite(got)
         element = int(np.argmax(wrong if wrong.any() else differing))
         place = np.unravel_index(element, want.shape)
         description = f"result {output} is {got[place]} at {list(map(int, place))}, not {want[place]}"

@@ -100,6 +100,8 @@ def test_a_layout_keeps_the_values(worker, layout, dtype, held):
         (unary("leaves_one_unwritten", "strides"), "leaves-one-unwritten-unwritten-memory", "high"),
         (unary("other_meta", "meta"), "other-meta-meta-shape", "high"),
         (unary("other_meta", "meta", changes=CHANGED), "other-meta-meta-shape", "medium"),
+        (unary("one_for_both", "meta"), "one-for-both-decomposition-type", "high"),
+        (unary("one_for_both", "decomposition"), "one-for-both-decomposition-type", "high"),
         (unary("no_meta", "meta"), "no-meta-meta-refusal", "medium"),
         (unary("other_decomposition", "decomposition"), "other-decomposition-decomposition-values", "high"),
         (unary("other_out", "out", twin="other_out.out", extra_layout="transposed"), "other-out-out", "high"),
@@ -121,6 +123,7 @@ def test_each_planted_fault_is_caught_and_named(planted, case, identity, rated):
         ("sound_but_rounded", "pass"),
         ("sound_but_tied", "inconclusive"),
         ("sound_but_steep", "inconclusive"),
+        ("sound_but_singular", "inconclusive"),
         ("wrong_at_a_tie", "finding"),
         ("wrong_boolean_at_a_tie", "finding"),
         ("wrong_and_of_unsteady_size", "finding"),
@@ -231,6 +234,10 @@ def test_values_are_compared_only_where_pytorch_defines_them():
     assert not has_values("rand_like", {"self": operand()}, frozenset({"nondeterministic_seeded"}))
     distinct, repeated = ({"index": operand(np.array(at), dtype="int64")} for at in ([0, 1], [1, 1]))
     assert has_values("scatter", distinct, frozenset()) and not has_values("scatter", repeated, frozenset())
+    assert has_values("isin", distinct | {"assume_unique": True}, frozenset())
+    assert not has_values("isin", repeated | {"assume_unique": True}, frozenset())
+    pooled = [{"self": operand(floats(1, 2, 5)), "dilation": steps} for steps in ((2, 3), (3, 2))]
+    assert [has_values("max_pool2d_with_indices", each, frozenset()) for each in pooled] == [True, False]
     assert [is_internal(op) for op in ("_softmax", "gelu_backward", "__and__.Tensor", "gelu")] == [
         True,
         True,
