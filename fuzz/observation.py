@@ -58,7 +58,8 @@ _HEAP_DAMAGE = re.compile(
 _SANITIZER_FAULT = re.compile(r"SEGV on unknown address (0x[0-9a-f]+)")
 _FRAME = re.compile(r"([^/\s()]+)\((\S*\+0x[0-9a-f]+)\)")  # as `backtrace_symbols_fd` prints it
 # Our fault handler's frames, and the libraries that any code calls.
-_COMMON_LIBRARIES = ("libffi", "_ctypes", "libpython", "python", "libc.", "libstdc++", "libgcc", "libpthread")
+_INTERPRETER = ("libffi", "_ctypes", "libpython", "python")
+_COMMON_LIBRARIES = (*_INTERPRETER, "libc.", "libstdc++", "libgcc", "libpthread")
 _SITE_FRAMES = 3
 _NULL_PAGES = 1 << 16
 _SI_KERNEL = 128  # An address outside the address space, which the kernel reports as 0.
@@ -91,6 +92,10 @@ class Outcome:
     def frames(self) -> list[str]:
         """Those of the system's own code when it died, innermost first. They compare only within one build."""
         frames = _FRAME.findall(self.log) if self.status == "died" else []
+        # A handler returns to one place in the C library. If that is there twice, the system's own handler ran first.
+        signal_return = next((frame for frame in frames if not frame[0].startswith(_INTERPRETER)), None)
+        if signal_return and signal_return[0].startswith("libc."):
+            frames = frames[len(frames) - frames[::-1].index(signal_return) :]
         return [f"{library}({offset})" for library, offset in frames if not library.startswith(_COMMON_LIBRARIES)]
 
     @property

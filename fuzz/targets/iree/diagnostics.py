@@ -7,7 +7,8 @@ _SIZE_CHECK = re.compile("exceeded|overflows|unbounded|unsupported dynamic")
 _ALLOCATION = re.compile(r"stack allocation|shared memory|large vector sizes")
 _UNSUPPORTED = re.compile(
     r"failed to legalize operation '(?:torch|onnx)|"
-    r"unsupported|not supported|unimplemented|NYI|Unhandled ONNX|must be non-negative",
+    r"unsupported|not supported|unimplemented|NYI|Unhandled ONNX|must be non-negative|"
+    r"does not have integral number of total bytes",  # IREE's own tests expect this refusal.
     re.IGNORECASE,
 )
 _LONGEST_REASON = 100

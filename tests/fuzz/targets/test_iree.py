@@ -287,6 +287,20 @@ def test_an_error_is_named_without_its_location(worker, words):
     assert failure.detail == words.replace("-", " ")
 
 
+def test_llvms_own_signal_handler_is_no_crash_site():
+    """It is installed only once the process has linked something."""
+    ours = "libffi.so.8(+0x7110)\nlibc.so.6(+0x3c050)\n"
+    theirs = "libc.so.6(syscall+0x19)\nlibIREECompiler.so(+0x5b7522e)\nlibc.so.6(+0x3c050)\n"
+    fault = "libIREECompiler.so(+0x7d9b622)\nlibc.so.6(+0x2724a)\n"
+    sites = {Outcome("died", log=log).site for log in (ours + fault, ours + theirs + fault)}
+    assert sites == {"libIREECompiler.so(+0x7d9b622)"}
+
+
+def test_a_tensor_that_fills_no_whole_byte_is_a_missing_feature():
+    load = Outcome("refused", message="'tensor<2xi2>' does not have integral number of total bytes")
+    assert BOUNDS.judge(DYNAMIC, (Build(load, (load,)),))[0].result == "unsupported"
+
+
 def test_a_death_in_the_runtime_blames_no_operator():
     """The backtrace is from 3.0.0, whose bytecode interpreter makes an aligned store to a register that is not."""
     log = (
