@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from hypothesis import strategies as st
 
 from ....oracles.aten import COMPILED_FORMS, Argument, AtenCall, Operand, all_operands, is_defined, is_internal, mapped
@@ -126,7 +127,7 @@ def _judge_report(call: AtenCall, outcome: Outcome) -> Verdict:
         # After a change of shape or of a number, it may be the kernel that lacks a check.
         if any(change.aspect not in ("type", "data") for change in call.changes):
             return Verdict("unsupported", f"refused only {_FORMS[call.check]}")
-        detail = f"{call.check}-refusal {template_of(split_error(description)[1])}"
+        detail = f"refusal {template_of(split_error(description)[1])}"
         return Verdict.of(_failure(call, outcome, "rejected-valid", observed, "results, as its kernel does", detail))
     if not is_defined(
         operator_of(call.op), call.arguments, report.get("output", 0), values=aspect not in ("shape", "type")
@@ -139,7 +140,7 @@ def _judge_report(call: AtenCall, outcome: Outcome) -> Verdict:
         return Verdict.of(_failure(call, outcome, "wrong-result", description, expected, "unwritten-memory"))
     expected = f"the same results {_FORMS[call.check]}"
     # In those forms, shapes, types and values are each worked out by other lines.
-    cause = f"{call.check}-{aspect}" if call.check in COMPILED_FORMS else call.check
+    cause = aspect if call.check in COMPILED_FORMS else call.check
     return Verdict.of(_failure(call, outcome, "wrong-result", observed, expected, cause))
 
 
@@ -152,10 +153,18 @@ def _cause_of_death(call: AtenCall, failure: Failure, probe: Probe[AtenCall]) ->
     return "hang" if failure.kind == "hang" else "crash"
 
 
-def _decomposition_fails(call: AtenCall, probe: Probe[AtenCall]) -> bool:
-    """In more than its values. It then serves as the meta kernel too, as most do."""
-    decomposed = replace(call, check="decomposition", has_values=False)
-    return not probe.passes(decomposed) and not probe.is_unsupported(decomposed)
+def _cause_of_difference(call: AtenCall, failure: Failure, probe: Probe[AtenCall]) -> str:
+    """A decomposition that fails as the meta kernel does is taken to serve as that too, as most do."""
+    cause = failure.detail.partition(" ")[0]
+    if call.check not in COMPILED_FORMS or failure.shows_heap:
+        return cause
+    is_shared = call.check == "meta" and probe.fails(replace(call, check="decomposition"))
+    return f"{'decomposition' if is_shared else call.check}-{cause}"
+
+
+def _is_polynomial_at_nan(call: AtenCall) -> bool:
+    """Those functions are copies of one recurrence, which NaN does not enter."""
+    return "_polynomial_" in call.op and any(np.isnan(x.values.array).any() for x in all_operands(call.arguments))
 
 
 class CallsTarget(Target[AtenCall]):
@@ -266,11 +275,9 @@ class CallsTarget(Target[AtenCall]):
                 summary=f"it does not check its operands' {'layouts' if case.is_valid else 'shapes and values'}",
             )
         clues = Clues(failure.subject, sites_vary=True, far_fetched=_is_far_fetched(case))
-        if "_polynomial_" in case.op:  # They are written alike, and mended together.
-            clues = replace(clues, subject=("special_polynomials",), also=failure.subject)
         if failure.outcome.status == "returned":
-            cause = failure.detail.partition(" ")[0]
-            if case.check == "meta" and _decomposition_fails(case, probe):
-                cause = cause.replace("meta", "decomposition")
+            cause = _cause_of_difference(case, failure, probe)
+            if failure.kind == "wrong-result" and _is_polynomial_at_nan(case):
+                clues, cause = replace(clues, subject=("special_polynomials",), also=failure.subject), "nan"
             return replace(clues, features=(cause,), summary=re.sub(r"\s+", " ", failure.observed)[:100])
         return replace(clues, symptom=_cause_of_death(case, failure, probe), summary=calls_text.summary(case)[:100])

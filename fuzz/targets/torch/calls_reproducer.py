@@ -1,6 +1,7 @@
 """`repro.py` for one call of an ATen operator."""
 
 import keyword
+from typing import NamedTuple
 
 from ....oracles.aten import COMPILED_FORMS, AtenCall, all_operands, operands_in
 from ...reproducer import indented, script
@@ -18,14 +19,15 @@ _TABLES = {
     "decomposition": "from torch._decomp import decomposition_table as table",
     "inductor-decomposition": "from torch._inductor.decomposition import decompositions as table",
 }
+_CONTIGUOUS = "lambda values, dtype, layout=None: tensor(values, dtype)"
 _OTHER_REFUSES = "refused in the other form"
 _CALLS = f"""\
-expected = None
+first, second, expected = arguments({{first}}), arguments({{second}}), None
 try:
     fill_fresh_memory(0x55)
-{{first}}\
+    expected = {{expected}}
     fill_fresh_memory(0x3B)
-{{second}}\
+{{results}}\
 except Exception as error:
     print(repr(error)[:1000])
     return "unsupported" if lacks_feature(error) else "refused" if expected is None else "{_OTHER_REFUSES}\""""
@@ -64,60 +66,66 @@ def _arguments(call: AtenCall) -> str:
     return "arguments = lambda tensor: {\n" + indented("\n".join(filter(None, lines))) + "}"
 
 
-def _forms(call: AtenCall) -> tuple[list[str], list[str], list[str]]:
-    """The names that they need of `torch_forms`, the lines that give `expected`, and those that give `results`."""
-    plain = "expected = tensors_in(kernel(op, arguments(contiguous)))"
-    as_given = "expected = tensors_in(kernel(op, arguments(tensor)))"
+class _Forms(NamedTuple):
+    """The two sides of a check. `first` and `second` are the names of their arguments."""
+
+    needs: list[str]  # of `torch_forms`
+    results: list[str]  # the lines that give them
+    expected: str = "tensors_in(kernel(op, first))"
+
+
+def _forms(call: AtenCall) -> _Forms:
     match call.check:
         case "survival":
-            return ["kernel"], [as_given], ["results = []"]
+            return _Forms(["kernel"], ["results = []"])
         case "strides":
-            return ["kernel"], [plain], ["results = tensors_in(kernel(op, arguments(tensor)))"]
+            return _Forms(["kernel"], ["results = tensors_in(kernel(op, second))"])
         case "meta":
-            return ["on_fake_tensors"], [as_given], ["results = tensors_in(on_fake_tensors(op, arguments(tensor)))"]
+            return _Forms(["on_fake_tensors"], ["results = tensors_in(on_fake_tensors(op, second))"])
         case "decomposition" | "inductor-decomposition":
-            second = [_TABLES[call.check], "results = tensors_in(decomposed(op, arguments(tensor), table))"]
-            return ["kernel", "decomposed"], [as_given], second
+            return _Forms(["kernel", "decomposed"], ["results = tensors_in(decomposed(op, second, table))"])
         case "in-place":
-            second = ["twin(**(tensors := arguments(tensor)))", "results = [tensors[twin._schema.arguments[0].name]]"]
-            return ["kernel"], [plain], second
+            return _Forms(["kernel"], ["twin(**second)", "results = [second[twin._schema.arguments[0].name]]"])
         case "out":
             blank = {
                 "resized": "torch.empty(0, dtype=x.dtype)",
                 "widened": "tensor(np.full(x.shape, 7), WIDER.get(x.dtype, x.dtype))",
             }.get(call.extra_layout, f"tensor(np.full(x.shape, 7), x.dtype, {call.extra_layout!r})")
-            second = [
+            results = [
                 f"outs = [{blank} for x in expected]",
-                "twin(**arguments(tensor) | dict(zip(written_by(twin), outs)))",
+                "call_twin(twin, second | dict(zip(written_by(twin), outs)))",
                 "results = [out.to(x.dtype) for out, x in zip(outs, expected)]",
             ]
-            return ["kernel", *(["WIDER"] if call.extra_layout == "widened" else [])], [plain], second
+            return _Forms(["kernel", "call_twin", *(["WIDER"] if call.extra_layout == "widened" else [])], results)
         case "backward":
             to_tensor = f"lambda values, dtype: tensor(values, dtype, {call.extra_layout!r})"
-            first = ["expected = gradients(op, arguments(contiguous), contiguous)"]
-            return ["gradients"], first, [f"results = gradients(op, arguments(tensor), {to_tensor})"]
+            return _Forms(
+                ["gradients"], [f"results = gradients(op, second, {to_tensor})"], "gradients(op, first, tensor)"
+            )
 
 
 def reproducer(call: AtenCall, what: Reproduction) -> bytes:
     outcome = what.failure.outcome
     has_returned = outcome.status == "returned"
     report = CallReport(**outcome.value) if has_returned else CallReport()
-    names, first, second = _forms(call)
+    forms = _forms(call)
+    first = "tensor" if call.check in ("survival", *COMPILED_FORMS) else _CONTIGUOUS
+    second, results = "tensor", forms.results
     if what.failure.shows_heap:  # The plain call differs from itself.
-        second = [line.replace("expected =", "results =") for line in first]
+        second, results = first, [f"results = {forms.expected.replace('first', 'second')}"]
     if not has_returned and call.check != "meta":
-        second.append(_READ)  # A view that reaches outside its storage faults only when it is read.
-    calls = _CALLS.format(first=indented("\n".join(first)), second=indented("\n".join(second)))
+        results = [*results, _READ]  # A view that reaches outside its storage faults only when it is read.
+    calls = _CALLS.format(first=first, second=second, expected=forms.expected, results=indented("\n".join(results)))
     steps = [
         "import numpy as np, torch",
         excerpt("guard", "fill_fresh_memory"),
         excerpt("torch_errors", "lacks_feature"),
         *([excerpt("torch_compare", "tensors_in")] if call.check != "backward" else []),
-        excerpt("torch_forms", *names),
+        excerpt("torch_forms", *forms.needs),
         *_tensors(call, is_guarded=not has_returned or what.failure.shows_heap),
     ]
-    if "contiguous" in first[0]:
-        steps.append("contiguous = lambda values, dtype, layout=None: tensor(values, dtype)")
+    if call.check in _TABLES:
+        steps.append(_TABLES[call.check])
     steps += ["torch.set_num_threads(1)", f"op = {_overload(call.op)}"]
     if call.twin:
         steps.append(f"twin = {_overload(call.twin)}")

@@ -162,6 +162,11 @@ def _checking(expectation: Expectation[Any], device: str) -> tuple[list[str], li
 def _against_eager(outcome: Outcome) -> tuple[list[str], list[str]]:
     """As `ending`."""
     report = CallReport(**outcome.value[0]) if isinstance(outcome.value, list) else CallReport()
+    if not report:  # A death or a refusal. With wrong results in its place, the script cannot tell.
+        return [
+            "torch.testing.assert_close(results, expected, rtol=2**-4, atol=2**-4, equal_nan=True)",
+            'return "right"',
+        ], ["right"]
     return comparison(report), ["right"]
 
 

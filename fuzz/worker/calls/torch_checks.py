@@ -14,7 +14,7 @@ import torch
 
 from .guard import fill_fresh_memory
 from .torch_compare import Difference, allowance, dense, nudged, other_form, other_values, tensors_in, values_of
-from .torch_forms import WIDER, decomposed, gradients, kernel, on_fake_tensors, written_by
+from .torch_forms import WIDER, call_twin, decomposed, gradients, kernel, on_fake_tensors, written_by
 from .torch_operands import Operand, on_operands, tensor_of
 
 
@@ -131,7 +131,7 @@ def check_out(trial: Trial, twin: Any, layout: str) -> Difference | None:
         outs[name] = torch.empty(0, dtype=model.dtype) if layout == "resized" else blank
 
     def into_outs(tensors: dict[str, Any]) -> Any:
-        twin(**tensors)
+        call_twin(twin, tensors)
         return [tensors[name].to(model.dtype) for name, model in zip(outs, models)]
 
     return trial.against(into_outs, {**trial.arguments, **outs})
@@ -142,7 +142,7 @@ def check_in_place(trial: Trial, twin: Any) -> Difference | None:
     name = twin._schema.arguments[0].name
 
     def in_place(tensors: dict[str, Any]) -> Any:
-        twin(**tensors)
+        call_twin(twin, tensors)
         return tensors[name]
 
     difference = trial.against(in_place, trial.arguments)

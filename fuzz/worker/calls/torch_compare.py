@@ -117,8 +117,10 @@ def other_values(
         nudges = [on_nudged(seed, output) for seed in range(NUDGES) if reference.dtype != torch.bool]
         neighbours = [values_of(near) for near in nudges if near is not None and near.shape == want.shape]
         wrong = differing & ~within_reach(want, got, neighbours, slack)
-        if not defined_at_poles or want.dtype.kind == "c":
+        if want.dtype.kind == "c":  # A complex infinity has no direction.
             wrong &= np.isfinite(want) | np.isfinite(got)
+        elif not defined_at_poles:
+            wrong &= ~(np.isinf(want) & np.isnan(got) | np.isnan(want) & np.isinf(got))
         element = int(np.argmax(wrong if wrong.any() else differing))
         place = np.unravel_index(element, want.shape)
         description = f"result {output} is {got[place]} at {list(map(int, place))}, not {want[place]}"

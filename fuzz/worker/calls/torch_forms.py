@@ -19,6 +19,11 @@ def written_by(op: Any) -> list[str]:
     return [x.name for x in op._schema.arguments if x.alias_info and x.alias_info.is_write]
 
 
+def call_twin(twin: Any, tensors: dict[str, Any]) -> None:
+    """An `out=` form takes its result's type and device from that tensor, and so lacks those parameters."""
+    twin(**{x.name: tensors[x.name] for x in twin._schema.arguments if x.name in tensors})
+
+
 def kernel(op: Any, tensors: dict[str, Any]) -> Any:
     results = op(**tensors)
     return [tensors[name] for name in written_by(op) if name in tensors] if results is None else results

@@ -102,6 +102,7 @@ def test_a_layout_keeps_the_values(worker, layout, dtype, held):
         (unary("other_meta", "meta", changes=CHANGED), "other-meta-meta-shape", "medium"),
         (unary("one_for_both", "meta"), "one-for-both-decomposition-type", "high"),
         (unary("one_for_both", "decomposition"), "one-for-both-decomposition-type", "high"),
+        (unary("two_faults", "meta"), "two-faults-meta-shape", "high"),
         (unary("no_meta", "meta"), "no-meta-meta-refusal", "medium"),
         (unary("other_decomposition", "decomposition"), "other-decomposition-decomposition-values", "high"),
         (unary("other_out", "out", twin="other_out.out", extra_layout="transposed"), "other-out-out", "high"),
@@ -124,6 +125,7 @@ def test_each_planted_fault_is_caught_and_named(planted, case, identity, rated):
         ("sound_but_tied", "inconclusive"),
         ("sound_but_steep", "inconclusive"),
         ("sound_but_singular", "inconclusive"),
+        ("wrong_at_a_pole", "finding"),
         ("wrong_at_a_tie", "finding"),
         ("wrong_boolean_at_a_tie", "finding"),
         ("wrong_and_of_unsteady_size", "finding"),
@@ -131,6 +133,20 @@ def test_each_planted_fault_is_caught_and_named(planted, case, identity, rated):
 )
 def test_only_what_rounding_explains_is_excused(planted, op, result):
     assert verdict_of(planted, unary(op, "decomposition")).result == result
+
+
+@pytest.mark.slow
+def test_a_factory_is_held_against_its_out_form(worker):
+    arguments = {"end": 5, "dtype": Named("float32"), "pin_memory": False}
+    case = AtenCall("arange", arguments, check="out", twin="arange.out", extra_layout="strided", has_values=True)
+    assert "check: out" in verdict_of(worker, case).counts
+
+
+@pytest.mark.slow
+def test_a_reproducer_cannot_tell_where_it_cannot_make_its_operands(planted, tmp_path):
+    failure = verdict_of(planted, unary("no_meta", "meta")).failure
+    case = AtenCall("neg", {"self": operand(dtype="no_such_type")}, check="meta")
+    assert reproduced(planted, tmp_path, case, failure) == 125
 
 
 @pytest.mark.slow
