@@ -129,7 +129,7 @@ class Target(ABC, Generic[C]):
     shrink_runs: int = 400  # runs of the system that each phase of shrinking may spend
     lowers_choices: bool = False  # Its failures are so many that a quick shrink of their choices must do.
     survey: Request | None = None  # Its results are cached, and are the fact "survey" for `strategy` and `subjects`.
-    engine: Engine = "hypothesis"  # the one that the benchmark favours, for runs that are bounded by time
+    engine: Engine = "hypothesis"  # the default for runs that are bounded by time
 
     @abstractmethod
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> SearchStrategy[C]: ...

@@ -120,7 +120,8 @@ def _judge_report(call: AtenCall, outcome: Outcome) -> Verdict:
     if not report:
         return PASS
     aspect, description = report.get("aspect", ""), report.get("description", "")
-    observed = f"{_FORMS[call.check]}, {description}"
+    form = f"{_FORMS[call.check]} ({call.extra_layout})" if call.extra_layout else _FORMS[call.check]
+    observed = f"{form}, {description}"
     if aspect == "refusal":
         if call.check not in COMPILED_FORMS:  # A layout or an `out=` may be refused.
             return PASS

@@ -1,6 +1,7 @@
 """`repro.py` for one call of an ATen operator."""
 
 import keyword
+from dataclasses import replace
 from typing import NamedTuple
 
 from ....oracles.aten import COMPILED_FORMS, AtenCall, all_operands, operands_in
@@ -108,6 +109,8 @@ def reproducer(call: AtenCall, what: Reproduction) -> bytes:
     outcome = what.failure.outcome
     has_returned = outcome.status == "returned"
     report = CallReport(**outcome.value) if has_returned else CallReport()
+    if what.failure.shows_heap and call.check in _TABLES:  # It needs only the kernel.
+        call = replace(call, check="survival")
     forms = _forms(call)
     first = "tensor" if call.check in ("survival", *COMPILED_FORMS) else _CONTIGUOUS
     second, results = "tensor", forms.results

@@ -10,7 +10,7 @@ from ...observation import Outcome
 from ...reproducer import FIND_ORACLES, indented, script
 from ...target import Reproduction
 from ...worker.calls.torch_types import CallReport, CompileBuild, EagerBuild, EagerOracle
-from ..excerpts import excerpt
+from ..excerpts import excerpt, with_imports_joined
 from ..tensor.literals import WORDS, ending, literal
 from .comparison import comparison
 from .system import VARIABLES
@@ -91,8 +91,10 @@ class _Writer:
         word = _MACHINES_WORD if self.on_machine else '"refused"'
         steps.append(_TRY.format(calls=indented("\n".join(calls)), word=word))
         numpy = excerpt("guard", "guarded") if self._is_guarded else "import numpy as np"
-        effects = [excerpt("torch_eager", "effects")] if self._oracle else []
-        return [numpy, excerpt("torch", "torch", *self._used), *effects, *steps]
+        calling = excerpt("torch", "torch", *self._used)
+        if self._oracle:
+            calling = with_imports_joined(f"{calling}\n{excerpt('torch_eager', 'effects')}")
+        return [numpy, calling, *steps]
 
     def _runner(self, to_tensor: str, oracle: EagerOracle) -> str:
         tensor = f"{to_tensor}(x)"
