@@ -1,4 +1,4 @@
-"""The benchmark. It writes `results.md` and two plots, and goes on where it stopped if it is run again."""
+"""Cured defects for each CPU-second. It writes `results.md` and plots, and goes on where it stopped if run again."""
 
 import argparse
 import dataclasses
@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from plan import PROFILES
+from plan import PARTS, PROFILES
 from trials import Jobs, Trial, record
 
 
@@ -20,9 +20,9 @@ def _path(out: Path, trial: Trial) -> Path:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--profile", choices=PROFILES, default="full", help="full takes about 2 CPU-hours, quick 10 minutes"
+        "--profile", choices=PROFILES, default="full", help="full and tuning take under 4 CPU-hours, quick 15 minutes"
     )
-    parser.add_argument("--only", action="append", choices=PROFILES["full"].parts, help="measure only this part")
+    parser.add_argument("--only", action="append", choices=PARTS, help="measure only this part")
     parser.add_argument("--parallel", type=int, default=1, metavar="N", help="trials at a time")
     parser.add_argument("--out", type=Path, default=Path("build/benchmark"), help="delete it to start afresh")
     given = parser.parse_args()

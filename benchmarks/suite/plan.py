@@ -1,71 +1,74 @@
 """Which trials make up each comparison."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from trials import NEWEST_TORCH, Campaign, Jobs, Peer, Trial
+from peer import Peer
+from releases import HELD_OUT, NEWEST, TUNING
+from trials import Campaign, Jobs, Trial
 
 from fencepost.fuzz import targets
 
-XPU = "triton-xpu==3.3.0b1"
-# Releases with known defects that have since been fixed, where there are any.
-OLD = {
-    "ort": "onnxruntime==1.28.0",
-    "triton": "triton==3.6.0",
-    "xpu": XPU,
-    "clang": "ziglang==0.17.1",
-    "iree": "iree-base-compiler==3.11.0",
-    "torch-ops torch-ranges": "torch==2.6.0",
-}
-# The targets on which the engines are compared, and the CPU seconds of each run.
-COMPARED = {"ort-graphs": 45, "triton-kernels": 60, "ort-ops": 30, "torch-ops": 25}
-_OTHERS = {"iree-bounds": 20, "torch-compile": 30, "clang-bitfields": 15, "torch-ranges": 15}
-_REQUIREMENTS = {"torch": NEWEST_TORCH, "xpu": XPU}
+PARTS = ("defects", "guidance", "rates", "throughput", "jobs", "memory")
+# The CPU seconds of one run, in the full profile.
+_AGAINST_PEER = {"ort": 200, "torch-compile": 300}
+_GUIDED_SECONDS = 200
+_THROUGHPUT = {"ort-graphs": 45, "triton-kernels": 60, "ort-ops": 30, "torch-ops": 25, "clang-bitfields": 15}
+_THROUGHPUT |= {"iree-bounds": 20, "torch-compile": 30, "torch-ranges": 15}
+_REQUIREMENTS = {"torch": NEWEST["torch"], "xpu": "triton-xpu==3.3.0b1"}  # The others are installed beside fencepost.
+
+Groups = dict[tuple[str, str], list[Trial]]
+"""The runs of each side of each comparison, one for each seed."""
 
 
 @dataclass(frozen=True)
 class Profile:
+    releases: Mapping[str, str]
     seeds: tuple[int, ...]
     scale: float
-    parts: tuple[str, ...]
+    parts: tuple[str, ...]  # that run unless others are named
 
-    def _campaigns(self, name: str, seconds: int, **more: str) -> list[Trial]:
-        requirement = _REQUIREMENTS.get(targets.every()[name].system.name)
-        return [Campaign(name, requirement, round(seconds * self.scale), seed, **more) for seed in self.seeds]
+    def _seconds(self, in_full: int) -> int:
+        return round(in_full * self.scale)
 
-    def rediscovery(self) -> dict[str, list[Trial]]:
+    def defects(self) -> Groups:
+        groups: Groups = {}
+        for name, in_full in _AGAINST_PEER.items():
+            release, seconds = self.releases[name.partition("-")[0]], self._seconds(in_full)
+            groups[name, "fencepost"] = [Campaign(name, release, seconds, seed) for seed in self.seeds[:3]]
+            groups[name, "NNSmith"] = [Peer(release, seconds, seed) for seed in self.seeds[:3]]
+        return groups
+
+    def guidance(self) -> Groups:
+        seconds = self._seconds(_GUIDED_SECONDS)
         return {
-            name: [Campaign(name, old, round(40 * self.scale), seed) for seed in self.seeds]
-            for name, old in OLD.items()
+            (system, engine): [Campaign(system, release, seconds, seed, engine) for seed in self.seeds]
+            for system, release in self.releases.items()
+            for engine in ("hypothesis", "atheris")
         }
 
-    def engines(self) -> dict[tuple[str, str], list[Trial]]:
-        names = list(COMPARED)[: None if "throughput" in self.parts else 2]
-        pairs = [(name, engine) for name in names for engine in ("hypothesis", "atheris")]
-        return {(name, engine): self._campaigns(name, COMPARED[name], engine=engine) for name, engine in pairs}
+    def rates(self) -> Groups:
+        groups: Groups = {}
+        for size, nodes, name in (("one node", 1, "ort-ops"), ("five nodes", 5, "ort-graphs")):
+            ours, theirs = self._seconds(60), self._seconds(15)
+            groups[size, "fencepost"] = [Campaign(name, NEWEST["ort"], ours, seed, blind=False) for seed in self.seeds]
+            groups[size, "NNSmith"] = [Peer(NEWEST["ort"], theirs, seed, nodes) for seed in self.seeds]
+        return groups
 
-    def throughput(self) -> dict[str, list[Trial]]:
-        """On each target's default engine. Where the engines were compared, those runs serve."""
+    def throughput(self) -> Groups:
+        groups: Groups = {}
+        for target in targets.select(()):
+            release, seconds = _REQUIREMENTS.get(target.system.name), self._seconds(_THROUGHPUT.get(target.name, 8))
+            groups[target.name, target.engine] = [Campaign(target.name, release, seconds, seed) for seed in self.seeds]
+        return groups
+
+    def jobs(self) -> Groups:
         return {
-            each.name: self._campaigns(each.name, (COMPARED | _OTHERS).get(each.name, 8), engine=each.engine)
-            for each in targets.select(())
+            ("ort-split", str(jobs)): [Jobs(jobs, self._seconds(12), seed) for seed in self.seeds] for jobs in (1, 2)
         }
 
-    def peer(self) -> dict[tuple[str, str], list[Trial]]:
-        ours, long = self.throughput(), self.long()["ort"]
-        return {
-            ("one node", "NNSmith"): [Peer(1, round(15 * self.scale), seed) for seed in self.seeds],
-            ("one node", "fencepost"): ours["ort-ops"],
-            ("five nodes", "NNSmith"): [Peer(5, round(15 * self.scale), seed) for seed in self.seeds],
-            ("five nodes", "fencepost"): ours["ort-graphs"],
-            ("long", "NNSmith"): [Peer(5, round(300 * self.scale**2), 1)],
-            ("long", "fencepost"): long,
-        }
-
-    def long(self) -> dict[str, list[Trial]]:
-        return {"ort": [Campaign("ort", None, 1200 if "long" in self.parts else round(300 * self.scale**2), 1)]}
-
-    def jobs(self) -> dict[int, list[Trial]]:
-        return {jobs: [Jobs(jobs, round(12 * self.scale), seed) for seed in self.seeds] for jobs in (1, 2)}
+    def memory(self) -> Groups:
+        return {("ort", "fencepost"): [Campaign("ort", None, 1200, 1)]}
 
     def trials(self, part: str) -> list[Trial]:
         """Seed by seed, so that a change in the machine's load falls on both sides of a comparison."""
@@ -74,6 +77,7 @@ class Profile:
 
 
 PROFILES = {
-    "full": Profile((1, 2, 3, 4, 5), 1.0, ("engines", "long", "peer", "throughput", "rediscovery", "jobs")),
-    "quick": Profile((1, 2, 3), 0.4, ("engines", "peer", "jobs")),
+    "full": Profile(HELD_OUT, (1, 2, 3, 4, 5), 1.0, ("defects", "guidance", "rates")),
+    "tuning": Profile(TUNING, (1, 2, 3, 4, 5), 1.0, ("defects", "guidance", "rates")),
+    "quick": Profile(TUNING, (1,), 0.5, ("defects", "rates")),
 }
