@@ -47,6 +47,10 @@ def unary(op, check, layout="contiguous", **settings):
     return AtenCall(op, {"self": operand(layout=layout)}, check=check, has_values=True, **settings)
 
 
+# Its result is too large for glibc's per-thread cache, whose blocks are not filled.
+UNWRITTEN = AtenCall("leaves_one_unwritten", {"self": operand(floats(20, 20))}, check="strides", has_values=True)
+
+
 def verdict_of(worker, case):
     (verdict,) = CALLS.judge(case, worker.observe(CALLS.render(case)))
     return verdict
@@ -97,7 +101,7 @@ def test_a_layout_keeps_the_values(worker, layout, dtype, held):
         (unary("ignores_strides", "strides", "transposed"), "ignores-strides-strides", "high"),
         (unary("ignores_strides", "strides", "strided"), "ignores-strides-strides", "high"),
         (unary("reads_too_far", "meta"), "reads-too-far-crash", "critical"),
-        (unary("leaves_one_unwritten", "strides"), "leaves-one-unwritten-unwritten-memory", "high"),
+        (UNWRITTEN, "leaves-one-unwritten-unwritten-memory", "high"),
         (unary("other_meta", "meta"), "other-meta-meta-shape", "high"),
         (unary("other_meta", "meta", changes=CHANGED), "other-meta-meta-shape", "medium"),
         (unary("one_for_both", "meta"), "one-for-both-decomposition-type", "high"),
