@@ -58,8 +58,8 @@ _HEAP_DAMAGE = re.compile(
 _SANITIZER_FAULT = re.compile(r"SEGV on unknown address (0x[0-9a-f]+)")
 _FRAME = re.compile(r"([^/\s()]+)\((\S*\+0x[0-9a-f]+)\)")  # as `backtrace_symbols_fd` prints it
 # Our fault handler's frames, and the libraries that any code calls.
-_INTERPRETER = ("libffi", "_ctypes", "libpython", "python")
-_COMMON_LIBRARIES = (*_INTERPRETER, "libc.", "libstdc++", "libgcc", "libpthread")
+INTERPRETER_LIBRARIES = ("libffi", "_ctypes", "libpython", "python")
+_COMMON_LIBRARIES = (*INTERPRETER_LIBRARIES, "libc.", "libstdc++", "libgcc", "libpthread")
 _SITE_FRAMES = 3
 _NULL_PAGES = 1 << 16
 _SI_KERNEL = 128  # An address outside the address space, which the kernel reports as 0.
@@ -93,7 +93,7 @@ class Outcome:
         """Those of the system's own code when it died, innermost first. They compare only within one build."""
         frames = _FRAME.findall(self.log) if self.status == "died" else []
         # A handler returns to one place in the C library. If that is there twice, the system's own handler ran first.
-        signal_return = next((frame for frame in frames if not frame[0].startswith(_INTERPRETER)), None)
+        signal_return = next((frame for frame in frames if not frame[0].startswith(INTERPRETER_LIBRARIES)), None)
         if signal_return and signal_return[0].startswith("libc."):
             frames = frames[len(frames) - frames[::-1].index(signal_return) :]
         return [f"{library}({offset})" for library, offset in frames if not library.startswith(_COMMON_LIBRARIES)]

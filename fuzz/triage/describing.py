@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 
 from ..findings.finding import Evidence, Finding, Setting, Trigger
 from ..identity import Signature
+from ..observation import INTERPRETER_LIBRARIES
 from ..runner.client import Worker
 from ..runner.confirm import Confirmation
 from ..severity import Severity, severity_of
@@ -30,7 +31,6 @@ _LOG_LINES = 60
 _LOG_WIDTH = 300
 _FOLDER_OR_ADDRESS = re.compile(r"(?<![\w.])/(?:[^\s/()]+/)+|\[0x[0-9a-f]+\]$")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_INTERPRETER = ("libffi", "_ctypes", "libpython", "python")  # Stack frames of the worker's own fault handler.
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ def _setting(failing: Failing[Any]) -> Setting:
 def tidy_log(log: str) -> list[str]:
     """The lines that matter, without this machine's folders or the addresses that change with every run."""
     lines = [_COLOUR.sub("", _FOLDER_OR_ADDRESS.sub("", line).rstrip()) for line in log.splitlines()]
-    lines = [line[:_LOG_WIDTH] for line in lines if line and not line.startswith(_INTERPRETER)]
+    lines = [line[:_LOG_WIDTH] for line in lines if line and not line.startswith(INTERPRETER_LIBRARIES)]
     # A sanitizer says most at the start of its report, and anything else at the end.
     start = next((index for index, line in enumerate(lines) if "Sanitizer" in line), max(0, len(lines) - _LOG_LINES))
     return lines[start : start + _LOG_LINES]
