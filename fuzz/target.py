@@ -75,6 +75,7 @@ class System:
     # For coverage: how the file name of its main shared library starts, and those of its modules that are Python.
     library: str | None = None
     modules: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()  # The slow ones of its reproducers, which a run then makes only once.
 
 
 @dataclass(frozen=True)

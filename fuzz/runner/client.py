@@ -13,6 +13,7 @@ from ..observation import Build, Needs, Observation, Outcome, Request
 from ..target import Facts, System, Target
 from ..worker import messages
 from . import surveys
+from .confirm import Launcher
 from .environment import Environment
 from .server import Abandoned, Lost, Server, ServerGone, Unavailable
 
@@ -62,6 +63,7 @@ class Worker:
         self._warn = warn or say
         self._library = system.library
         self._address_space: int | None = environment.memory
+        self.launcher = Launcher(system)
         self.server = Server(system, environment, self._library, abandon, say, self._warn)
 
     def __enter__(self) -> Self:
@@ -101,6 +103,7 @@ class Worker:
         return self.facts["release"]
 
     def close(self) -> None:
+        self.launcher.close()
         self.server.close()
 
     def refresh(self) -> None:
@@ -253,9 +256,10 @@ class Workers(contextlib.ExitStack):
         return self._started[system]
 
     def cpu_seconds(self) -> float:
-        """CPU time of this process, its workers and the processes that it has waited for."""
+        """CPU time of this process, its workers, their launchers and the processes that it has waited for."""
         times = os.times()
-        return self.system_seconds() + time.process_time() + times.children_user + times.children_system
+        launchers = sum(worker.launcher.cpu_seconds() for worker in self._started.values())
+        return self.system_seconds() + launchers + time.process_time() + times.children_user + times.children_system
 
     def system_seconds(self) -> float:
         """The workers' part of it."""

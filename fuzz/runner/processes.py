@@ -7,6 +7,8 @@ import subprocess
 from collections.abc import Sequence
 from typing import Any, Self
 
+import psutil
+
 
 class Group:
     """A process group, led by a shell that kills it when our end of a pipe closes. SIGKILL closes that too.
@@ -39,6 +41,14 @@ class Group:
             self._leader.communicate()
         self.process.kill()  # It may have left the group.
         self.process.wait()
+
+
+def cpu_seconds_of(pid: int) -> float:
+    """With those of the children that it has waited for."""
+    with contextlib.suppress(psutil.Error):
+        times = psutil.Process(pid).cpu_times()
+        return times.user + times.system + times.children_user + times.children_system
+    return 0.0
 
 
 def how_it_ended(exit_code: int) -> str:

@@ -23,7 +23,7 @@ from ..worker.server import COVERAGE, CoverageSettings
 from .blocks import NoCoverage, scanned
 from .cache import cache_folder
 from .environment import Environment
-from .processes import Group, how_it_ended
+from .processes import Group, cpu_seconds_of, how_it_ended
 
 WORKER_MAIN = Path(wire.__file__).with_name("__main__.py")
 
@@ -175,12 +175,7 @@ class Server:
 
     def cpu_seconds(self) -> float:
         """CPU time of the server, and of its children past and present."""
-        total = 0.0
-        for process in filter(None, (self.process, self._child)):
-            with contextlib.suppress(psutil.Error):
-                times = process.cpu_times()
-                total += times.user + times.system + times.children_user + times.children_system
-        return total
+        return sum(cpu_seconds_of(process.pid) for process in (self.process, self._child) if process)
 
     @property
     def has_child(self) -> bool:

@@ -9,10 +9,8 @@ import sys
 from collections.abc import Iterable
 from multiprocessing import Pipe
 
-import psutil
-
 from ..errors import HarnessError
-from ..runner.processes import Group
+from ..runner.processes import Group, cpu_seconds_of
 from . import libfuzzer_main
 from .choices import Choice
 
@@ -74,10 +72,7 @@ class LibFuzzer:
             self._line.send_bytes(marshal.dumps((marshal.dumps(choices), features)))
 
     def cpu_seconds(self) -> float:
-        with contextlib.suppress(psutil.Error):
-            times = psutil.Process(self._process.pid).cpu_times()
-            return times.user + times.system
-        return 0.0
+        return cpu_seconds_of(self._process.pid)
 
     def close(self) -> None:
         self._group.close()

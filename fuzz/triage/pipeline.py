@@ -223,7 +223,9 @@ class Pipeline:
         contents = target.reproducer(case, what)
         with self.store.draft(contents) as draft:
             environment = replace(worker.environment, memory=what.memory)
-            confirmation = confirm(draft, failure.kind, target.system, environment, self.all_is_over, what.timeout)
+            confirmation = confirm(
+                draft, failure.kind, target.system, environment, self.all_is_over, what.timeout, worker.launcher
+            )
             if not confirmation.reproduced:
                 return None
             record = describe(failing, signature, confirmation, contents)

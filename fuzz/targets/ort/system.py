@@ -71,6 +71,7 @@ ORT = System(
     timeout=1.0,
     distribution="onnxruntime>=1.20.1",
     library="onnxruntime_pybind11_state",
+    imports=("numpy", "onnxruntime", "onnx.parser"),
     variables=VARIABLES,
     companions=_companions,
     security_contact="https://msrc.microsoft.com/create-report",

@@ -18,6 +18,7 @@ TORCH_SYSTEM = System(
     timeout=3.0,
     distribution="torch>=2.6",
     modules=("torch._inductor", "torch.utils._sympy", "torch._refs", "torch._meta_registrations"),
+    imports=("numpy", "torch"),
     variables=VARIABLES | _FORK_SAFE | ORACLE_VARIABLES,
     options=(DEVICE,),
     companions=lambda installed: ("numpy", "setuptools", "packaging") if "torch" in installed else (),

@@ -30,6 +30,7 @@ TRITON = System(
     fragile=True,
     library="libtriton",
     modules=("triton.compiler.code_generator", "triton.language.core", "triton.language.semantic"),
+    imports=("numpy", "triton"),
     variables=VARIABLES | ORACLE_VARIABLES,
     options=(
         DEVICE,
