@@ -128,7 +128,7 @@ class Target(ABC, Generic[C]):
     group: int = 1  # cases that go to the system in one request, whose programs must then be lists of parts
     stride: int = 1  # cheap cases that are drawn, then run, then judged together, which keeps the CPU's caches warm
     shrink_runs: int = 400  # runs of the system that each phase of shrinking may spend
-    lowers_choices: bool = False  # Its failures are so many that a quick shrink of their choices must do.
+    lowers_choices: bool = False  # Its choices are shrunk for every failure, and not only for a defect's first.
     survey: Request | None = None  # Its results are cached, and are the fact "survey" for `strategy` and `subjects`.
     engine: Engine = "hypothesis"  # the default for runs that are bounded by time
 
@@ -167,7 +167,7 @@ class Target(ABC, Generic[C]):
         return (sum(map(len, self.render(case).frames)),)
 
     def is_tiny(self, case: C) -> bool:
-        """Whether `simplify` has left so little that Hypothesis's shrinker, which costs far more, can be spared."""
+        """Whether `simplify` has left so little that the choices, which cost more to shrink, can be spared."""
         return False
 
     def simplify(self, case: C, failure: Failure) -> Iterable[C]:

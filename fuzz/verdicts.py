@@ -72,7 +72,7 @@ class Failure:
         if self.detail:
             return self.detail
         if self.kind == "rejected-valid":
-            return " ".join(_PLAIN_WORD.findall(self.outcome.message)[-4:])
+            return " ".join(plain_words(self.outcome.message)[-4:])
         if self.kind == "crash" and not self.rule:
             return self.outcome.message
         return ""
@@ -168,6 +168,11 @@ def expected_text(expectation: Expectation[T], describe: Callable[[T], str]) -> 
             return f"a clean error, because the input breaks the rule {rule}"
         case Unspecified(reason) | Undecided(reason):
             return f"anything but a crash ({reason})"
+
+
+def plain_words(message: str) -> list[str]:
+    """Without its numbers, types and source locations."""
+    return _PLAIN_WORD.findall(message)
 
 
 def last_line(text: str) -> str:

@@ -7,6 +7,7 @@ distribution under `@given` as in a campaign.
 
 import functools
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -42,6 +43,14 @@ class Chooser:
         self._below(2)
         return options[0]
 
+    def steered(self, kind: str, options: Sequence[T], name: Callable[[T], str] = str) -> T:
+        """As `pick`. A guided search learns which options of this kind still yield, by name, and draws those more."""
+        return self.pick(options)
+
+    def part(self, label: str) -> AbstractContextManager[object]:
+        """The choices made inside are one operand, node or statement, which a search may change or move as a whole."""
+        return nullcontext()
+
     def one_in(self, odds: int) -> bool:
         """Shrinks towards False."""
         return self._below(max(odds, 2)) == odds - 1 or odds == 1
@@ -50,6 +59,11 @@ class Chooser:
         """Shrinks towards the given order."""
         pool = list(items)
         return [pool.pop(self.integer(0, len(pool) - 1)) for _ in items]
+
+
+def function_name(function: Callable[..., object]) -> str:
+    """For `Chooser.steered`."""
+    return function.__name__
 
 
 SHORTCUT: ContextVar[Chooser | None] = ContextVar("shortcut", default=None)

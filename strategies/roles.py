@@ -4,7 +4,6 @@ A role does not know whether its operand is an input or an attribute, nor its el
 Every value is drawn from choices, and simplifies as they shrink.
 """
 
-import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -23,8 +22,6 @@ from .shapes import other_extent
 from .tensors import contents, ramp, scattered
 
 _ODD_FLOATS = (0.0, -1.0, math.nan, math.inf, -math.inf, 1e-30, 2.0**31, -(2.0**31), 2.0**63, 3e38, -3e38)
-_CHOICES = 10  # for one change
-_SPAN = 240  # Most numbers of options divide it.
 _ODD_STRINGS = ("", "?", " ", "é", "漢字", "x" * 300)
 
 
@@ -231,14 +228,6 @@ def as_role(given: Any) -> Role:
     return Sizes(given)
 
 
-def planned_changes(choose: Chooser) -> list[Chooser]:
-    """The choices for none, one or two changes to a valid call.
-
-    They are drawn before the call, and always as many, so that shrinking the call does not turn them into others.
-    """
-    plans = []
-    for is_wanted in (not choose.pick((True, False, False, False)), choose.one_in(3)):
-        values = itertools.cycle([choose.integer(0, _SPAN - 1) for _ in range(_CHOICES)])
-        if is_wanted:
-            plans.append(Chooser(lambda span, values=values: next(values) % span))
-    return plans
+def change_count(choose: Chooser) -> int:
+    """How many changes a valid call gets: none, one or two."""
+    return choose.steered("changes", (0, 0, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2))

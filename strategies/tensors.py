@@ -16,7 +16,7 @@ _COMMON = ("float32", "int64", "int32")
 def element_type(choose: Chooser, allowed: Sequence[str]) -> str:
     """The types that most kernels have get half of the weight."""
     common = [name for name in allowed if name in _COMMON]
-    return choose.pick([*common * (len(allowed) // max(len(common), 1)), *allowed])
+    return choose.steered("type", [*common * (len(allowed) // max(len(common), 1)), *allowed])
 
 
 def ramp(shape: Shape, dtype: str) -> Array:

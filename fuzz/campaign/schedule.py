@@ -2,49 +2,25 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from ..findings.catalogue import Catalogue
 from ..findings.finding import Finding
 from ..findings.status import reason_to_mute
 from ..findings.store import Store
+from ..search.promises import Promises
 from ..search.search_corpus import Pool
 from ..severity import SEVERITIES
 from ..target import Target
+from .accounts import Account, charge
 from .plan import Plan
 from .slices import Done, Slice
-
-_LEAST_PROMISE = 0.25  # of its share, for a target that has long found nothing
-_MEMORY = 0.9  # How much of its promise a target keeps after a slice that found nothing.
-
-
-@dataclass
-class _Account:
-    """What one target has had."""
-
-    target: Target[Any]
-    share: float
-    slices: int = 0
-    cases: int = 0  # granted, whether or not they have run yet
-    charged: float = 0.0  # CPU time, divided by its share at the time
-    promise: float = 1.0
-
-    def charge(self, done: Done) -> None:
-        if done.first_findings:
-            self.promise = 1.0
-        else:
-            self.promise *= _MEMORY
-            if done.tally.discoveries:
-                self.promise += 1 - _MEMORY
-        weight = _LEAST_PROMISE + (1 - _LEAST_PROMISE) * self.promise
-        self.charged += done.tally.cpu_seconds / (self.share * weight)
 
 
 class Schedule:
     """The search goes to the target that has had the least of its share of CPU time.
 
-    A share shrinks while the target reaches nothing new. The search corpus gets every other slice of its target.
+    See `accounts.py` for how a share changes. The search corpus gets every other slice of its target.
 
     Earlier findings that nobody has triaged are replayed first, so that a run stays red while one of them shows. The
     corpus and the other findings are replayed in between, in up to half of the time, so that a short run searches too.
@@ -52,7 +28,8 @@ class Schedule:
 
     def __init__(self, plan: Plan, targets: Sequence[Target[Any]], say: Callable[[str], None] = print) -> None:
         self._plan = plan
-        self._open = {target.name: _Account(target, plan.shares.get(target.name, target.share)) for target in targets}
+        self._open = {target.name: Account(target, plan.shares.get(target.name, target.share)) for target in targets}
+        self._promises = {target.name: Promises() for target in targets}
         self._untriaged: deque[Slice] = deque()
         self._replays: deque[Slice] = deque()
         self._replays_cut_short = 0
@@ -92,12 +69,12 @@ class Schedule:
             return None
         return self._grant(min(wanting, key=lambda account: (account.charged, account.cases)), job)
 
-    def _is_turn_of_replay(self, wanting: Sequence[_Account]) -> bool:
+    def _is_turn_of_replay(self, wanting: Sequence[Account]) -> bool:
         if self._plan.cases or not wanting:
             return True
         return all(account.cases for account in wanting) and self._replay_seconds <= self._search_seconds
 
-    def _grant(self, account: _Account, job: int) -> Slice:
+    def _grant(self, account: Account, job: int) -> Slice:
         name = account.target.name
         pool = self.pools[name]
         count = account.target.batch
@@ -105,7 +82,10 @@ class Schedule:
             count = min(count, self._plan.cases - account.cases)
         stored = pool.take(count) if account.slices % 2 == 0 else ()
         seed = f"{self._plan.seed} {name} {account.cases}"
-        work = Slice(name, seed, len(stored) or count, stored=stored, shared=pool.found_by_others(job))
+        promises = self._promises[name].by_trait
+        work = Slice(
+            name, seed, len(stored) or count, stored=stored, shared=pool.found_by_others(job), promises=promises
+        )
         account.slices += 1
         account.cases += work.count
         return work
@@ -120,7 +100,8 @@ class Schedule:
                 self._replays_cut_short += 1
         elif work.target in self._open:
             self._search_seconds += done.tally.cpu_seconds
-            self._open[work.target].charge(done)
+            self._promises[work.target].learn(done.lessons)
+            charge(self._open, done, is_guided=self._plan.engine != "hypothesis")
         has_run_dry = work.count and not work.stored and not done.tally.cases
         if done.error or has_run_dry:
             self._open.pop(work.target, None)

@@ -11,8 +11,9 @@ from ..observation import Observation, Request, adapter_traceback
 from ..runner.batching import observe_together
 from ..runner.client import Worker
 from ..search.choices import ChoiceSource, Replay, Seed
-from ..search.coverage import Coverage
+from ..search.coverage import Coverage, error_classes
 from ..search.engine import Search
+from ..search.promises import DEFECT_WORTH, Lesson
 from ..search.seen import Seen
 from ..target import Target
 from ..triage.describing import Failing
@@ -63,9 +64,9 @@ class SearchSlice:
 
     def run(self) -> None:
         work = self.done.work
-        for seed in work.shared:
-            with self.errors.guard(self.target):
-                self.search.adopt(seed)
+        if self.search.guide:
+            for seed in work.shared:
+                self.search.guide.keep(seed.values, 1)
         draws = itertools.islice(self._stored_draws(work.stored) if work.stored else self._fresh_draws(), work.count)
         while True:
             start = time.monotonic()
@@ -93,7 +94,7 @@ class SearchSlice:
         rng = random.Random(self.done.work.seed)
         misses = 0
         while misses < _DRY_DRAWS and not self.is_over():
-            source = self.search.next_source(rng)
+            source = self.search.next_source(rng, self.done.work.promises)
             case = self._draw(source)
             if case is not None and (draw := self._if_unseen(case, source)):
                 misses = 0
@@ -133,21 +134,27 @@ class SearchSlice:
         case, request, source = observed.draw
         self.done.tally.cases += 1
         first_findings = self.first_findings()
+        start = time.monotonic()
+        seconds = seconds_to_draw + observed.seconds
+        discoveries = 0
         with self.errors.guard(self.target, case, source) as guard:
             raised = adapter_traceback(observed.observation)
             guard.check_adapter(raised)
             verdicts = self.target.judge(case, observed.observation)
             # The mutants of a failing case would fail alike, and a private one must not reach a shared cache.
             keep = not raised and not any(verdict.failure for verdict in verdicts)
-            self._learn(source, verdicts, observed.new_code, seconds_to_draw + observed.seconds, keep=keep)
+            discoveries = self._take_feedback(observed, verdicts, keep=keep)
+            seconds += time.monotonic() - start
             for verdict in self._unseen(verdicts, request):
                 if verdict.failure:
                     self._follow_suggestions(case, verdict.failure)
                 self._count(case, verdict, Drawn(self.search.drawer.strategy, source))
         if guard.tripped:
             self.done.tally.count(UNJUDGED)
-        if self.first_findings() > first_findings:
-            self.search.credit_signature(source)
+        if self.search.guide and not isinstance(source, Replay):
+            gain = bool(discoveries) + DEFECT_WORTH * (self.first_findings() - first_findings)
+            self.search.credit(source.origin, bool(discoveries), seconds)
+            self.done.lessons.append(Lesson(set(source.traits), gain, seconds))
 
     def _follow_suggestions(self, case: Any, failure: Failure) -> None:
         with self.errors.guard(self.target, case):
@@ -166,14 +173,16 @@ class SearchSlice:
             verdict = self.triage(Failing(self.target, self.worker, case, verdict.failure), drawn) or verdict
         self.done.tally.count(verdict)
 
-    def _learn(
-        self, source: ChoiceSource, verdicts: Sequence[Verdict], new_code: int, seconds: float, *, keep: bool
-    ) -> None:
-        exercised = frozenset().union(*(verdict.exercised for verdict in verdicts))
-        classes = self.coverage.add_classes(self.target.name, exercised)
-        discoveries = classes.new + new_code
-        self.search.learn(source, classes.features, discoveries, seconds, keep=keep)
+    def _take_feedback(self, observed: _Observed, verdicts: Sequence[Verdict], *, keep: bool) -> int:
+        """How much the case was the first to reach. Only with `keep` may it become a parent."""
+        source = observed.draw.source
+        names = {name for verdict in verdicts for name in verdict.exercised}
+        if self.search.guide:
+            names.update(error_classes(source.traits, observed.observation))
+        discoveries = self.coverage.add_classes(self.target.name, names) + observed.new_code
         if discoveries:
             self.done.tally.discoveries += 1
             if keep and self.search.guide:
+                self.search.guide.keep(source.values, discoveries)
                 self.done.kept.append(source.seed)
+        return discoveries

@@ -1,10 +1,12 @@
 """The pieces of work that the coordinator gives a job, and the job's answers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from ..findings.corpus import Entry
 from ..findings.finding import Finding
-from ..search.choices import Seed
+from ..search.choices import Seed, Trait
+from ..search.promises import Lesson
 from .summary import Tally
 
 
@@ -18,6 +20,7 @@ class Slice:
     entry: Entry | Finding | None = None
     stored: tuple[Seed, ...] = ()  # the cases, if they come from the search corpus
     shared: tuple[Seed, ...] = ()  # what other jobs have found, to be mutated here too
+    promises: Mapping[Trait, float] | None = None  # for a guided search
 
 
 @dataclass
@@ -34,3 +37,4 @@ class Done:
     kept: list[Seed] = field(default_factory=list)  # for the search corpus
     tried: tuple[Seed, ...] = ()  # the slice's stored seeds, if it got through them
     unfit: int = 0  # how many of those the strategy no longer reads
+    lessons: list[Lesson] = field(default_factory=list)  # of a guided search

@@ -1,28 +1,39 @@
 """A case as the whole choices that drew it, and the sources of those choices: afresh, again, or with changes.
 
-Each choice is an integer below a span. Its site is the place in the strategy that asked for it.
+Each choice is an integer below a span. Its site is the place in the strategy that asked for it. A strategy groups its
+choices into labelled parts, such as an operand, a node or a statement, and a part may hold further parts.
 """
 
 import enum
 import sys
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from random import Random
 from typing import NamedTuple, TypeAlias
 
 MOST_CHOICES = 3000
-UNTRIED = 5.0  # The promise of a value that no case has had. That of an average one is 1.
+MOST_PROMISE = 8.0  # That of an average trait is 1.
+UNTRIED = 2.0  # the promise of a trait that no case has had
 
-_MOST_RIVALS = 8
 _MOST_FAVOURITES = 6
 _LOYALTY = 0.85  # to a favourite. It is not 1, since a strategy may loop until it gets another value.
 _NO_CHANCE = Random(0)  # for the sources that never use it
-_OTHER = -1  # In a mutant's choices, `_OTHER - v` asks for any value but v.
+_TRIES_FOR_ANOTHER = 8
 
 Choice: TypeAlias = tuple[int, int]  # site and value. Sites mean something only within one process.
-Promises: TypeAlias = dict[Choice, float]
+Label: TypeAlias = str | int
+Trait: TypeAlias = tuple[str, str]  # a kind, such as "operator", and a name of that kind
 Sampler: TypeAlias = Callable[[int], int]  # a random value below the span that it is given
+
+
+class Part(NamedTuple):
+    label: Label
+    choices: list[Choice]  # its own, without those of its parts
+    parts: list["Part"]
+
+    def copy(self) -> "Part":
+        return Part(self.label, list(self.choices), [part.copy() for part in self.parts])
 
 
 class Seed(NamedTuple):
@@ -43,26 +54,56 @@ class Unfit(BaseException):
 
 
 class ChoiceSource:
-    """Makes each choice at random, and records it."""
+    """Makes each choice at random, and records it. With `promises`, a trait is drawn in proportion to its own."""
 
     origin = Origin.FRESH
 
-    def __init__(self, rng: Random) -> None:
+    def __init__(self, rng: Random, promises: Mapping[Trait, float] | None = None) -> None:
         self.rng = rng
-        self.choices: list[Choice] = []
+        self.whole = Part("", [], [])
+        self.values: list[int] = []  # in the order of drawing
+        self.traits: list[Trait] = []
+        self.is_foreign = False  # whether Hypothesis has asked for a choice, and not a `Chooser`
+        self._promises = promises
         self._spans: list[int] = []
+        self._open = [self.whole]
 
     def below(self, span: int, site: int = 0, sample: Sampler | None = None) -> int:
         """By default the site is the caller's caller, and a value that is made afresh is uniform."""
         if not site:
             frame = sys._getframe(2)  # pyright: ignore[reportPrivateUsage]
             site = id(frame.f_code) + frame.f_lasti
-        if len(self._spans) >= MOST_CHOICES:
+        if len(self.values) >= MOST_CHOICES:
             raise Unfit
         value = self._choose(span, site, sample or self.uniform)
-        self.choices.append((site, value))
+        self._open[-1].choices.append((site, value))
+        self.values.append(value)
         self._spans.append(span)
         return value
+
+    def steered(self, kind: str, count: int, name_at: Callable[[int], str]) -> int:
+        """One of `count` positions, each of which has a name."""
+        promises = self._promises
+
+        def promising(_: int) -> int:
+            assert promises is not None
+            while True:
+                position = self.uniform(count)
+                if self.rng.random() * MOST_PROMISE < promises.get((kind, name_at(position)), UNTRIED):
+                    return position
+
+        site = zlib.crc32(kind.encode()) + 1
+        position = self.below(max(count, 2), site, promising if promises else None) % count
+        self.traits.append((kind, name_at(position)))
+        return position
+
+    def enter(self, label: Label) -> None:
+        part = Part(label, [], [])
+        self._open[-1].parts.append(part)
+        self._open.append(part)
+
+    def leave(self) -> None:
+        self._open.pop()
 
     def uniform(self, span: int) -> int:
         return int(self.rng.random() * span) if span < 1 << 32 else self.rng.randrange(span)
@@ -72,17 +113,19 @@ class ChoiceSource:
 
     @property
     def seed(self) -> Seed:
-        return Seed(tuple(value for _, value in self.choices), zlib.crc32(repr(self._spans).encode()))
+        return Seed(tuple(self.values), zlib.crc32(repr(self._spans).encode()))
 
 
 class Swarm(ChoiceSource):
     """Some sites keep to a few values for the whole case, so that a feature is either absent or there many times."""
 
-    def __init__(self, rng: Random) -> None:
-        super().__init__(rng)
+    def __init__(self, rng: Random, promises: Mapping[Trait, float] | None = None) -> None:
+        super().__init__(rng, promises)
         self._favourites: dict[tuple[int, int], list[int]] = {}  # by site and span
 
     def _choose(self, span: int, site: int, sample: Sampler) -> int:
+        if site < 0:  # Another package's strategy keeps its distribution.
+            return sample(span)
         random = self.rng.random
         favourites = self._favourites.get((site, span))
         if favourites is None:
@@ -94,116 +137,74 @@ class Swarm(ChoiceSource):
         return sample(span)
 
 
-def fresh(rng: Random) -> ChoiceSource:
-    return Swarm(rng) if rng.random() < 0.5 else ChoiceSource(rng)
-
-
-class Leaning(ChoiceSource):
-    """Each choice is the most promising of a few random ones, so that no value is ever ruled out."""
-
-    def __init__(self, rng: Random, promises: Promises) -> None:
-        super().__init__(rng)
-        self._promises = promises
-
-    def _choose(self, span: int, site: int, sample: Sampler) -> int:
-        best = 0
-        best_promise = -1.0
-        for _ in range(1 + int(self.rng.random() * min(span, _MOST_RIVALS))):
-            value = sample(span)
-            promise = self._promises.get((site, value), UNTRIED)
-            if promise > best_promise:
-                best, best_promise = value, promise
-        return best
-
-
-class Simplest(ChoiceSource):
-    def __init__(self) -> None:
-        super().__init__(_NO_CHANCE)
-
-    def _choose(self, span: int, site: int, sample: Sampler) -> int:
-        return 0
+def fresh(rng: Random, promises: Mapping[Trait, float] | None = None) -> ChoiceSource:
+    return Swarm(rng, promises) if rng.random() < 0.5 else ChoiceSource(rng, promises)
 
 
 class Replay(ChoiceSource):
     def __init__(self, values: Sequence[int]) -> None:
         super().__init__(_NO_CHANCE)
-        self._values = iter(values)
+        self._recorded = iter(values)
 
     def _choose(self, span: int, site: int, sample: Sampler) -> int:
-        value = next(self._values, None)
+        value = next(self._recorded, None)
         if value is None or not 0 <= value < span:
             raise Unfit
         return value
 
 
-def _stacks_by_site(choices: Sequence[Choice]) -> dict[int, list[int]]:
-    """Each site pops its own in turn, so a change does not shift the others."""
-    stacks = defaultdict(list)
-    for site, value in reversed(choices):
-        stacks[site].append(value)
-    return stacks
+class _Unread:
+    """What is left of a recorded part. Each site and each label takes its own in turn, so none shifts another."""
+
+    def __init__(self, part: Part) -> None:
+        self.values: defaultdict[int, list[int]] = defaultdict(list)
+        self.parts: defaultdict[Label, list[Part]] = defaultdict(list)
+        for site, value in reversed(part.choices):
+            self.values[site].append(value)
+        for inner in reversed(part.parts):
+            self.parts[inner.label].append(inner)
 
 
 class Edited(ChoiceSource):
     """Recorded choices with some changed. Where they run out, it takes the simplest."""
 
-    def __init__(self, choices: Sequence[Choice]) -> None:
-        super().__init__(_NO_CHANCE)
-        self._stacks = _stacks_by_site(choices)
-
-    def _choose(self, span: int, site: int, sample: Sampler) -> int:
-        stack = self._stacks.get(site)
-        return min(stack.pop(), span - 1) if stack else 0
-
-
-class Mutant(Leaning):
-    """A parent's choices with some changed."""
-
-    def __init__(self, rng: Random, promises: Promises, choices: list[Choice], origin: Origin) -> None:
+    def __init__(self, recorded: Part, rng: Random = _NO_CHANCE, promises: Mapping[Trait, float] | None = None) -> None:
         super().__init__(rng, promises)
-        self.origin = origin
-        self._stacks = _stacks_by_site(choices)
+        self._unread = [_Unread(recorded)]
+
+    def enter(self, label: Label) -> None:
+        super().enter(label)
+        recorded = self._unread[-1].parts.get(label)
+        self._unread.append(_Unread(recorded.pop() if recorded else Part(label, [], [])))
+
+    def leave(self) -> None:
+        super().leave()
+        self._unread.pop()
 
     def _choose(self, span: int, site: int, sample: Sampler) -> int:
-        stack = self._stacks.get(site)
-        if not stack:
-            return super()._choose(span, site, sample)
-        value = stack.pop()
+        recorded = self._unread[-1].values.get(site)
+        return min(recorded.pop(), span - 1) if recorded else 0
+
+
+def other_than(value: int) -> int:
+    """In a mutant's choices, this asks for any value but that one. It is its own inverse."""
+    return -1 - value
+
+
+class Mutant(Edited):
+    """A parent's choices with some changed. Where they run out, it draws afresh."""
+
+    def __init__(self, recorded: Part, rng: Random, promises: Mapping[Trait, float] | None, origin: Origin) -> None:
+        super().__init__(recorded, rng, promises)
+        self.origin = origin
+
+    def _choose(self, span: int, site: int, sample: Sampler) -> int:
+        recorded = self._unread[-1].values.get(site)
+        if not recorded:
+            return sample(span)
+        value = recorded.pop()
         if value >= 0:
             return value % span
-        unwanted = _OTHER - value
-        return (unwanted + 1 + self.uniform(max(span - 1, 1))) % span
-
-
-def far(rng: Random, parent: list[Choice], other: list[Choice]) -> list[Choice]:
-    """Keeps about half of the parent. While much is unreached, a near copy seldom pays."""
-    style = rng.random()
-    if style < 0.15:  # The first choices say which operator it is, so a short prefix gives that one more time.
-        return parent[: 1 + int(len(parent) * rng.random() ** 2)]
-    if style < 0.4:
-        return parent[: rng.randint(0, len(parent))] + other[rng.randint(0, len(other)) :]
-    kept = {site for site in dict(parent) if rng.random() < 0.5}
-    from_parent = [(site, value) for site, value in parent if site in kept]
-    from_other = [(site, value) for site, value in other if site not in kept]
-    return from_parent + from_other
-
-
-def near(rng: Random, parent: list[Choice]) -> list[Choice]:
-    """Changes a few choices, and perhaps drops or repeats a stretch."""
-    choices = list(parent)
-    style = rng.random()
-    start = rng.randrange(len(parent))
-    stop = start + 1 + int(rng.expovariate(1 / 6))
-    if style < 0.1:
-        del choices[start:stop]
-    elif style < 0.25:
-        choices[start:start] = choices[start:stop]
-    # By site and not by position, since most choices only fill in sizes and data.
-    positions: defaultdict[int, list[int]] = defaultdict(list)
-    for position, (site, _) in enumerate(choices):
-        positions[site].append(position)
-    for site in rng.sample(list(positions), min(len(positions), 1 << rng.randrange(4))):
-        position = rng.choice(positions[site])
-        _, value = choices[position]
-        choices[position] = site, _OTHER - value
-    return choices
+        unwanted = other_than(value)
+        others = (drawn for _ in range(_TRIES_FOR_ANOTHER) if (drawn := sample(span)) != unwanted)
+        return next(others, (unwanted + 1) % span)

@@ -1,18 +1,21 @@
-"""What the jobs of one run have reached: native blocks, Python branches, and the oracles' rules and classes."""
+"""What a run has reached: native blocks, Python branches, the oracles' rules and classes, and errors."""
 
 import mmap
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..observation import Observation
 from ..runner.client import Worker
+from ..verdicts import plain_words
 from ..worker.branches import SITES
-from .libfuzzer import CLASSES
+from .choices import Trait
 
 _MOST_CODE = 1 << 31  # bytes in one library. Only the pages that are touched take memory.
-_CLASS_SLOTS = 1 << 20
+_CLASS_SLOTS = 1 << 22
+_ERROR_WORDS = 8
 
 
 class _SharedSet:
@@ -43,14 +46,15 @@ class _SharedSet:
         return not was_there
 
 
+def error_classes(traits: Sequence[Trait], observation: Observation) -> list[str]:
+    """Each way of refusing, under the case's first trait, such as its operator. A check has little code of its own."""
+    refusals = {run.message for build in observation for run in build.outcomes if run.status == "refused"}
+    return [" ".join([*(traits[0] if traits else ()), *plain_words(message)[-_ERROR_WORDS:]]) for message in refusals]
+
+
 class NewCode(NamedTuple):
     blocks: int
     branches: int
-
-
-class Classes(NamedTuple):
-    features: list[int]  # for libFuzzer
-    new: int
 
 
 class Coverage:
@@ -66,7 +70,6 @@ class Coverage:
         name = worker.system.name
         return NewCode(self._blocks[name].take_all(worker.blocks), self._branches[name].take_all(worker.branches))
 
-    def add_classes(self, target: str, names: Iterable[str]) -> Classes:
-        hashes = [zlib.crc32(f"{target} {name}".encode()) for name in names]
-        new = sum(self._classes.add(hashed % _CLASS_SLOTS) for hashed in hashes)
-        return Classes([hashed % CLASSES for hashed in hashes], new)
+    def add_classes(self, target: str, names: Iterable[str]) -> int:
+        """How many were new."""
+        return sum(self._classes.add(zlib.crc32(f"{target} {name}".encode()) % _CLASS_SLOTS) for name in names)

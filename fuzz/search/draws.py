@@ -5,7 +5,7 @@ import itertools
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from random import Random
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from hypothesis import HealthCheck, Phase, Verbosity, given, settings
 from hypothesis.configuration import set_hypothesis_home_dir
@@ -28,6 +28,27 @@ class Enough(BaseException):
 
 class _Fails(Exception):
     pass
+
+
+class _SourceChooser(Chooser):
+    """It is also the context manager of the part that it has just entered."""
+
+    def __init__(self, source: ChoiceSource) -> None:
+        super().__init__(source.below)
+        self._source = source
+
+    def steered(self, kind: str, options: Sequence[C], name: Callable[[C], str] = str) -> C:
+        return options[self._source.steered(kind, len(options), lambda position: name(options[position]))]
+
+    def part(self, label: str) -> Self:
+        self._source.enter(label)
+        return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *_: object) -> None:
+        self._source.leave()
 
 
 def keep_working_folder_clean() -> tempfile.TemporaryDirectory[str]:
@@ -87,13 +108,13 @@ class Drawer(Generic[C]):
         """None if the strategy rejects the choices."""
         try:
             if self._generate:
-                return self._generate(Chooser(source.below))
+                return self._generate(_SourceChooser(source))
             return self._directly(source) if self.direct else self._publicly(source)
         except (Unfit, StopTest, UnsatisfiedAssumption):
             return None
 
     def _directly(self, source: ChoiceSource) -> C:
-        token = SHORTCUT.set(Chooser(source.below))
+        token = SHORTCUT.set(_SourceChooser(source))
         try:
             with _context(source) as context:
                 return context.data.draw(self.strategy)
@@ -104,7 +125,7 @@ class Drawer(Generic[C]):
         drawn: list[C] = []
 
         def keep(case: C) -> None:
-            if source.choices:
+            if source.values:
                 drawn.append(case)
                 raise Enough
 

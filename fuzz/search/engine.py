@@ -1,65 +1,27 @@
-"""Where one job's next case for one target comes from. The constants were tuned on `benchmarks/suite`'s workloads."""
+"""Where one job's next case for one target comes from."""
 
-import math
-from collections.abc import Collection
+from collections import deque
+from collections.abc import Mapping
 from random import Random
 from typing import Generic, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
-from .choices import (
-    UNTRIED,
-    Choice,
-    ChoiceSource,
-    Leaning,
-    Mutant,
-    Origin,
-    Promises,
-    Replay,
-    Seed,
-    far,
-    fresh,
-    near,
-)
+from .choices import ChoiceSource, Mutant, Origin, Part, Replay, Trait, fresh
 from .draws import Drawer
 from .libfuzzer import LibFuzzer
+from .mutation import change_choices, change_parts
 
 C = TypeVar("C")
 
 _ORIGINS = tuple(Origin)
-_EVEN_SHARE = 0.2  # of the cases, that go to the origins alike
-_UNGUIDED_SHARE = 0.1  # of the fresh ones, so that no operator is starved
-_MEMORY = 0.97  # How much of the earlier yield still counts after each find.
-# The most that one case counts for, in average cases.
-_MOST_WORTH = 20
-_MOST_COST = 4
-_MOST_PROMISES = 1 << 16
-_SIGNATURE_WORTH = 1000  # in new blocks
-
-
-class _PromiseTable:
-    """For each value of each choice, what the recent cases that had it yielded for their time. The average is 1."""
-
-    def __init__(self) -> None:
-        self.promises: Promises = {}
-        self._cases = 0
-        self._usual_gain = 0.0
-        self._usual_seconds = 0.0
-
-    def credit(self, choices: list[Choice], discoveries: int, seconds: float) -> None:
-        self._cases += 1
-        gain = math.sqrt(discoveries)
-        rate = max(self._cases**-0.75, 0.002)  # Early on the yield falls fast, so the past is soon forgotten.
-        self._usual_gain += (gain - self._usual_gain) * rate
-        self._usual_seconds += (seconds - self._usual_seconds) * rate
-        worth = min(gain / (self._usual_gain or 1), _MOST_WORTH)
-        cost = min(seconds / (self._usual_seconds or 1), _MOST_COST)
-        step = math.sqrt(rate) / 2
-        if len(self.promises) > _MOST_PROMISES:  # Choices among very many values would fill the memory.
-            self.promises.clear()
-        for choice in set(choices):
-            before = self.promises.get(choice, UNTRIED)
-            self.promises[choice] = before + step * (worth - before * cost)
+_EVEN_SHARE = 0.09  # of the cases, that go to the origins alike
+# For the same new code, a mutant finds fewer defects than a fresh case: see docs/search.md.
+_WORTH = {Origin.FRESH: 1.0, Origin.FAR_MUTANT: 0.6, Origin.NEAR_MUTANT: 0.5}
+_PRIOR = 0.03
+_CHILDREN = 4
+_DONORS = 16  # the last parents, which give parts to the next
+_MEMORY = 0.995  # How much of the earlier yield still counts after each find.
 
 
 class Search(Generic[C]):
@@ -68,54 +30,52 @@ class Search(Generic[C]):
     def __init__(self, strategy: SearchStrategy[C], guide: LibFuzzer | None) -> None:
         self.drawer = Drawer(strategy)
         self.guide = guide
-        self._table = _PromiseTable()
-        self._yields = dict.fromkeys(_ORIGINS, 1.0)
+        self._parents: deque[Part] = deque(maxlen=_DONORS)
+        self._children_left = 0  # of the last of those
+        self._gains = dict.fromkeys(_ORIGINS, 1.0)
         self._seconds = dict.fromkeys(_ORIGINS, 0.0)
 
-    def next_source(self, rng: Random) -> ChoiceSource:
+    def next_source(self, rng: Random, promises: Mapping[Trait, float] | None = None) -> ChoiceSource:
         if self.guide is None:
             return fresh(rng)
         origin = self._next_origin(rng)
-        if origin is not Origin.FRESH:
-            parent, other = self.guide.parents()
-            if parent:
-                choices = near(rng, parent) if origin is Origin.NEAR_MUTANT else far(rng, parent, other)
-                return Mutant(rng, self._table.promises, choices, origin)
-        return fresh(rng) if rng.random() < _UNGUIDED_SHARE else Leaning(rng, self._table.promises)
+        parent = None if origin is Origin.FRESH else self._next_parent(self.guide)
+        if parent is None:
+            return fresh(rng, promises)
+        child = parent.copy()
+        if origin is Origin.NEAR_MUTANT:
+            change_choices(rng, child)
+        else:
+            change_parts(rng, child, self._parents)
+        return Mutant(child, rng, promises, origin)
+
+    def _next_parent(self, guide: LibFuzzer) -> Part | None:
+        """It is drawn again, which gives its choices their sites and parts. Several children share that cost."""
+        if not self._children_left:
+            source = Replay(guide.parent())
+            if self.drawer.draw(source) is None or not source.values:
+                return None
+            self._parents.append(source.whole)
+            self._children_left = _CHILDREN
+        self._children_left -= 1
+        return self._parents[-1]
 
     def _next_origin(self, rng: Random) -> Origin:
         if rng.random() < _EVEN_SHARE:
             return rng.choice(_ORIGINS)
-        floor = sum(self._seconds.values()) / 100 + 1e-9
-        # Squared, so that the best gets most of the time.
-        weights = [(self._yields[origin] / (self._seconds[origin] + floor)) ** 2 for origin in _ORIGINS]
-        return rng.choices(_ORIGINS, weights)[0]
+        return max(_ORIGINS, key=self._worth_of_a_second)
 
-    def adopt(self, seed: Seed) -> None:
-        """Another job's find. Drawing it again gives its choices their sites."""
-        source = Replay(seed.values)
-        if self.guide and self.drawer.draw(source) is not None:
-            self.guide.report(source.choices, (), 1)
+    def _worth_of_a_second(self, origin: Origin) -> float:
+        """One that has had little time is taken to yield about as the others do."""
+        gain = self._gains[origin] + _PRIOR * sum(self._gains.values())
+        seconds = self._seconds[origin] + _PRIOR * sum(self._seconds.values())
+        return _WORTH[origin] * gain / (seconds or 1)
 
-    def learn(
-        self, source: ChoiceSource, classes: Collection[int], discoveries: int, seconds: float, *, keep: bool
-    ) -> None:
-        """`discoveries` counts what no case had reached before. Only with `keep` may the case become a parent."""
-        if self.guide is None:
-            return
-        if keep and (discoveries or isinstance(source, Mutant)):
-            self.guide.report(source.choices, classes, discoveries)
-        if isinstance(source, Replay):
-            return
-        self._table.credit(source.choices, discoveries, seconds)
-        self._seconds[source.origin] += seconds
-        if discoveries:
-            self._yields[source.origin] += math.log2(1 + discoveries)
-            for origin in _ORIGINS:
-                self._yields[origin] *= _MEMORY
-                self._seconds[origin] *= _MEMORY
-
-    def credit_signature(self, source: ChoiceSource) -> None:
-        """The case showed a defect with a new signature, so its operators may well have more."""
-        if self.guide:
-            self._table.credit(source.choices, _SIGNATURE_WORTH, 0.0)
+    def credit(self, origin: Origin, is_novel: bool, seconds: float) -> None:
+        """Defects are too rare to tell the origins apart."""
+        self._seconds[origin] += seconds
+        if is_novel:
+            self._gains[origin] += 1
+            for each in _ORIGINS:
+                self._gains[each] *= _MEMORY
+                self._seconds[each] *= _MEMORY

@@ -1,23 +1,19 @@
 """A job's side of libFuzzer: see `libfuzzer_main.py`."""
 
-import contextlib
 import importlib.util
 import itertools
 import marshal
 import platform
 import sys
-from collections.abc import Iterable
+from collections.abc import Sequence
 from multiprocessing import Pipe
 
 from ..errors import HarnessError
 from ..runner.processes import Group, cpu_seconds_of
 from . import libfuzzer_main
-from .choices import Choice
 
-CLASSES = libfuzzer_main.COUNTERS // 2
-"""Features below this come again and again. Those above stand for code, which is reported only when it is new."""
 _ANSWER_SECONDS = 120
-_MOST_CODE_FEATURES = 8  # that one case gets for new code, however much it found
+_MOST_FEATURES = 8  # that one case gets, however much it found
 
 
 def missing() -> str | None:
@@ -37,39 +33,25 @@ class LibFuzzer:
             command = [sys.executable, "-P", libfuzzer_main.__file__, str(theirs.fileno()), str(nonzero_seed)]
             self._group = Group(command, pass_fds=[theirs.fileno()])
         self._process = self._group.process
-        self._code_features = itertools.cycle(range(CLASSES, libfuzzer_main.COUNTERS))
-        self._parents: tuple[bytes, bytes] | None = None
-        self._taken = False
+        self._features = itertools.cycle(range(1, libfuzzer_main.COUNTERS))
+        self._reports: list[tuple[bytes, list[int]]] = []
 
-    def parents(self) -> tuple[list[Choice], list[Choice]]:
-        """The case to mutate next, and perhaps another to cross it with. Either may be empty."""
-        if self._taken:  # Several cases are drawn before the first has run.
-            self.report([], (), 0)
-        self._taken = True
-        first, second = (marshal.loads(parent) if len(parent) > 1 else [] for parent in self._offer())
-        return first, second
+    def keep(self, values: Sequence[int], discoveries: int) -> None:
+        """What a case reaches is known only when it is new, so each discovery is a feature that no other case has."""
+        features = itertools.islice(self._features, min(discoveries.bit_length(), _MOST_FEATURES))
+        self._reports.append((marshal.dumps(values), list(features)))
 
-    def _offer(self) -> tuple[bytes, bytes]:
-        if self._parents is None:
-            try:
-                if not self._line.poll(_ANSWER_SECONDS):
-                    raise HarnessError("libFuzzer does not answer; use --engine hypothesis")
-                self._parents = marshal.loads(self._line.recv_bytes())
-            except (EOFError, OSError):
-                raise HarnessError(f"libFuzzer ended, with status {self._process.wait()}") from None
-        assert self._parents is not None
-        return self._parents
-
-    def report(self, choices: list[Choice], classes: Iterable[int], discoveries: int) -> None:
-        self._offer()
-        features = [
-            *classes,
-            *itertools.islice(self._code_features, min(discoveries.bit_length(), _MOST_CODE_FEATURES)),
-        ]
-        self._parents = None
-        self._taken = False
-        with contextlib.suppress(OSError):  # The next read says what happened.
-            self._line.send_bytes(marshal.dumps((marshal.dumps(choices), features)))
+    def parent(self) -> Sequence[int]:
+        """The choices of the case to mutate next. They are empty while there is none."""
+        try:
+            if not self._line.poll(_ANSWER_SECONDS):
+                raise HarnessError("libFuzzer does not answer; use --engine hypothesis")
+            offered = self._line.recv_bytes()
+            self._line.send_bytes(marshal.dumps(self._reports or [(marshal.dumps([]), [])]))
+        except (EOFError, OSError):
+            raise HarnessError(f"libFuzzer ended, with status {self._process.wait()}") from None
+        self._reports.clear()
+        return marshal.loads(offered) if len(offered) > 1 else []  # Its own first input is one byte.
 
     def cpu_seconds(self) -> float:
         return cpu_seconds_of(self._process.pid)

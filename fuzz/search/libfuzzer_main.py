@@ -1,7 +1,7 @@
 """Atheris's libFuzzer, in a process of its own, since it never returns. Run by path: `FD SEED`.
 
-It keeps the corpus and picks each parent. The job mutates the parent's choices, runs the case, and answers with the
-choices that were really made and the features that they reached. Those become libFuzzer's input and its counters.
+It keeps the corpus and picks each parent. The job mutates the parent's choices, and answers with the cases that have
+reached something new since it last asked. Their choices become libFuzzer's inputs, and their features its counters.
 """
 
 import ctypes
@@ -9,6 +9,7 @@ import importlib.util
 import marshal
 import os
 import sys
+from collections import deque
 from multiprocessing.connection import Connection
 
 COUNTERS = 1 << 16
@@ -37,27 +38,24 @@ def main(line: Connection, seed: str) -> None:
 
     counters = (ctypes.c_uint8 * COUNTERS)()
     features = [0]
+    reports: deque[tuple[bytes, list[int]]] = deque()
 
-    def exchange(parent: bytes, other: bytes) -> bytes:
-        try:
-            line.send_bytes(marshal.dumps((parent, other)))
-            choices, features[:] = marshal.loads(line.recv_bytes())
-        except (EOFError, OSError):
-            os._exit(0)
+    def exchange(parent: bytes, *_: object) -> bytes:
+        if not reports:
+            try:
+                line.send_bytes(parent)
+                reports.extend(marshal.loads(line.recv_bytes()))
+            except (EOFError, OSError):
+                os._exit(0)
+        choices, features[:] = reports.popleft()
         return choices
 
     def execute(_: bytes) -> None:
         for feature in features:
             counters[feature] = 1
 
-    atheris.Setup(
-        ["fencepost", f"-seed={seed}", *_FLAGS],
-        execute,
-        custom_mutator=lambda parent, *_: exchange(parent, b""),
-        custom_crossover=lambda parent, other, *_: exchange(parent, other),
-    )
-    for name in ("custom_mutator", "custom_crossover"):  # libFuzzer looks for these at the moment it is loaded.
-        _library(name, ctypes.RTLD_GLOBAL)
+    atheris.Setup(["fencepost", f"-seed={seed}", *_FLAGS], execute, custom_mutator=exchange)
+    _library("custom_mutator", ctypes.RTLD_GLOBAL)  # libFuzzer looks for it at the moment it is loaded.
     core = _library("core_with_libfuzzer", ctypes.RTLD_LOCAL)
     table = (ctypes.c_uint64 * (2 * COUNTERS))()  # An address and flags for each counter. There are none.
     for register, array in (("8bit_counters", counters), ("pcs", table)):

@@ -1,12 +1,13 @@
 """Shrinking a case by lowering the choices that drew it. It needs far fewer runs than Hypothesis's shrinker."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from hypothesis.strategies import SearchStrategy
 
-from .choices import Choice, Edited, Replay
+from .choices import ChoiceSource, Edited, Part, Replay
 from .draws import Drawer
+from .mutation import every_part, places
 
 C = TypeVar("C")
 
@@ -15,30 +16,65 @@ def lower(strategy: SearchStrategy[C], values: Sequence[int], fails: Callable[[C
     """Show `fails` ever simpler cases, starting from the one that these choices draw."""
     drawer = Drawer(strategy)
     original = Replay(values)
-    if drawer.draw(original) is None:
-        return
-    choices = original.choices
+    if drawer.draw(original) is not None:
+        lowering = _Lowering(drawer, original, fails)
+        lowering.drop_parts()
+        lowering.zero_stretches()
+        lowering.halve_choices()
 
-    def is_kept(start: int, lowered: Sequence[int]) -> bool:
-        nonlocal choices
-        edited = list(choices)
-        for position, value in zip(range(start, len(edited)), lowered, strict=False):
-            edited[position] = edited[position][0], value
-        if edited == choices:
+
+class _Lowering(Generic[C]):
+    def __init__(self, drawer: Drawer[C], best: ChoiceSource, fails: Callable[[C], bool]) -> None:
+        self._drawer = drawer
+        self._best = best
+        self._fails = fails
+
+    def drop_parts(self) -> None:
+        """Only repeated ones, such as nodes, and outer ones first. The next takes its place, or else the simplest."""
+        index = 0
+        while index < len(places(self._best.whole)):
+            edited = self._best.whole.copy()
+            holder, position = places(edited)[index]
+            dropped = holder.parts.pop(position)
+            is_repeated = any(part.label == dropped.label for part in holder.parts)
+            if not (is_repeated and any(_values(dropped)) and self._is_kept(edited)):
+                index += 1
+
+    def zero_stretches(self) -> None:
+        for length in _lengths(len(self._best.values)):
+            for start in range(0, len(self._best.values), length):
+                self._is_kept_with(start, [0] * length)
+
+    def halve_choices(self) -> None:
+        for position in range(len(self._best.values)):
+            while self._is_kept_with(position, [value // 2 for value in _values(self._best.whole)[position:][:1]]):
+                pass
+
+    def _is_kept_with(self, start: int, lowered: Sequence[int]) -> bool:
+        values = _values(self._best.whole)
+        stop = min(start + len(lowered), len(values))
+        if not any(values[start:stop]):
             return False
+        values[start:stop] = lowered[: stop - start]
+        return self._is_kept(_with_values(self._best.whole, iter(values)))
+
+    def _is_kept(self, edited: Part) -> bool:
         source = Edited(edited)
-        case = drawer.draw(source)
-        if case is None or _total(source.choices) >= _total(choices) or not fails(case):
+        case = self._drawer.draw(source)
+        if case is None or sum(source.values) >= sum(self._best.values) or not self._fails(case):
             return False
-        choices = source.choices
+        self._best = source
         return True
 
-    for length in _lengths(len(choices)):
-        for start in range(0, len(choices), length):
-            is_kept(start, [0] * length)
-    for position in range(len(choices)):
-        while position < len(choices) and is_kept(position, [choices[position][1] // 2]):
-            pass
+
+def _values(whole: Part) -> list[int]:
+    return [value for part in every_part(whole) for _, value in part.choices]
+
+
+def _with_values(part: Part, values: Iterator[int]) -> Part:
+    """They come in the order of `_values`."""
+    choices = [(site, next(values)) for site, _ in part.choices]
+    return Part(part.label, choices, [_with_values(inner, values) for inner in part.parts])
 
 
 def _lengths(count: int) -> Iterator[int]:
@@ -47,7 +83,3 @@ def _lengths(count: int) -> Iterator[int]:
         count //= 3
         yield count
     yield from (1, 1)
-
-
-def _total(choices: Sequence[Choice]) -> int:
-    return sum(value for _, value in choices)

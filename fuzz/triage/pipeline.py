@@ -38,7 +38,7 @@ _WHILE_SHRINKING = "The error came while this case was being shrunk."
 
 
 class Drawn(NamedTuple):
-    """How a case came about, so that Hypothesis can shrink it."""
+    """How a case came about, so that its choices can be shrunk."""
 
     strategy: SearchStrategy[Any]
     source: ChoiceSource
@@ -150,7 +150,7 @@ class Pipeline:
             return repeated
         # Lowering is cheap, and may show that a failure is not the defect whose ID it has so far.
         if target.lowers_choices or self.claims.claim_full_shrink(shrinker.signature().id, shrinker.failure.kind):
-            shrinker.by_choices(drawn.strategy, drawn.source.seed.values)
+            shrinker.by_choices(drawn.strategy, drawn.source)
         return None
 
     def _add_trigger(self, failing: Failing[Any], signature: Signature) -> None:

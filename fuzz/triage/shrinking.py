@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from hypothesis.strategies import SearchStrategy
@@ -12,6 +12,7 @@ from ..identity import Signature, cause_of, stands_for
 from ..observation import adapter_traceback
 from ..runner.client import Abandoned, Worker
 from ..search import draws
+from ..search.choices import ChoiceSource
 from ..search.lowering import lower
 from ..target import Target
 from ..verdicts import Failure, Verdict
@@ -93,10 +94,10 @@ class Shrinker(Generic[C]):
                     return
                 start = success or 0
 
-    def by_choices(self, strategy: SearchStrategy[C], choices: Sequence[int]) -> None:
+    def by_choices(self, strategy: SearchStrategy[C], drawn: ChoiceSource) -> None:
         """Shrink the choices that drew the original, which keeps related operands in step."""
         is_spent = self._start_phase()
-        draws_left = self._target.shrink_runs // 2  # Most of the cost is Hypothesis's own.
+        draws_left = self._target.shrink_runs // 2
 
         def fails(case: C) -> bool:
             nonlocal draws_left
@@ -106,12 +107,12 @@ class Shrinker(Generic[C]):
                     return self._consider(case, like=self._original)
             raise draws.Enough
 
-        shrink = lower if self._target.lowers_choices else draws.shrink
+        shrink = draws.shrink if drawn.is_foreign else lower  # Only Hypothesis knows what is simple in its own choices.
         best_case, best_failure, best_size = self.case, self.failure, self.size
         self._keep(self._original_case, self._original)
         try:
             with contextlib.suppress(draws.Enough):
-                shrink(strategy, choices, fails)
+                shrink(strategy, drawn.values, fails)
             self.by_structure()
         finally:
             if best_size <= self.size:

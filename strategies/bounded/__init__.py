@@ -65,16 +65,18 @@ def _cases(steps: Mapping[str, Step], wanted: Sequence[str] = ()) -> st.SearchSt
 
     def generate(choose: Chooser) -> Case:
         g = _sweep(choose)
-        plan = [choose.pick(weighted) for _ in range(choose.pick((2, 2, 1, 3, 3, 3, 3)))]
+        plan = [choose.steered("operator", weighted) for _ in range(choose.pick((2, 2, 1, 3, 3, 3, 3)))]
         if wanted:
             plan[choose.integer(0, len(plan) - 1)] = choose.pick(wanted).replace("Div", "Shape")
         x = None
         for name in plan:
             # The first step looks for an input that suits it. A later one that does not fit gives way to another.
             for attempt in range(_ATTEMPTS):
-                operand = x or tensor(g)
-                step = steps[choose.pick(weighted) if x and attempt > 1 else name]
-                if result := g.rank(operand) and step(g, operand):
+                with choose.part(name):
+                    operand = x or tensor(g)
+                    step = steps[choose.pick(weighted) if x and attempt > 1 else name]
+                    result = g.rank(operand) and step(g, operand)
+                if result:
                     x = result
                     break
         if not g.nodes:

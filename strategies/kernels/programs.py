@@ -174,36 +174,41 @@ def _block(g: Builder, carried: list[str], depth: int) -> None:
     """`depth` is how many more statements may nest."""
     usable = [name for name in carried if name in g.names]
     for position in range(g.pick((1, 1, 1, 2, 2, 3)) if len(g.scopes) < 3 else g.pick((1, 1, 2))):
-        later = 1 if position else 0
-        in_function = g.scopes[-1].kind in ("function", "noinline")
-        style = g.weighted(
-            (
-                ("update", 18 if usable else 0),
-                ("computation", 3),
-                ("store", 2 if usable else 0),
-                ("assume", 2 * later),
-                ("barrier", later),
-                ("nest", 15 if depth > 0 else 0),
-                ("return", 6 if in_function and not later else 0),
-            )
+        with g.choose.part("statement"):
+            _statement(g, usable, depth, is_first=position == 0)
+
+
+def _statement(g: Builder, usable: list[str], depth: int, *, is_first: bool) -> None:
+    later = 0 if is_first else 1
+    in_function = g.scopes[-1].kind in ("function", "noinline")
+    style = g.weighted(
+        (
+            ("update", 18 if usable else 0),
+            ("computation", 3),
+            ("store", 2 if usable else 0),
+            ("assume", 2 * later),
+            ("barrier", later),
+            ("nest", 15 if depth > 0 else 0),
+            ("return", 6 if in_function and not later else 0),
         )
-        match style:
-            case "update":
+    )
+    match style:
+        case "update":
+            _update(g, g.pick(usable))
+        case "computation":
+            _computation(g, depth)
+        case "store":
+            _store(g, g.pick(usable))
+        case "assume":
+            assume(g)
+        case "barrier":
+            g.emit(Barrier())
+        case "nest":
+            g.weighted(((_for, 8), (_if, 4), (_while, 1), (_call, 2)))(g, usable, depth - 1)
+        case _:
+            _return(g, usable)
+            if usable:
                 _update(g, g.pick(usable))
-            case "computation":
-                _computation(g, depth)
-            case "store":
-                _store(g, g.pick(usable))
-            case "assume":
-                assume(g)
-            case "barrier":
-                g.emit(Barrier())
-            case "nest":
-                g.weighted(((_for, 8), (_if, 4), (_while, 1), (_call, 2)))(g, usable, depth - 1)
-            case _:
-                _return(g, usable)
-                if usable:
-                    _update(g, g.pick(usable))
 
 
 def _index_arithmetic(g: Builder) -> None:
@@ -226,11 +231,13 @@ def computations(g: Builder) -> None:
     if not any(kinds):
         begin_computation(g, has_matrices=False)
         for _ in range(g.integer(0, 6)):
-            _index_arithmetic(g)
+            with g.choose.part("indices"):
+                _index_arithmetic(g)
     for position, has_matrices in enumerate(kinds, 1):
-        begin_computation(g, has_matrices=has_matrices)
-        if position == len(kinds) and g.one_in(12):
-            _return(g, [])
-        if g.one_in(12):
-            assume(g)
-        _computation(g, 3 if g.one_in(12) else 2)
+        with g.choose.part("on matrices" if has_matrices else "on rows"):
+            begin_computation(g, has_matrices=has_matrices)
+            if position == len(kinds) and g.one_in(12):
+                _return(g, [])
+            if g.one_in(12):
+                assume(g)
+            _computation(g, 3 if g.one_in(12) else 2)

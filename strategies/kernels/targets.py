@@ -25,7 +25,7 @@ WEIGHTS: dict[Arch, int] = {
 
 
 def any_arch(g: Builder, archs: Collection[Arch]) -> Arch:
-    return g.weighted((arch, weight) for arch, weight in WEIGHTS.items() if arch in archs)
+    return g.choose.steered("GPU", [arch for arch, weight in WEIGHTS.items() if arch in archs for _ in range(weight)])
 
 
 def any_warps(g: Builder) -> Any:

@@ -181,5 +181,6 @@ def _producers(g: Builder, type_: Type) -> Iterator[tuple[Producer, int]]:
 
 def value(g: Builder, type_: Type, depth: int) -> Expr:
     """Now and then it gets a name, by which later values may use it again."""
-    result = g.weighted(_producers(g, type_))(g, type_, Inner(g, value, depth - 1)) if depth > 0 else leaf(g, type_)
+    with g.choose.part("value"):
+        result = g.weighted(_producers(g, type_))(g, type_, Inner(g, value, depth - 1)) if depth > 0 else leaf(g, type_)
     return var(g.variable(result, type_)) if result.op != "var" and g.one_in(6) else result

@@ -28,9 +28,10 @@ def operator_cases(ops: Sequence[str] | None = None, *, max_opset: int = OPSETS[
     weighted = [op for op in available for _ in range(3 + len(ONNX.operators[op].rules))]
 
     def generate(choose: Chooser) -> Case:
-        op = choose.pick(weighted)
+        op = choose.steered("operator", weighted)
         opset = choose.pick(versions(op, newest))
-        calls = list(GENERATORS[op](Draft(choose, op, opset, feeds=choose.pick((1, 1, 1, 8)))))
+        with choose.part(op):
+            calls = list(GENERATORS[op](Draft(choose, op, opset, feeds=choose.pick((1, 1, 1, 8)))))
         return _merge(choose, op, opset, calls)
 
     return chosen(generate)

@@ -211,8 +211,9 @@ def call_cases(ops: Sequence[str] = tuple(GENERATORS)) -> st.SearchStrategy[Case
         raise ValueError(f"ops must be some of {', '.join(GENERATORS)}, not {list(ops)}")
 
     def generate(choose: Chooser) -> Case:
-        op = choose.pick(ops)
-        arrays, attributes = GENERATORS[op](choose)
+        op = choose.steered("operator", ops)
+        with choose.part(op):
+            arrays, attributes = GENERATORS[op](choose)
         feed = {f"x{at}": Tensor(each) for at, each in enumerate(arrays)}
         inputs = tuple(Input(name, each.dtype, each.shape) for name, each in feed.items())
         layout = (

@@ -76,6 +76,10 @@ class _Composer:
                 return {}
 
     def step(self, group: str, x: str, op: str = "") -> str | None:
+        with self.choose.part(group):
+            return self._step(group, x, op)
+
+    def _step(self, group: str, x: str, op: str) -> str | None:
         g = self.g
         count = len(g.nodes)
         if group == "move":
@@ -101,7 +105,7 @@ class _Composer:
         wanted_at = choose.integer(0, length - 1) if wanted else -1
         for position in range(length):
             for attempt in range(_ATTEMPTS):
-                group, op = choose.pick(_STEPS), ""
+                group, op = choose.steered("group", _STEPS), ""
                 if position == wanted_at and attempt == 0:
                     group, op = next(((name, wanted) for name, ops in GROUPS.items() if wanted in ops), ("move", ""))
                 if result := self.step(group, x, op):
@@ -128,7 +132,8 @@ def composed_cases(operators: Sequence[str] = ()) -> st.SearchStrategy[Case]:
         backward = choose.one_in(5)
         composer = _Composer(Sweep(choose, COMPOSED, 0, {"n": sizes}), backward=backward)
         for _ in range(choose.pick((2, 1, 3, 3)) if not backward else choose.integer(1, 2)):
-            composer.chain(choose.pick(operators) if operators else "")
+            with choose.part("chain"):
+                composer.chain(choose.pick(operators) if operators else "")
         if not composer.g.nodes:
             composer.g.node("clone", composer.source())
         options = {"oracle": "eager", "shapes": "static" if is_static else "dynamic"}

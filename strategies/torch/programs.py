@@ -155,7 +155,8 @@ def compile_cases() -> st.SearchStrategy[Case]:
             _given_index(g)
         else:
             for _ in range(choose.integer(1, 4)):
-                _chain(g)
+                with choose.part("chain"):
+                    _chain(g)
         if not g.nodes:
             g.node("flip", _tensor(g), dim=0)
         return g.case({})

@@ -19,6 +19,8 @@ from fencepost.fuzz.runner import confirm
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.confirm import run_reproducer
 from fencepost.fuzz.runner.environment import Environment
+from fencepost.fuzz.search.choices import Replay
+from fencepost.fuzz.search.draws import Drawer
 from fencepost.fuzz.target import Reproduction
 from fencepost.fuzz.triage.classifier import Classifier
 from fencepost.fuzz.triage.describing import Failing
@@ -236,5 +238,7 @@ def test_hypothesis_s_result_is_taken_only_if_it_is_simpler(worker):
 
     shrinker = Shrinker(WithLuckyJump(), worker, 255, failures(Halving(), worker, 255)[0], lambda: False)
     shrinker.by_structure()
-    shrinker.by_choices(st.integers(150, 255), [105])
+    strategy = st.integers(150, 255)
+    Drawer(strategy).draw(drawn := Replay([105]))
+    shrinker.by_choices(strategy, drawn)
     assert shrinker.case == 100

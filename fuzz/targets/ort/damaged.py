@@ -110,6 +110,7 @@ class DamagedModels(Target[DamagedCase]):
     inventory_of = "damages"
     signs_early = True
     share = 0.5
+    engine = "atheris"
     batch = 50
     stride = 25
 

@@ -22,6 +22,8 @@ _GUARDS = ("end", "end", "start")
 
 
 class Drawn(OrtTarget):
+    engine = "atheris"
+
     def _with_settings(
         self, cases: st.SearchStrategy[Case], levels: Sequence[str], options: Mapping[str, str]
     ) -> st.SearchStrategy[Case]:

@@ -175,6 +175,7 @@ class CallsTarget(Target[AtenCall]):
     oracle = "PyTorch itself: the same operator's kernel, on contiguous operands"
     inventory_of = "CPU operators with a valid call"
     share = 4.0
+    engine = "atheris"
     group = 50
     signs_early = True
     lowers_choices = True

@@ -59,8 +59,9 @@ def bind(context: Context, call: Call) -> Bound:
     operands += [_attribute(context, name, call.named.get(name)) for name in overload.attributes]
     for operand in operands:
         if operand.present:
-            for part in operand.parts.values():
-                part.value(context.choose)
+            with context.choose.part(operand.name):
+                for part in operand.parts.values():
+                    part.value(context.choose)
     if context.results is None:
         return Bound(overload, operands, [""] * context.pick(output_counts(overload)))
     return Bound(overload, operands, context.results)

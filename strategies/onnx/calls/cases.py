@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ....oracles.tensor.case import Array, Attribute, Case, Floats, Input, Node, Program, Strings, Tensor
 from ....oracles.tensor.onnx.schema import OPSETS
 from ...chooser import Chooser, chosen
-from ...roles import planned_changes
+from ...roles import change_count
 from ..draft import GENERATORS
 from ..single import declare
 from .binding import Bound, Operand, bind
@@ -37,15 +37,16 @@ def call_cases(
     weighted = [name for name, versions in overloads.items() for _ in range(_weight(name, versions[-1]))]
 
     def generate(choose: Chooser) -> Case:
-        name = choose.pick(weighted)
+        name = choose.steered("operator", weighted)
         versions = overloads[name]
         context = Context(choose, choose.pick([*[versions[-1]] * len(versions), *versions]))
         style = choose.pick(("static", "undeclared", "undeclared", "undeclared", "static", "symbolic"))
         form = choose.pick(("inputs", "inputs", "inputs", "parameters", "parameters", "mixed"))
-        plans = planned_changes(choose) if changed else []
         declaration = DECLARATIONS.get(name) or (by_generator if name in GENERATORS else by_schema)
-        bound = bind(context, declaration(context))
-        changes = tuple(filter(None, (change(bound, plan) for plan in plans)))
+        with choose.part(name):
+            bound = bind(context, declaration(context))
+        count = change_count(choose) if changed else 0
+        changes = tuple(filter(None, (change(bound, choose) for _ in range(count))))
         case = _case(choose, bound, style, form)
         return replace(case, changes=changes if changes or name in DECLARATIONS else None)
 

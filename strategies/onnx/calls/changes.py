@@ -19,6 +19,11 @@ _SINGLE_VALUES = ("INT", "FLOAT", "STRING")
 
 def change(bound: Bound, choose: Chooser) -> Change | None:
     """Make one in place. Inputs get more than attributes do. None if there is nothing to change."""
+    with choose.part("change"):
+        return _change(bound, choose)
+
+
+def _change(bound: Bound, choose: Chooser) -> Change | None:
     weighted = [operand for operand in bound.operands for _ in range(3 if operand.kind == "INPUT" else 2)]
     start = choose.integer(0, len(weighted))
     if start == len(weighted) and len(output_counts(bound.overload)) > 1:
@@ -28,7 +33,7 @@ def change(bound: Bound, choose: Chooser) -> Change | None:
             choose.pick(list(operand.parts.values())) if operand.container and operand.parts else operand.parts.get("")
         )
         if aspects := _aspects(bound, operand, part):
-            aspect = choose.pick(aspects)
+            aspect = choose.steered("change", aspects)
             if aspect in ("added", "omitted"):
                 operand.present = not operand.present
             elif part:

@@ -32,17 +32,21 @@ def composed_cases(*, max_opset: int = max(OPSETS), families: Sequence[str] | No
         raise ValueError(f"none of the families asked for exists at opset {max_opset} or before")
 
     def generate(choose: Chooser) -> Case:
-        first = choose.pick(wanted)
+        first = choose.steered("family", wanted, _name)
         opset = choose.pick([opset for opset in first.opsets if opset <= max_opset])
         g = Composer(choose, opset, feeds=choose.pick((1, 2, 2, 2) if first.takes.batched else (1, 1, 2, 3)))
-        start = first.takes.draw(g)
+        with choose.part("input"):
+            start = first.takes.draw(g)
         g.pool.append(start)
         for _ in range(choose.pick((0, 0, 0, 0, 1, 2))):
-            free.step(g)
-        g.compose(first.build, next(filter(first.takes.fits, reversed(g.pool)), start))
+            with choose.part("before"):
+                free.step(g)
+        with choose.part(first.name):
+            g.compose(first.build, next(filter(first.takes.fits, reversed(g.pool)), start))
         for _ in range(choose.pick((0, 0, 1, 1, 2, 3))):
             if len(g.nodes) < _ENOUGH_NODES:
-                _follow(g, wanted)
+                with choose.part("after"):
+                    _follow(g, wanted)
         if choose.one_in(8):
             g.consume_again()
         return g.case()
@@ -55,6 +59,12 @@ def _follow(g: Composer, families: Sequence[Family]) -> None:
     x = g.pool[-1]
     fitting = [family for family in families if g.opset in family.opsets and family.takes.fits(x)]
     if fitting and g.one_in(2):
-        g.compose(g.pick(fitting).build, x)
+        family = g.choose.steered("family", fitting, _name)
+        with g.choose.part(family.name):
+            g.compose(family.build, x)
     else:
         free.step(g)
+
+
+def _name(family: Family) -> str:
+    return family.name

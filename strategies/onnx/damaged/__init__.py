@@ -30,7 +30,7 @@ def damaged_cases(bases: st.SearchStrategy[Case], damages: Sequence[str] = ()) -
 
     def damage(base: Case, choose: Chooser) -> DamagedCase:
         base = replace(base, feeds=base.feeds[:1])
-        edits = [DAMAGES[choose.pick(wanted)]]
+        edits = [DAMAGES[choose.steered("damage", wanted)]]
         if choose.one_in(4):
             edits.append(DAMAGES[choose.pick(list(DAMAGES))])
         names = [choose.pick(edit.needs) for edit in edits if edit.needs]
@@ -51,7 +51,7 @@ def _take(draft: Draft, edits: Sequence[Edit], choose: Chooser) -> tuple[Step, .
     for edit in edits:
         places = sites(draft.model, edit.kind)
         for _ in range(min(_TRIES, len(places))):
-            with contextlib.suppress(Misfit):
+            with choose.part(edit.name), contextlib.suppress(Misfit):
                 steps.append(draft.take(edit, places.pop(choose.integer(0, len(places) - 1)), choose.pick))
                 break
     return tuple(steps)

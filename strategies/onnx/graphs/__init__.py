@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.errors import UnsatisfiedAssumption
 
 from ....oracles.tensor import Case
-from ...chooser import Chooser, chosen
+from ...chooser import Chooser, chosen, function_name
 from . import algebra, layout, sizes  # noqa: F401 (importing them fills the table)
 from .aims import OPERATOR_AIMS, PASS_AIMS
 from .builder import MOVES, Builder, Move
@@ -33,13 +33,15 @@ def graph_cases(*, max_opset: int = max(_OPSETS), aims: Sequence[str] = ()) -> s
     def grown(choose: Chooser, favourites: Sequence[Move] = ()) -> Case:
         g = Builder(choose, choose.pick(opsets), feeds=choose.pick((1, 1, 3, 5)))
         wanted = choose.integer(2, _MOST_NODES - _LONGEST_MOVE + 1)
-        g.fresh()
+        with choose.part("input"):
+            g.fresh()
         while len(g.nodes) < wanted:
-            x = g.pool[-1] if not choose.one_in(4) else choose.pick(g.pool)
-            moves = [move for fits, move in MOVES if fits(x)]
-            if favourites and not choose.one_in(3):
-                moves = [move for move in moves if move in favourites] or moves
-            g.attempt(choose.pick(moves), x)
+            with choose.part("move"):
+                x = g.pool[-1] if not choose.one_in(4) else choose.pick(g.pool)
+                moves = [move for fits, move in MOVES if fits(x)]
+                if favourites and not choose.one_in(3):
+                    moves = [move for move in moves if move in favourites] or moves
+                g.attempt(choose.steered("move", moves, function_name), x)
         return g.case()
 
     def aimed(choose: Chooser) -> Case:

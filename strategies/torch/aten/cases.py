@@ -22,7 +22,7 @@ from ....oracles.aten import (
 )
 from ....oracles.tensor.case import Change, Tensor
 from ...chooser import Chooser, chosen
-from ...roles import planned_changes
+from ...roles import change_count
 from .changes import DAMAGE, DTYPES, QUANTIZED, Arguments, change, retype
 
 _MOST_WEIGHT = 4
@@ -106,17 +106,19 @@ def _lay_out(choose: Chooser, overload: Overload, arguments: Arguments, written:
 
 
 def _call(choose: Chooser, operator: str, overload: Overload) -> AtenCall:
-    plans = planned_changes(choose)
+    count = change_count(choose)
     if not choose.one_in(4) and is_internal(overload.name):  # Changes to those give many deaths, all of one finding.
-        plans = []
+        count = 0
     arguments = dict(choose.pick(overload.samples))
     if "unsafe" in arguments:  # It asks for no checks.
         arguments["unsafe"] = False
     changes = []
     if choose.one_in(2) and retype(choose, arguments, _dtypes(overload)):
         changes.append(RETYPED)
-    changes += filter(None, (change(plan, arguments, overload.types, overload.samples) for plan in plans))
-    check = choose.pick(_checks(overload, arguments, changes))
+    for _ in range(count):
+        with choose.part("change"):
+            changes += filter(None, [change(choose, arguments, overload.types, overload.samples)])
+    check = choose.steered("check", _checks(overload, arguments, changes))
     call = AtenCall(overload.name, arguments, check=check, guard=choose.pick(("end", "end", "start")))
     written = overload.written
     if check == "out":
@@ -133,7 +135,8 @@ def _call(choose: Chooser, operator: str, overload: Overload) -> AtenCall:
         written = list(arguments)  # Elements that share their memory have no gradients of their own.
     takes_layouts = not is_internal(overload.name) or check not in COMPILED_FORMS
     if check in ("strides", "backward") or (choose.one_in(3) and takes_layouts):
-        changes += _lay_out(choose, overload, arguments, written)
+        with choose.part("layouts"):
+            changes += _lay_out(choose, overload, arguments, written)
     traits = overload.traits - {"pointwise"} if check == "backward" else overload.traits  # There is no slope at NaN.
     return replace(call, changes=tuple(changes), has_values=has_values(operator, arguments, traits))
 
@@ -146,7 +149,7 @@ def aten_calls(operators: Mapping[str, Sequence[Overload]]) -> st.SearchStrategy
     names = [name for name in sorted(operators) for _ in range(max(1, min(weights[name], _MOST_WEIGHT)))]
 
     def generate(choose: Chooser) -> AtenCall:
-        name = choose.pick(names)
+        name = choose.steered("operator", names)
         return _call(choose, name, choose.pick(operators[name]))
 
     return chosen(generate)

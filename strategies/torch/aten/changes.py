@@ -54,7 +54,7 @@ def retype(choose: Chooser, arguments: Arguments, choices: Sequence[str]) -> boo
     named = [value.name for value in arguments.values() if isinstance(value, Named) and value.name in _HELD_AS]
     dtypes = [operand.dtype for operand in all_operands(arguments)]
     old = next((dtype for dtype in (*dtypes, *named) if "float" in dtype), next(iter((*dtypes, *named)), None))
-    new = choose.pick(choices)
+    new = choose.steered("type", choices)
 
     def retyped(argument: Argument) -> Argument:
         if isinstance(argument, Operand) and argument.dtype == old:
@@ -144,7 +144,7 @@ def _changed(choose: Chooser, name: str, value: Argument, type_: str, rank: int)
     match value:
         case Operand():
             values = [DAMAGE] * 4 if value.values.array.dtype.kind == "i" else ["data"] * 2
-            aspect = choose.pick(("data", "data", "extent", "extent", "rank", "type", *values))
+            aspect = choose.steered("change", ("data", "data", "extent", "extent", "rank", "type", *values))
             return _changed_operand(choose, value, aspect), aspect
         case tuple() if value and not choose.one_in(4):
             position = choose.integer(0, len(value) - 1)

@@ -63,6 +63,7 @@ class Composed(OrtTarget):
     inventory_of = "graph transformers"
     summary = "Graphs of inexact operators around the patterns that get fused, judged node by node"
     oracle = "the ONNX operator specification, within a bound that is derived from the rounding of each node"
+    engine = "atheris"
     batch = 15
     stride = 15
 
