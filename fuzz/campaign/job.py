@@ -36,6 +36,8 @@ from .plan import Plan
 from .searching import SearchSlice, take_coverage
 from .slices import Done, Slice
 
+_YOUNG_OBJECTS = 20_000  # Python's 700 would walk the cases of a slice again and again, and they hold few cycles.
+
 
 class Job:
     def __init__(self, plan: Plan, clock: Clock, seen: Seen, coverage: Coverage, coordinator: Connection) -> None:
@@ -80,6 +82,7 @@ class Job:
 
     def serve(self, coordinator_pid: int) -> None:
         die_with(coordinator_pid)
+        gc.set_threshold(_YOUNG_OBJECTS)
         for number in STOP_SIGNALS:
             signal.signal(number, lambda *_: self._clock.stop())  # Not SIG_IGN, which child processes would inherit.
         with self._workers, draws.keep_working_folder_clean(), contextlib.suppress(EOFError, BrokenPipeError):

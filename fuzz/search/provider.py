@@ -1,6 +1,6 @@
 """A Hypothesis back end that reads a `ChoiceSource`. It serves any strategy that is not built on a `Chooser`.
 
-A fresh value comes from Hypothesis's own generator, so the strategy has the distribution that it has under `@given`.
+A fresh value comes from Hypothesis's own generator, so the strategy keeps its distribution.
 A bounded integer is always one choice, so that Hypothesis can replay what a `Chooser` drew without it.
 """
 

@@ -13,14 +13,18 @@ from fencepost.fuzz.runner.environment import Environment
 from helpers import ROOT
 
 
-def slices(count, barren=(), out=Path(), **settings):
-    """Each slice is said to take one second, and to reach something new unless its target is `barren`."""
+def slices(count, barren=(), rich=(), out=Path(), **settings):
+    """Each slice is said to take one second, and to reach something new unless its target is `barren`.
+
+    One that is `rich` finds a defect in each.
+    """
     chosen = targets.select(["ort-split", "ort-ops", "ort-graphs"])
     plan = Plan(chosen, Environment(), out, seed=0, corpus=corpus.overlay([]), **settings)
     schedule = Schedule(plan, chosen)
     granted = []
     while len(granted) < count and (work := schedule.next()):
-        schedule.finish(Done(work, Tally(cases=work.count, cpu_seconds=1.0, discoveries=work.target not in barren)))
+        tally = Tally(cases=work.count, cpu_seconds=1.0, discoveries=work.target not in barren)
+        schedule.finish(Done(work, tally, first_findings=work.target in rich))
         granted.append(work)
     return granted
 
@@ -46,6 +50,15 @@ def test_a_number_of_cases_is_granted_exactly():
 def test_a_target_that_finds_nothing_new_gets_less_time_but_is_not_starved():
     shares = Counter(each.target for each in slices(2000, barren=["ort-ops"], seconds=1, blind=True)[1000:])
     assert 0.48 < shares["ort-ops"] / shares["ort-graphs"] < 0.52  # Its share is twice the other's.
+
+
+def test_time_moves_to_a_target_that_finds_defects_unless_the_run_is_unguided():
+    def shares(**settings):
+        return Counter(each.target for each in slices(930, rich=["ort-graphs"], seconds=1, blind=True, **settings))
+
+    guided = shares()
+    assert guided["ort-graphs"] > 3 * guided["ort-ops"] > 300 and guided["ort-split"] > 5
+    assert shares(engine="hypothesis") == {"ort-split": 30, "ort-ops": 600, "ort-graphs": 300}
 
 
 def earlier_finding(out, name, **changes):

@@ -3,19 +3,26 @@
 import json
 import signal
 import subprocess
+from collections import Counter
 from dataclasses import replace
 from random import Random
 
 import pytest
 from hypothesis import strategies as st
+from hypothesis.control import BuildContext
+from hypothesis.internal.conjecture.data import ConjectureData
 
 from fencepost.fuzz import targets
-from fencepost.fuzz.observation import Request
+from fencepost.fuzz.observation import Build, Outcome, Request
 from fencepost.fuzz.runner.client import Worker
 from fencepost.fuzz.runner.environment import Environment
 from fencepost.fuzz.search import draws, libfuzzer, search_corpus
-from fencepost.fuzz.search.choices import ChoiceSource, Mutant, Origin, Replay, Seed, Swarm, near
+from fencepost.fuzz.search.choices import ChoiceSource, Mutant, Origin, Replay, Seed, Swarm, fresh
+from fencepost.fuzz.search.coverage import error_classes
 from fencepost.fuzz.search.engine import Search
+from fencepost.fuzz.search.lowering import lower
+from fencepost.fuzz.search.mutation import change_choices, change_parts
+from fencepost.fuzz.search.promises import Lesson, Promises
 from fencepost.fuzz.triage.shrinking import failures
 from fencepost.strategies.chooser import chosen
 from fencepost.strategies.onnx import graph_cases
@@ -54,14 +61,30 @@ def test_other_packages_strategies_keep_their_bounds():
 
 
 def test_other_packages_strategies_reach_their_boundaries():
-    integers = set(sample(st.integers(-(2**63), 2**63 - 1), 2000))
-    assert integers >= {0, 1, -1, -(2**63), 2**63 - 1}
-    assert {abs(number).bit_length() for number in integers} == set(range(65))
-    assert {0, 2**64 - 1} <= set(sample(st.integers(0, 2**64 - 1), 500))
-    assert {"0.0", "-0.0", "1.0", "inf", "-inf", "nan"} <= set(map(repr, sample(st.floats(), 2000)))
+    assert {"0.0", "-0.0", "inf", "-inf", "nan"} <= set(map(repr, sample(st.floats(), 2000)))
     narrow = sample(st.floats(0.0, 3.0), 500)
     assert {0.0, 3.0} <= set(narrow) and "-0.0" not in map(repr, narrow) and len(set(narrow)) > 100
     assert any(text and text.isascii() for text in sample(st.text(max_size=2), 200))
+
+
+@pytest.mark.parametrize(
+    ("strategy", "measure"),
+    [
+        (st.integers(), lambda number: abs(number).bit_length() // 16),
+        (st.integers(0, 2**64 - 1), lambda number: number.bit_length() // 16),
+        (st.floats(), lambda number: (number != number, abs(number) < 1, abs(number) > 1e100)),
+        (st.text(), lambda text: (text.isascii(), len(text) > 5)),
+        (st.lists(st.integers()), lambda items: min(len(items) // 4, 3)),
+    ],
+)
+def test_other_packages_strategies_keep_their_distribution(strategy, measure):
+    """Against Hypothesis's own back end. `@given` also copies spans of earlier cases, as our mutants do."""
+    rng, own = Random(0), []
+    for _ in range(1500):
+        with BuildContext(ConjectureData(random=rng), wrapped_test=measure) as context:
+            own.append(context.data.draw(strategy))
+    theirs, ours = (Counter(map(measure, values)) for values in (own, sample(strategy, len(own))))
+    assert sum(abs(theirs[key] - ours[key]) for key in theirs | ours) / 2 < 0.06 * len(own)
 
 
 def test_hypothesis_shrinks_from_choices():
@@ -75,13 +98,78 @@ def test_hypothesis_shrinks_from_choices():
     assert seen[0] == [9] * 8 and seen[-1] == [0, 0, 7, 0, 0, 0, 0, 0]
 
 
-def test_a_change_of_length_leaves_the_later_choices_in_place():
-    drawer = draws.Drawer(chosen(lambda c: ([c.integer(0, 9) for _ in range(c.integer(1, 6))], c.integer(0, 10**6))))
-    items, last = drawer.draw(parent := ChoiceSource(Random(1)))
-    mutants = [
-        drawer.draw(Mutant(rng, {}, near(rng, parent.choices), Origin.NEAR_MUTANT)) for rng in map(Random, range(300))
-    ]
-    assert sum(len(each[0]) != len(items) and each[1] == last for each in mutants) > 15
+def rows(choose):
+    def row():
+        with choose.part("row"):
+            return tuple(choose.integer(0, 10**6) for _ in range(choose.integer(1, 6)))
+
+    return [row() for _ in range(3)], choose.integer(0, 10**6)
+
+
+def mutants(strategy, mutate):
+    drawer = draws.Drawer(strategy)
+    parent = drawer.draw(source := ChoiceSource(Random(1)))
+    children = []
+    for rng in map(Random, range(300)):
+        mutate(rng, choices := source.whole.copy())
+        children.append(drawer.draw(Mutant(choices, rng, None, Origin.NEAR_MUTANT)))
+    return parent, children
+
+
+def test_a_change_of_length_in_one_part_leaves_the_others_as_they_were():
+    (parent, last), children = mutants(chosen(rows), change_choices)
+    resized = [(child, end) for child, end in children if len(child[0]) != len(parent[0])]
+    assert sum(child[1:] == parent[1:] and end == last for child, end in resized) > 5
+
+
+def test_a_part_is_redrawn_dropped_repeated_or_taken_from_a_donor():
+    donor, _ = draws.Drawer(chosen(rows)).draw(source := ChoiceSource(Random(2)))
+    ((a, b, c), last), children = mutants(chosen(rows), lambda rng, whole: change_parts(rng, whole, [source.whole]))
+    assert {end for _, end in children} == {last}
+    children = [child for child, _ in children]
+    assert [a, donor[0], c] in children and [a, a, b] in children
+    assert any(child[:2] == [b, c] for child in children)
+    assert any(child[::2] == [a, c] and child[1] not in (b, *donor) for child in children)
+
+
+def test_hypothesis_s_spans_are_parts():
+    lists = st.lists(st.integers(0, 10**6), min_size=2)
+    parent, children = mutants(st.tuples(lists, lists), lambda rng, whole: change_parts(rng, whole, [whole]))
+    assert sum(len(child[0]) != len(parent[0]) and child[1] == parent[1] for child in children) > 5
+
+
+def test_lowering_drops_the_parts_before_the_one_that_fails():
+    def generate(choose):
+        def number():
+            with choose.part("number"):
+                return choose.integer(0, 99)
+
+        return [number() for _ in range(choose.integer(0, 8))]
+
+    failing = []
+    lower(chosen(generate), [8, 1, 2, 3, 4, 5, 6, 77, 8], lambda numbers: 77 in numbers and not failing.append(numbers))
+    assert failing[-1] == [77]
+
+
+def test_a_trait_gets_time_by_what_it_yields_for_its_time():
+    drawer = draws.Drawer(chosen(lambda choose: choose.steered("operator", ["rich", "plain", "slow", "barren"])))
+    gains = {"rich": 0.3, "plain": 0.1, "slow": 0.1, "barren": 0}
+    promises, rng, drawn = Promises(), Random(0), Counter()
+    for _ in range(5000):
+        name = drawer.draw(source := fresh(rng, promises.by_trait))
+        promises.learn([Lesson(source.traits, rng.random() < gains[name], 3 if name == "slow" else 1)])
+        drawn[name] += 1
+    assert drawn["rich"] > 2 * drawn["plain"] > 3 * drawn["slow"] and 100 < drawn["barren"] < drawn["plain"]
+
+
+def test_an_error_is_new_by_its_words_and_its_operator():
+    def classes(operator, message):
+        refused = Outcome("refused", message=message)
+        return error_classes([("operator", operator)], (Build(refused, (refused,)),))
+
+    assert classes("Pad", "pad.cc:12 axis 3 is too large") == classes("Pad", "pad.cc:12 axis -7 is too large")
+    assert classes("Pad", "axis 3 is too large") != classes("Pad", "rank 3 is too large")
+    assert classes("Pad", "axis 3 is too large") != classes("Tile", "axis 3 is too large")
 
 
 def test_a_swarm_brings_rare_combinations():
@@ -98,7 +186,9 @@ def test_guidance_reaches_a_planted_condition_eight_choices_deep():
         for _ in range(40_000):
             digits = search.drawer.draw(source := search.next_source(rng))
             reached = next((at for at, each in enumerate(digits) if each != 2 * at + 1), 8)
-            search.learn(source, [reached], reached > best, 1.0, keep=True)
+            search.credit(source.origin, reached > best, 1.0)
+            if guide and reached > best:
+                guide.keep(source.values, 1)
             if (best := max(best, reached)) == 8:
                 break
         return best

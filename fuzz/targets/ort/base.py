@@ -76,7 +76,7 @@ class OrtTarget(Target[Case]):
     system = ORT
     oracle = "the ONNX operator specification, as an independent oracle computes it with checked arithmetic"
     signs_early = True
-    stride = 25
+    stride = 50
 
     def render(self, case: Case) -> Request:
         return Request(

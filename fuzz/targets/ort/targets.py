@@ -56,7 +56,7 @@ class OneOperator(Drawn):
 class Graphs(Drawn):
     name = "ort-graphs"
     summary = "Valid graphs of 2 to 12 nodes, through the optimizer"
-    batch = 25
+    batch = 50
 
     def strategy(self, facts: Facts, options: Mapping[str, str]) -> st.SearchStrategy[Case]:
         return self.strategy_for((), facts, options)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..graphs import MOVES
+from ..graphs import moves_for
 from ..graphs.builder import Value
 from ..graphs.layout import any_axis
 from .activations import activation
@@ -65,7 +65,7 @@ def step(g: Composer) -> None:
     """At least one more node. It mostly builds on the last result, and otherwise starts a branch."""
     x = g.pick(g.pool) if g.one_in(5) else g.pool[-1]
     if x.rank == 0 or g.one_in(3):
-        g.attempt(g.pick([move for fits, move in MOVES if fits(x)]), x)
+        g.attempt(g.pick(moves_for(x)), x)
     elif x.dtype.startswith("float"):
         options = list(_OF_REALS)
         if REALS.fits(x):

@@ -9,7 +9,7 @@ from ....oracles.tensor import Case
 from ...chooser import Chooser, chosen, function_name
 from . import algebra, layout, sizes  # noqa: F401 (importing them fills the table)
 from .aims import OPERATOR_AIMS, PASS_AIMS
-from .builder import MOVES, Builder, Move
+from .builder import Builder, Move, moves_for
 
 _OPSETS = (13, 14, 18, 19, 21, 22, 11, 12, 23, 24)
 _MOST_NODES, _LONGEST_MOVE = 12, 7
@@ -38,7 +38,7 @@ def graph_cases(*, max_opset: int = max(_OPSETS), aims: Sequence[str] = ()) -> s
         while len(g.nodes) < wanted:
             with choose.part("move"):
                 x = g.pool[-1] if not choose.one_in(4) else choose.pick(g.pool)
-                moves = [move for fits, move in MOVES if fits(x)]
+                moves = moves_for(x)
                 if favourites and not choose.one_in(3):
                     moves = [move for move in moves if move in favourites] or moves
                 g.attempt(choose.steered("move", moves, function_name), x)

@@ -59,17 +59,21 @@ class Cut(Exception):
 
 
 Move: TypeAlias = Callable[["Builder", Value], Value | None]
-MOVES: list[tuple[Callable[[Value], object], Move]] = []
+_MOVES: list[tuple[Callable[[Value], object], list[Move]]] = []  # Each is repeated by its weight.
 
 
 def move(fits: Callable[[Value], object] = lambda x: True, weight: int = 1) -> Callable[[Move], Move]:
     """Enter a move, for the values that it `fits`. It returns what later moves may build on."""
 
     def register(function: Move) -> Move:
-        MOVES.extend([(fits, function)] * weight)
+        _MOVES.append((fits, [function] * weight))
         return function
 
     return register
+
+
+def moves_for(x: Value) -> list[Move]:
+    return [move for fits, repeated in _MOVES if fits(x) for move in repeated]
 
 
 class Builder:
