@@ -39,7 +39,7 @@ class LibFuzzer:
     def keep(self, values: Sequence[int], discoveries: int) -> None:
         """What a case reaches is known only when it is new, so each discovery is a feature that no other case has."""
         features = itertools.islice(self._features, min(discoveries.bit_length(), _MOST_FEATURES))
-        self._reports.append((marshal.dumps(values), list(features)))
+        self._reports.append((marshal.dumps(list(values)), list(features)))
 
     def parent(self) -> Sequence[int]:
         """The choices of the case to mutate next. They are empty while there is none."""
