@@ -11,8 +11,11 @@ from fencepost.fuzz import targets
 
 PARTS = ("defects", "guidance", "rates", "throughput", "jobs", "memory")
 # The CPU seconds of one run, in the full profile.
-_AGAINST_PEER = {"ort": 200, "torch-compile": 300}
-_GUIDED_SECONDS = 200
+_GUIDED_SECONDS = {"ort": 360, "triton": 240, "torch": 300}
+_PEER_SECONDS = 360
+_RATE_SECONDS = 150  # Ours includes the replay of the corpus. NNSmith's rate is steady, and gets less.
+_PEER_RATE_SECONDS = 20
+_PEER_SEEDS = 3
 _THROUGHPUT = {"ort-graphs": 45, "triton-kernels": 60, "ort-ops": 30, "torch-ops": 25, "clang-bitfields": 15}
 _THROUGHPUT |= {"iree-bounds": 20, "torch-compile": 30, "torch-ranges": 15}
 _REQUIREMENTS = {"torch": NEWEST["torch"], "xpu": "triton-xpu==3.3.0b1"}  # The others are installed beside fencepost.
@@ -32,27 +35,29 @@ class Profile:
         return round(in_full * self.scale)
 
     def defects(self) -> Groups:
+        """Our runs on ONNX Runtime are among those of `guidance`, and are made only once."""
         groups: Groups = {}
-        for name, in_full in _AGAINST_PEER.items():
-            release, seconds = self.releases[name.partition("-")[0]], self._seconds(in_full)
-            groups[name, "fencepost"] = [Campaign(name, release, seconds, seed) for seed in self.seeds[:3]]
-            groups[name, "NNSmith"] = [Peer(release, seconds, seed) for seed in self.seeds[:3]]
+        seconds, seeds = self._seconds(_PEER_SECONDS), self.seeds[:_PEER_SEEDS]
+        for name, system, engine in (("ort", "ort", "atheris"), ("torch-compile", "torch", None)):
+            groups[name, "fencepost"] = [Campaign(name, self.releases[system], seconds, seed, engine) for seed in seeds]
+            groups[name, "NNSmith"] = [Peer(self.releases[system], seconds, seed) for seed in seeds]
         return groups
 
     def guidance(self) -> Groups:
-        seconds = self._seconds(_GUIDED_SECONDS)
         return {
-            (system, engine): [Campaign(system, release, seconds, seed, engine) for seed in self.seeds]
+            (system, engine): [
+                Campaign(system, release, self._seconds(_GUIDED_SECONDS[system]), seed, engine) for seed in self.seeds
+            ]
             for system, release in self.releases.items()
             for engine in ("hypothesis", "atheris")
         }
 
     def rates(self) -> Groups:
         groups: Groups = {}
+        ours, theirs, seeds = self._seconds(_RATE_SECONDS), self._seconds(_PEER_RATE_SECONDS), self.seeds[:_PEER_SEEDS]
         for size, nodes, name in (("one node", 1, "ort-ops"), ("five nodes", 5, "ort-graphs")):
-            ours, theirs = self._seconds(60), self._seconds(15)
-            groups[size, "fencepost"] = [Campaign(name, NEWEST["ort"], ours, seed, blind=False) for seed in self.seeds]
-            groups[size, "NNSmith"] = [Peer(NEWEST["ort"], theirs, seed, nodes) for seed in self.seeds]
+            groups[size, "fencepost"] = [Campaign(name, NEWEST["ort"], ours, seed, blind=False) for seed in seeds]
+            groups[size, "NNSmith"] = [Peer(NEWEST["ort"], theirs, seed, nodes) for seed in seeds]
         return groups
 
     def throughput(self) -> Groups:
@@ -79,5 +84,5 @@ class Profile:
 PROFILES = {
     "full": Profile(HELD_OUT, (1, 2, 3, 4, 5), 1.0, ("defects", "guidance", "rates")),
     "tuning": Profile(TUNING, (1, 2, 3, 4, 5), 1.0, ("defects", "guidance", "rates")),
-    "quick": Profile(TUNING, (1,), 0.5, ("defects", "rates")),
+    "quick": Profile(TUNING, (1,), 0.4, ("defects", "rates")),
 }
