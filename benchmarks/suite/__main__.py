@@ -2,8 +2,10 @@
 
 import argparse
 import dataclasses
+import hashlib
 import json
 import re
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,18 @@ def _path(out: Path, trial: Trial) -> Path:
     return out / "trials" / (re.sub(r"[^\w.]+", "-", name).lower() + ".json")
 
 
+def _require_same_code(out: Path) -> None:
+    """Trials of different code must not be summed."""
+    root = Path(__file__).resolve().parents[2]
+    folders = ("fuzz", "oracles", "strategies", "benchmarks/suite")
+    sources = sorted(path for folder in folders for path in (root / folder).rglob("*.py"))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    stamp = out / "code.sha256"
+    if stamp.exists() and stamp.read_text() != digest:
+        sys.exit(f"{out} has trials of other code: delete it, or name another folder with --out")
+    stamp.write_text(digest)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -28,6 +42,7 @@ def main() -> None:
     given = parser.parse_args()
     profile, out = PROFILES[given.profile], given.out
     (out / "trials").mkdir(parents=True, exist_ok=True)
+    _require_same_code(out)
     wanted = dict.fromkeys(trial for part in given.only or profile.parts for trial in profile.trials(part))
     for alone in (False, True):
         todo = [each for each in wanted if isinstance(each, Jobs) == alone and not _path(out, each).exists()]

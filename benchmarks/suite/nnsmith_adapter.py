@@ -20,7 +20,7 @@ from nnsmith.abstract.op import Constant, Input, Placeholder
 from nnsmith.backends.factory import BackendFactory
 from nnsmith.gir import GraphIR, InstExpr
 from nnsmith.graph_gen import model_gen
-from nnsmith.materialize import Model, Symptom, TestCase
+from nnsmith.materialize import BugReport, Model, Symptom, TestCase
 from nnsmith.materialize.torch import TorchModel
 from nnsmith.narrow_spec import auto_opset
 from nnsmith.util import set_seed
@@ -118,7 +118,18 @@ def _is_right(graph: bytes, seed: int) -> bool:
     if report is None or report.symptom is Symptom.INCONSISTENCY:
         return report is None
     error = report.log.strip().splitlines()[-1]
-    raise (Unsupported if "NOT_IMPLEMENTED" in report.log or Unsupported.__name__ in error else Refused)(error)
+    if Unsupported.__name__ in error or (_lacks_kernel(report) and not _is_optimizer_s_fault(case)):
+        raise Unsupported(error)
+    raise Refused(error)
+
+
+def _lacks_kernel(report: BugReport | None) -> bool:
+    return report is not None and "NOT_IMPLEMENTED" in (report.log or "")
+
+
+def _is_optimizer_s_fault(case: TestCase) -> bool:
+    """A kernel that only the optimized model needs is a defect, as it is in our runs."""
+    return _IS_ORT and not _lacks_kernel(BackendFactory.init("onnxruntime", optmax=False).verify_testcase(case))
 
 
 def _nodes(graph: GraphIR) -> list[Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from releases import NEWEST, system_of
+from releases import NEWEST, PASSES, system_of
 
 from fencepost.fuzz import targets
 from fencepost.fuzz.config import options
@@ -54,12 +54,12 @@ def _symptom(outcome: Outcome) -> str | None:
             return None
 
 
-def _needed_operators(worker: Worker, model: _Model) -> list[str]:
-    """Those that are left when no node can go without the wrong values going too."""
+def _needed_operators(worker: Worker, model: _Model, symptom: str) -> list[str]:
+    """Those that are left when no node can go without the symptom going too."""
     parts = _ask(worker, "parts", model.graph).value
     for graph in parts["smaller"]:
-        if _symptom(_ask(worker, "is_right", graph, model.seed)) == _WRONG:
-            return _needed_operators(worker, _Model(graph, model.seed))
+        if _symptom(_ask(worker, "is_right", graph, model.seed)) == symptom:
+            return _needed_operators(worker, _Model(graph, model.seed), symptom)
     return parts["operators"]
 
 
@@ -72,7 +72,8 @@ class Peer:
 
     def measure(self) -> dict[str, Any]:
         with _worker(self.requirement) as worker:
-            _ask(worker, "generate", 0, 1, seconds=_PROBING_SECONDS)  # Its start is not counted.
+            first = _ask(worker, "generate", 0, 1, seconds=_PROBING_SECONDS).value  # Its start is not counted.
+            _ask(worker, "is_right", first, 0)
             result, failures = self._search(worker)
             if self.requirement not in NEWEST.values():
                 result["cured"] = self._cured(worker, failures)
@@ -95,14 +96,14 @@ class Peer:
         return {"release": worker.release, "cpu_seconds": spent, "cases": judged, "failures": len(failures)}, failures
 
     def _cured(self, worker: Worker, failures: dict[_Model, float]) -> dict[str, float]:
-        """An error or a death is named by its words or its site, and wrong values by the operators that they need."""
+        """A defect is named by its symptom and by the operators that it needs."""
         cured: dict[str, float] = {}
         with _worker(NEWEST[system_of(self.requirement)]) as newest:
             for model, when in failures.items():
-                if _ask(newest, "is_right", *model).value is not True:
+                if not all(_ask(newest, "is_right", *model).value is True for _ in range(PASSES)):
                     continue
                 worker.refresh()
                 if symptom := _symptom(_ask(worker, "is_right", *model)):
-                    operators = _needed_operators(worker, model) if symptom == _WRONG else []
+                    operators = _needed_operators(worker, model, symptom)
                     cured.setdefault(" ".join([symptom, *operators]), round(when, 2))
         return cured

@@ -38,18 +38,19 @@ class Profile:
         """Our runs on ONNX Runtime are among those of `guidance`, and are made only once."""
         groups: Groups = {}
         seconds, seeds = self._seconds(_PEER_SECONDS), self.seeds[:_PEER_SEEDS]
-        for name, system, engine in (("ort", "ort", "atheris"), ("torch-compile", "torch", None)):
-            groups[name, "fencepost"] = [Campaign(name, self.releases[system], seconds, seed, engine) for seed in seeds]
+        for name, system in (("ort", "ort"), ("torch-compile", "torch")):
+            groups[name, "fencepost"] = [Campaign(name, self.releases[system], seconds, seed) for seed in seeds]
             groups[name, "NNSmith"] = [Peer(self.releases[system], seconds, seed) for seed in seeds]
         return groups
 
     def guidance(self) -> Groups:
+        """The guided side is a default run, in which a few targets have no guide of their own."""
         return {
-            (system, engine): [
+            (system, side): [
                 Campaign(system, release, self._seconds(_GUIDED_SECONDS[system]), seed, engine) for seed in self.seeds
             ]
             for system, release in self.releases.items()
-            for engine in ("hypothesis", "atheris")
+            for side, engine in (("unguided", "hypothesis"), ("guided", None))
         }
 
     def rates(self) -> Groups:

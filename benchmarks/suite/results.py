@@ -13,7 +13,7 @@ from trials import Trial
 
 Run = dict[str, Any]
 Load = Callable[[list[Trial]], list[Run]]
-_COLOURS = {"hypothesis": "tab:gray", "atheris": "tab:blue", "NNSmith": "tab:orange", "fencepost": "tab:blue"}
+_COLOURS = {"unguided": "tab:gray", "guided": "tab:blue", "NNSmith": "tab:orange", "fencepost": "tab:blue"}
 
 
 def _number(value: float) -> str:
@@ -27,7 +27,7 @@ def _spread(values: Iterable[float], unit: str = "") -> str:
     if not ordered:
         return "-"
     low, middle, high = map(_number, (ordered[0], statistics.median(ordered), ordered[-1]))
-    return f"{middle}{unit}" + f" ({low} to {high})" * (low != high)
+    return f"{middle}{unit}" if low == high else f"{middle}{unit} ({low} to {high})"
 
 
 def _table(title: str, header: str, rows: Iterable[Sequence[object]]) -> str:
@@ -37,16 +37,21 @@ def _table(title: str, header: str, rows: Iterable[Sequence[object]]) -> str:
 
 
 def _rate(run: Run, what: str, *, searching: bool = False) -> float:
-    return run[what] / (run["cpu_seconds"] - searching * run.get("triage_seconds", 0))
+    left_out = run["triage_seconds"] if searching else 0
+    return run[what] / (run["cpu_seconds"] - left_out)
 
 
 def _sides(groups: Groups, load: Load) -> dict[str, dict[str, list[Run]]]:
     """The comparisons of which both sides have run, on the seeds that both have."""
     found: dict[str, dict[str, list[Run]]] = {}
     for (name, side), trials in groups.items():
-        found.setdefault(name, {})[side] = load(trials)
-    counts = {name: min(map(len, sides.values())) for name, sides in found.items()}
-    return {name: {side: runs[:count] for side, runs in found[name].items()} for name, count in counts.items() if count}
+        sides = [others for (other, _), others in groups.items() if other == name]
+        complete = [
+            trial for trial, *same_seed in zip(trials, *sides, strict=True) if len(load(same_seed)) == len(sides)
+        ]
+        if complete:
+            found.setdefault(name, {})[side] = load(complete)
+    return found
 
 
 def _total(runs: list[Run], what: str = "cured") -> int:
@@ -56,7 +61,7 @@ def _total(runs: list[Run], what: str = "cured") -> int:
 
 def _defects(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
     for name, sides in _sides(profile.defects(), load).items():
-        theirs = max(_total(sides["NNSmith"]), 1)
+        theirs = sum(max(_total([run]), 1) for run in sides["NNSmith"])  # In each run, none counts as one.
         for tool, runs in sides.items():
             totals = _total(runs), _total(runs, "cured_on_valid_input")
             yield (
@@ -70,9 +75,9 @@ def _defects(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
 
 def _guidance(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
     for name, sides in _sides(profile.guidance(), load).items():
-        unguided, guided = _total(sides["hypothesis"]), _total(sides["atheris"])
+        unguided, guided = _total(sides["unguided"]), _total(sides["guided"])
         gain = f"{guided / unguided - 1:+.0%}" if unguided else "-"
-        yield f"`{name}` {sides['atheris'][0]['release']}", len(sides["atheris"]), unguided, guided, gain
+        yield f"`{name}` {sides['atheris'][0]['release']}", len(sides["guided"]), unguided, guided, gain
 
 
 def _rates(profile: Profile, load: Load) -> Iterator[Sequence[object]]:

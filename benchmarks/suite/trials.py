@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 from peer import Peer
-from releases import NEWEST
+from releases import NEWEST, PASSES
 
 from fencepost.fuzz import targets
 from fencepost.fuzz.campaign.events import Event, Progress
@@ -28,8 +28,10 @@ from fencepost.fuzz.triage.rerun import replay_stored
 _LONG_RUN = 600  # CPU seconds, beyond which memory is watched
 
 
-def _environment(requirement: str | None) -> Environment:
-    return replace(options.environment(requirements=[requirement] if requirement else []), coverage=True)
+def _environment(requirement: str | None, engine: Engine | None = None) -> Environment:
+    """An unguided run is spared the cost of coverage."""
+    environment = options.environment(requirements=[requirement] if requirement else [])
+    return replace(environment, coverage=engine != "hypothesis")
 
 
 def _memory() -> int:
@@ -41,13 +43,17 @@ def _memory() -> int:
     return total
 
 
+def _always_passes(record: finding.Finding, workers: Workers) -> bool:
+    return all(replay_stored(record, workers, {}).verdict.result == "pass" for _ in range(PASSES))
+
+
 def _cures(findings: list[Found], fuzzed: str, newest: str) -> dict[str, Any]:
     """When each was confirmed that the newest release passes. A private one goes by a number, and not by its name."""
     cured, on_valid_input = {}, {}
     with Workers(options.environment(requirements=[fuzzed])) as old:
         with Workers(options.environment(requirements=[newest])) as new:
             records = [(found, finding.load(found.path)) for found in findings]
-            passing = [pair for pair in records if replay_stored(pair[1], new, {}).verdict.result == "pass"]
+            passing = [(found, record) for found, record in records if _always_passes(record, new)]
         for number, (found, record) in enumerate(passing):
             if failure := replay_stored(record, old, {}).failure:
                 name = f"private {number}" if found.private else found.id
@@ -79,7 +85,7 @@ class Campaign:
         with tempfile.TemporaryDirectory() as out:
             plan = Plan(
                 chosen,
-                _environment(self.requirement),
+                _environment(self.requirement, self.engine),
                 Path(out),
                 self.seed,
                 seconds=5 * self.seconds + 60,

@@ -159,7 +159,8 @@ class Job:
                 with self._triaging():
                     self._pipeline.from_stored(Failing(target, worker, case, result.failure), stored)
             elif isinstance(stored, Finding):
-                if passes and stored.evidence.attempts == 1:  # One that showed only sometimes may pass by chance.
+                # One that showed only sometimes may pass by chance.
+                if passes and stored.evidence.reproduced == stored.evidence.attempts:
                     done.rechecked[stored.id] = False
                 self._try_triggers(stored)
             elif not result.skipped:

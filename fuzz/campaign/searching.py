@@ -12,6 +12,7 @@ from ..runner.batching import observe_together
 from ..runner.client import Worker
 from ..search.choices import ChoiceSource, Replay, Seed
 from ..search.coverage import Coverage, error_classes
+from ..search.draws import DRY_DRAWS
 from ..search.engine import Search
 from ..search.promises import DEFECT_WORTH, Lesson
 from ..search.seen import Seen
@@ -22,8 +23,6 @@ from ..triage.pipeline import Drawn
 from ..verdicts import Failure, Verdict
 from .slices import Done
 from .summary import Tally
-
-_DRY_DRAWS = 2000  # So many repeats in a row mean that the strategy has nothing more to give.
 
 
 class _Draw(NamedTuple):
@@ -93,7 +92,7 @@ class SearchSlice:
     def _fresh_draws(self) -> Iterator[_Draw]:
         rng = random.Random(self.done.work.seed)
         misses = 0
-        while misses < _DRY_DRAWS and not self.is_over():
+        while misses < DRY_DRAWS and not self.is_over():
             source = self.search.next_source(rng, self.done.work.promises)
             case = self._draw(source)
             if case is not None and (draw := self._if_unseen(case, source)):
@@ -135,7 +134,6 @@ class SearchSlice:
         self.done.tally.cases += 1
         first_findings = self.first_findings()
         start = time.monotonic()
-        seconds = seconds_to_draw + observed.seconds
         discoveries = 0
         with self.errors.guard(self.target, case, source) as guard:
             raised = adapter_traceback(observed.observation)
@@ -144,7 +142,6 @@ class SearchSlice:
             # The mutants of a failing case would fail alike, and a private one must not reach a shared cache.
             keep = not raised and not any(verdict.failure for verdict in verdicts)
             discoveries = self._take_feedback(observed, verdicts, keep=keep)
-            seconds += time.monotonic() - start
             for verdict in self._unseen(verdicts, request):
                 if verdict.failure:
                     self._follow_suggestions(case, verdict.failure)
@@ -152,7 +149,11 @@ class SearchSlice:
         if guard.tripped:
             self.done.tally.count(UNJUDGED)
         if self.search.guide and not isinstance(source, Replay):
-            gain = bool(discoveries) + DEFECT_WORTH * (self.first_findings() - first_findings)
+            defects = self.first_findings() - first_findings
+            seconds = seconds_to_draw + observed.seconds
+            if not defects:  # The triage of a defect is well spent, and that of a repeat is not.
+                seconds += time.monotonic() - start
+            gain = bool(discoveries) + DEFECT_WORTH * defects
             self.search.credit(source.origin, bool(discoveries), seconds)
             self.done.lessons.append(Lesson(set(source.traits), gain, seconds))
 

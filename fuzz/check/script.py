@@ -133,6 +133,7 @@ def _require_good_ending(script: Path, session: Session) -> None:
     if session.ending and session.incomplete:
         raise HarnessError(f"{script} ended with {session.ending}, perhaps because a launch left incomplete outputs")
     if session.ending:
-        raise BadInput(f"{script} ended with {session.ending}")
+        hint = "; name your environment with --python" if "ModuleNotFoundError" in session.ending else ""
+        raise BadInput(f"{script} ended with {session.ending}{hint}")
     if not session.launches:
         raise HarnessError(f"{script} launched no Triton kernel")

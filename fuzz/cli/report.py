@@ -63,5 +63,7 @@ def report(
         except OSError as error:
             raise HarnessError(f"cannot write {error.filename or 'the report'}: {explain(error)}") from None
         terminal.say(f"wrote {html}: {merged.headline}")
+        if merged.private:
+            terminal.say("--include-private shows the private ones, in a page that you should keep to yourself")
 
     return conclude(work)

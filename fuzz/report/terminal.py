@@ -24,6 +24,7 @@ from ..target import Target
 from ..verdicts import RESULTS, UNJUDGED_RESULTS
 
 _LOG_SECONDS = 10
+_SCREEN_LINES = 20
 _MOST_LISTED = 5
 
 
@@ -109,7 +110,8 @@ class Terminal:
             case Note(text):
                 self.say(text)
             case Found():
-                self.say(f"found {event.id} ({event.kind}, {event.status})", _colour(event.status))
+                line = f"found {event.id} ({event.kind}, {event.status})"
+                self.say(f"{line}  (private)" if event.private else line, _colour(event.status))
             case Progress(summary, elapsed, fraction) if self._console.is_terminal:
                 with self._writing():
                     self._show_progress(summary, elapsed, fraction)
@@ -138,6 +140,9 @@ class Terminal:
         for found in sorted(summary.findings.values(), key=_place_in_list):
             line = f"{found.status:11} {found.severity:8} {found.kind:16} {found.path}"
             self.say(f"{line}  (private)" if found.private else line, _colour(found.status))
+        if len(summary.findings) > _SCREEN_LINES:
+            news = sum(found.status in NEWS for found in summary.findings.values())
+            self.say(f"{news} of these {len(summary.findings)} are new or regressed, and are listed first")
         for name in summary.gone():
             self.say(f"{'gone':11} {name} no longer reproduces", "green")
         for warning in summary.warnings:

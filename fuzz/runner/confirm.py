@@ -74,7 +74,8 @@ class Launcher:
 
     def run(self, folder: Path, environment: Environment, abandon: Callable[[], bool], timeout: float) -> int | None:
         """As `run_reproducer`. None if the launcher cannot run it."""
-        if not self._system.imports:
+        # A script sets the system's variables before it imports, which here would come after the user's had their say.
+        if not self._system.imports or environment.variables.keys() & self._system.variables.keys():
             return None
         group = self._started(environment)
         requests, answers = group.process.stdin, group.process.stdout
@@ -127,16 +128,16 @@ def confirm(
 ) -> Confirmation:
     """One that shows at once is not run again. Otherwise it gets all its attempts, to say how reliable it is.
 
-    Only the first attempt goes through the launcher.
+    A run by the launcher counts only if it shows. It gets no hang, since forking can itself cause one.
     """
+    forked = launcher.run(folder, environment, abandon, timeout) if launcher and kind != "hang" else None
+    if forked == SHOWS:
+        return Confirmation(1, 1)
     attempts = _CERTAIN_ATTEMPTS if kind in _CERTAIN_KINDS else _CHANCE_ATTEMPTS
     reproduced = 0
     for attempt in range(1, attempts + 1):
-        status = launcher.run(folder, environment, abandon, timeout) if launcher and attempt == 1 else None
-        if status is None:
-            status = run_reproducer(folder, system, environment, abandon, timeout)
-        if status == SHOWS:
+        if run_reproducer(folder, system, environment, abandon, timeout) == SHOWS:
             reproduced += 1
-        if reproduced == attempt or abandon():
+        if (reproduced == attempt and forked is None) or abandon():
             return Confirmation(reproduced, attempt)
     return Confirmation(reproduced, attempts)

@@ -20,11 +20,22 @@ _MOST_FAVOURITES = 6
 _LOYALTY = 0.85  # to a favourite. It is not 1, since a strategy may loop until it gets another value.
 _NO_CHANCE = Random(0)  # for the sources that never use it
 _TRIES_FOR_ANOTHER = 8
+_NARROW = 1 << 21  # values: more than Unicode has, so that a string is left as it was drawn
+_ECHO = 0.4
 
 Choice: TypeAlias = tuple[int, int]  # site and value. Sites mean something only within one process.
 Label: TypeAlias = str | int
 Trait: TypeAlias = tuple[str, str]  # a kind, such as "operator", and a name of that kind
 Sampler: TypeAlias = Callable[[int], int]  # a random value below the span that it is given
+
+
+def foreign_site(*constraints: object) -> int:
+    """For a choice that Hypothesis asks for, on behalf of another package's strategy."""
+    return -1 - abs(hash(constraints))
+
+
+def _is_foreign(site: int) -> bool:
+    return site < 0
 
 
 class Part(NamedTuple):
@@ -124,8 +135,8 @@ class Swarm(ChoiceSource):
         self._favourites: dict[tuple[int, int], list[int]] = {}  # by site and span
 
     def _choose(self, span: int, site: int, sample: Sampler) -> int:
-        if site < 0:  # Another package's strategy keeps its distribution.
-            return sample(span)
+        if _is_foreign(site):
+            return self._echo(span, site, sample)
         random = self.rng.random
         favourites = self._favourites.get((site, span))
         if favourites is None:
@@ -135,6 +146,14 @@ class Swarm(ChoiceSource):
         if favourites and random() < _LOYALTY:
             return favourites[int(random() * len(favourites))]
         return sample(span)
+
+    def _echo(self, span: int, site: int, sample: Sampler) -> int:
+        """Each value keeps its distribution, but two wide ones are often equal, as under `@given`."""
+        earlier = self._favourites.setdefault((site, span), [])
+        if span > _NARROW and earlier and self.rng.random() < _ECHO:
+            return self.rng.choice(earlier)
+        earlier.append(sample(span))
+        return earlier[-1]
 
 
 def fresh(rng: Random, promises: Mapping[Trait, float] | None = None) -> ChoiceSource:

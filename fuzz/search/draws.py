@@ -14,11 +14,12 @@ from hypothesis.internal.conjecture.providers import AVAILABLE_PROVIDERS
 from hypothesis.strategies import SearchStrategy
 
 from ...strategies.chooser import GENERATORS, SHORTCUT, Chooser
-from .choices import ChoiceSource, Replay, Unfit, fresh
+from .choices import MOST_CHOICES, ChoiceSource, Replay, Unfit, fresh
 from .provider import Provider
 
 C = TypeVar("C")
 
+DRY_DRAWS = 2000  # So many rejections or repeats in a row mean that the strategy has nothing more to give.
 _BACKEND = "fencepost"
 
 
@@ -137,8 +138,12 @@ def cases(strategy: SearchStrategy[C], seed: int = 0) -> Iterator[C]:
     """Without end, as an unguided campaign draws them."""
     drawer = Drawer(strategy.map(lambda case: [case]))  # In a list, since a value may be None.
     rng = Random(seed)
-    while True:
-        yield from drawer.draw(fresh(rng)) or ()
+    misses = 0
+    while misses < DRY_DRAWS:
+        drawn = drawer.draw(fresh(rng))
+        misses = 0 if drawn else misses + 1
+        yield from drawn or ()
+    raise ValueError(f"the strategy rejects every draw, or needs more than {MOST_CHOICES} choices for each")
 
 
 def shrink(strategy: SearchStrategy[C], values: Sequence[int], fails: Callable[[C], bool]) -> None:

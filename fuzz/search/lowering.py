@@ -47,8 +47,12 @@ class _Lowering(Generic[C]):
 
     def halve_choices(self) -> None:
         for position in range(len(self._best.values)):
-            while self._is_kept_with(position, [value // 2 for value in _values(self._best.whole)[position:][:1]]):
+            while self._is_kept_halved(position):
                 pass
+
+    def _is_kept_halved(self, position: int) -> bool:
+        values = _values(self._best.whole)
+        return position < len(values) and self._is_kept_with(position, [values[position] // 2])
 
     def _is_kept_with(self, start: int, lowered: Sequence[int]) -> bool:
         values = _values(self._best.whole)

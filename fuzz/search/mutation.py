@@ -33,7 +33,8 @@ def change_choices(rng: Random, whole: Part) -> None:
 def change_parts(rng: Random, whole: Part, donors: Sequence[Part]) -> None:
     """A part is drawn afresh, dropped or repeated, or a donor gives one with its label.
 
-    A case without parts keeps the start of its choices, and takes the rest from a donor.
+    The number of parts is a choice of their holder, and stays. So a fresh part follows those that a drop has moved up,
+    and a repeat pushes the last one out. A case without parts keeps the start of its choices, and takes a donor's rest.
     """
     if not whole.parts:
         cut = rng.randint(0, len(whole.choices))
@@ -48,15 +49,16 @@ def change_parts(rng: Random, whole: Part, donors: Sequence[Part]) -> None:
     part = holder.parts[position]
     grafts = [each for each in every_part(rng.choice(donors)) if each.label == part.label and each != part]
     has_siblings = sum(each.label == part.label for each in holder.parts) > 1
-    style = rng.random()
-    if grafts and style < 0.7:
-        holder.parts[position] = rng.choice(grafts)
-    elif has_siblings and style > 0.9:
-        del holder.parts[position]
-    elif has_siblings and style > 0.8:
-        holder.parts.insert(position, part)
-    else:
-        holder.parts[position] = Part(part.label, [], [])
+    weights = {"redraw": 2, "graft": 7 if grafts else 0} | dict.fromkeys(("drop", "repeat"), 1 if has_siblings else 0)
+    match rng.choices(list(weights), list(weights.values()))[0]:
+        case "graft":
+            holder.parts[position] = rng.choice(grafts)
+        case "drop":
+            del holder.parts[position]
+        case "repeat":
+            holder.parts.insert(position, part)
+        case _:
+            holder.parts[position] = Part(part.label, [], [])
 
 
 def _only_wraps(part: Part) -> bool:

@@ -13,14 +13,14 @@ from typing import Any, ClassVar
 
 from hypothesis.internal.conjecture.providers import PrimitiveProvider
 
-from .choices import MOST_CHOICES, ChoiceSource, Sampler, Unfit
+from .choices import MOST_CHOICES, ChoiceSource, Sampler, Unfit, foreign_site
 
 _UNBOUNDED = 1 << 128  # Hypothesis draws no further than this, or than twice the one bound that there is.
 _FLOAT_PATTERNS = 1 << 64
 
 
 class Provider(PrimitiveProvider):
-    """Hypothesis's spans are its parts. Within a part, its sites are told apart by their spans of values alone."""
+    """Hypothesis's spans are its parts. Within a part, its sites are told apart by the values that they allow."""
 
     lifetime = "test_case"
     # Under `@given`, Hypothesis makes the instance and passes it nothing, so it takes its source from here.
@@ -39,11 +39,12 @@ class Provider(PrimitiveProvider):
         self._source.enter(label)
 
     def span_end(self, discard: bool, /) -> None:
-        self._source.leave()
+        if not (self._cd and self._cd.frozen):  # A rejected draw ends all spans at once, and then each again.
+            self._source.leave()
 
-    def _below(self, span: int, sample: Sampler) -> int:
+    def _below(self, span: int, sample: Sampler, *constraints: object) -> int:
         self._source.is_foreign = True
-        return self._source.below(span, -span, sample)
+        return self._source.below(span, foreign_site(span, *constraints), sample)
 
     def draw_boolean(self, p: float = 0.5) -> bool:
         if not 0 < p < 1:
@@ -58,7 +59,7 @@ class Provider(PrimitiveProvider):
         def sample(_: int) -> int:
             return max(low, min(self._own.draw_integer(min_value, max_value, **options), high)) - low
 
-        return low + self._below(high - low + 1, sample)
+        return low + self._below(high - low + 1, sample, low)
 
     def draw_float(
         self,
@@ -74,10 +75,11 @@ class Provider(PrimitiveProvider):
             )
             return struct.unpack("Q", struct.pack("d", drawn))[0]
 
-        (value,) = struct.unpack("d", struct.pack("Q", self._below(_FLOAT_PATTERNS, sample)))
+        pattern = self._below(_FLOAT_PATTERNS, sample, min_value, max_value, allow_nan, smallest_nonzero_magnitude)
+        (value,) = struct.unpack("d", struct.pack("Q", pattern))
         in_range = _order(min_value) <= _order(value) <= _order(max_value)
         is_allowed = allow_nan if math.isnan(value) else in_range and not 0 < abs(value) < smallest_nonzero_magnitude
-        if not is_allowed:  # A mutant's value was drawn for other bounds.
+        if not is_allowed:  # It was stored for other bounds.
             raise Unfit
         return value
 

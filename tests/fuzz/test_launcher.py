@@ -77,3 +77,19 @@ def test_a_launcher_that_cannot_start_costs_no_attempt(tmp_path, environment):
         assert confirm(tmp_path, "wrong-result", SYSTEM, environment, lambda: False, 0, broken) == (1, 1)
     finally:
         broken.close()
+
+
+def test_what_a_fork_would_distort_goes_to_new_interpreters(tmp_path, environment, launcher):
+    def confirmed(kind, environment):
+        return confirm(tmp_path, kind, SYSTEM, environment, lambda: False, 0, launcher)
+
+    is_forked = "sys.modules['__main__'].__loader__ is None"
+    write(tmp_path, f"return 'wrong' if {is_forked} else 'right'")
+    assert confirmed("wrong-result", environment) == (1, 1)
+    assert confirmed("hang", environment) == (0, 5)
+    assert confirmed("wrong-result", replace(environment, variables={**environment.variables, **SYSTEM.variables})) == (
+        0,
+        5,
+    )
+    write(tmp_path, f"return 'right' if {is_forked} else 'wrong'")
+    assert confirmed("wrong-result", environment) == (5, 5)

@@ -87,6 +87,23 @@ def test_other_packages_strategies_keep_their_distribution(strategy, measure):
     assert sum(abs(theirs[key] - ours[key]) for key in theirs | ours) / 2 < 0.06 * len(own)
 
 
+def test_other_packages_wide_values_are_often_equal():
+    wide = st.integers(2**40, 2**63)
+    assert 30 < sum(a == b for a, b in sample(st.tuples(wide, wide), 500)) < 250
+
+
+@pytest.mark.parametrize("around", [st.lists, st.tuples, lambda inner: inner.map(lambda number: [number])])
+def test_a_filter_may_reject_inside_another_strategy(around):
+    drawer = draws.Drawer(around(st.integers(0, 100).filter(lambda number: number % 4 == 1)))
+    drawn = [drawer.draw(ChoiceSource(Random(seed))) for seed in range(100)]
+    assert None in drawn and {number % 4 for numbers in drawn for number in numbers or ()} == {1}
+
+
+def test_a_strategy_that_never_draws_is_refused():
+    with pytest.raises(ValueError, match="rejects every draw"):
+        sample(st.booleans().filter(lambda _: False), 1)
+
+
 def test_hypothesis_shrinks_from_choices():
     seen = []
 

@@ -67,6 +67,13 @@ def _check(
     state = probe(MODEL_TARGET, workers, options)
     if state.error:
         raise HarnessError(state.error)
+    newest = workers.get(MODEL_TARGET.system).facts.get("opsets", {})
+    for domain, opset in graph.opsets.items():
+        if opset > newest.get(domain, opset):
+            raise HarnessError(
+                f"{model} has opset {opset} of {domain or 'ai.onnx'}, and ONNX Runtime {state.release} loads up to "
+                f"{newest[domain]}: export it with that opset, or pass --with a later onnxruntime"
+            )
     pipeline.store.open()
     reporter.summary.targets[state.name] = state
     state.tally.cases = 1

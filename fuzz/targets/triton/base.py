@@ -59,7 +59,7 @@ class CompilingTarget(Target[C]):
         return case
 
     def is_tiny(self, case: C) -> bool:
-        return True  # Each of Hypothesis's attempts would cost a compilation, and few of them would be near the case.
+        return True  # Each lowered choice would cost a compilation, and few of them would be near the case.
 
     def may_act(self, pass_name: str, case: C) -> bool:
         """False if the pass can have no work in this kernel, which saves a compilation."""

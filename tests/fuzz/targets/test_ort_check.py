@@ -217,3 +217,9 @@ def test_a_model_in_onnx_runtime_s_own_format(tmp_path, capsys):
     onnxruntime.InferenceSession(model, options)
     assert main(["check", str(tmp_path / "model.ort"), "--cases=1", "--out", str(tmp_path)]) == 0
     assert "judged 9 of 10 nodes" in capsys.readouterr().out
+
+
+def test_an_opset_that_the_release_does_not_load_is_named_once(tmp_path):
+    model = save(tmp_path, "g (float[2] x) => (float[2] y) { y = Relu(x) }", opset=60)
+    ran = fencepost(tmp_path, "check", model)
+    assert ran.status == 3 and "has opset 60 of ai.onnx, and ONNX Runtime" in ran.err and "Relu" not in ran.out
