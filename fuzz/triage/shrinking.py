@@ -9,13 +9,13 @@ from typing import Generic, TypeVar
 from hypothesis.strategies import SearchStrategy
 
 from ..identity import Signature, cause_of, stands_for
-from ..observation import adapter_traceback
+from ..observation import Observation, adapter_traceback
 from ..runner.client import Abandoned, Worker
 from ..search import draws
 from ..search.choices import ChoiceSource
 from ..search.lowering import lower
 from ..target import Target
-from ..verdicts import Failure, Verdict
+from ..verdicts import Failure, Stage, Verdict
 from .harness_errors import UNJUDGED, Guard, HarnessErrors
 
 C = TypeVar("C")
@@ -56,6 +56,9 @@ class Shrinker(Generic[C]):
         self._hurry = hurry
         self._errors = errors
         self._verdicts_by_digest: dict[bytes, list[Verdict]] = {}
+        # If the original does not compile, a candidate that does cannot fail alike. Judging it may take seconds.
+        self._never_compiles = False
+        self._unjudged: dict[bytes, Observation] = {}
 
     def signature(self) -> Signature:
         with self._guard(self.case):
@@ -143,22 +146,31 @@ class Shrinker(Generic[C]):
         self.size = self._target.size(case)
 
     def _failure_like(self, like: Failure, case: C) -> Failure | None:
-        for verdict in self._verdicts(case):
+        for verdict in self._verdicts(case, unless_it_loads=self._never_compiles):
             if verdict.failure and stands_for(verdict.failure, like):
                 return verdict.failure
         return None
 
-    def _verdicts(self, case: C) -> list[Verdict]:
+    def _verdicts(self, case: C, *, unless_it_loads: bool = False) -> list[Verdict]:
         with self._guard(case) as guard:
             request = self._target.render(case)
             digest = request.digest
-            if digest not in self._verdicts_by_digest:
+            if digest in self._verdicts_by_digest:
+                return self._verdicts_by_digest[digest]
+            if digest not in self._unjudged:
                 haste = _HANG_HASTE if self._original.kind == "hang" else 1.0
                 observation = self._worker.observe(request, haste)
                 if guard:
                     guard.check_adapter(adapter_traceback(observation))
-                self._verdicts_by_digest[digest] = self._target.judge(case, observation)
-            return self._verdicts_by_digest[digest]
+                self._unjudged[digest] = observation
+            failed_loads = {build.load.status for build in self._unjudged[digest]} - {"returned"}
+            if unless_it_loads and not failed_loads:
+                return []
+            verdicts = self._target.judge(case, self._unjudged.pop(digest))
+            self._verdicts_by_digest[digest] = verdicts
+            if case is self._original_case and self._original.outcome.status in failed_loads:
+                self._never_compiles = self._original.stage is Stage.COMPILE and self._original.rule is None
+            return verdicts
         return [UNJUDGED]
 
     def _guard(self, case: C) -> contextlib.AbstractContextManager[Guard | None]:
@@ -166,6 +178,9 @@ class Shrinker(Generic[C]):
 
     def _start_phase(self) -> Callable[[], bool]:
         """A test of whether a phase that starts now has spent its budget."""
-        most_runs = len(self._verdicts_by_digest) + self._target.shrink_runs
+        most_runs = self._runs() + self._target.shrink_runs
         deadline = time.monotonic() + max(_PHASE_SECONDS, _PHASE_TIMEOUTS * self._worker.timeout)
-        return lambda: len(self._verdicts_by_digest) >= most_runs or time.monotonic() > deadline or self._hurry()
+        return lambda: self._runs() >= most_runs or time.monotonic() > deadline or self._hurry()
+
+    def _runs(self) -> int:
+        return len(self._verdicts_by_digest) + len(self._unjudged)

@@ -14,6 +14,7 @@ from fencepost.fuzz.findings import finding
 from fencepost.fuzz.findings.corpus import Entry
 from fencepost.fuzz.findings.store import Store, contents_of
 from fencepost.fuzz.identity import bucket_of
+from fencepost.fuzz.observation import Build, Outcome
 from fencepost.fuzz.reproducer import script
 from fencepost.fuzz.runner import confirm
 from fencepost.fuzz.runner.client import Worker
@@ -28,7 +29,7 @@ from fencepost.fuzz.triage.harness_errors import HarnessErrors
 from fencepost.fuzz.triage.pipeline import Pipeline
 from fencepost.fuzz.triage.rerun import replay_case
 from fencepost.fuzz.triage.shrinking import Shrinker, failures
-from fencepost.fuzz.verdicts import Place
+from fencepost.fuzz.verdicts import Place, Stage
 from helpers import TOY
 
 sys.path.append(TOY["PYTHONPATH"])
@@ -242,3 +243,27 @@ def test_hypothesis_s_result_is_taken_only_if_it_is_simpler(worker):
     Drawer(strategy).draw(drawn := Replay([105]))
     shrinker.by_choices(strategy, drawn)
     assert shrinker.case == 100
+
+
+def test_a_candidate_that_compiles_is_not_judged_while_a_crash_of_the_compiler_is_shrunk():
+    judged = []
+
+    class PlantedCompiler:
+        timeout = 1
+
+        def observe(self, request, haste=1):
+            load = Outcome("refused" if request.inputs[0] >= 100 else "returned", request.inputs[0] // 2)
+            return (Build(load, (load,)),)
+
+    class Compiling(Shrinking):
+        def judge(self, case, observation):
+            judged.append(case)
+            (verdict,) = super().judge(case, observation)
+            return [replace(verdict, failure=verdict.failure and replace(verdict.failure, stage=Stage.COMPILE))]
+
+    target, compiler = Compiling(), PlantedCompiler()
+    shrinker = Shrinker(target, compiler, 255, failures(target, compiler, 255)[0], lambda: False)
+    assert shrinker.fails(255)
+    shrinker.by_structure()
+    assert shrinker.case == 100 and min(judged) == 100
+    assert shrinker.passes(99)
