@@ -6,7 +6,7 @@ Every value is drawn from choices, and simplifies as they shrink.
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..oracles.checked import INT64
-from ..oracles.tensor.case import NARROW_BITS, Array, dtype_name, numpy_dtype
+from ..oracles.tensor.case import NARROW_BITS, Array, Change, dtype_name, numpy_dtype
 from .chooser import Chooser
 from .integers import beyond, boundary, huge, negative
 from .shapes import other_extent
@@ -228,6 +228,11 @@ def as_role(given: Any) -> Role:
     return Sizes(given)
 
 
-def change_count(choose: Chooser) -> int:
-    """How many changes a valid call gets: none, one or two."""
-    return choose.steered("changes", (0, 0, 1, 1, 1, 1, 1, 1, 1, 2, 2, 2))
+def make_changes(choose: Chooser, change: Callable[[], Change | None]) -> list[Change]:
+    """None, one or two changes to a valid call. Each is a part that says whether it is made, so either can go alone."""
+    made = []
+    for twelfths in (9, 4):
+        with choose.part("change"):
+            if choose.integer(0, 11) >= 12 - twelfths:
+                made.append(change())
+    return [each for each in made if each]

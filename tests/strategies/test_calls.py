@@ -3,9 +3,12 @@
 import inspect
 import re
 from dataclasses import replace
+from random import Random
 
 import pytest
 
+from fencepost.fuzz.search.choices import ChoiceSource
+from fencepost.fuzz.search.draws import Drawer
 from fencepost.fuzz.search.lowering import lower
 from fencepost.oracles.expectation import Returns
 from fencepost.oracles.tensor import evaluate
@@ -93,6 +96,27 @@ def test_lowering_choices_keeps_only_what_the_failure_needs():
 
     lower(strategy, [80] * 30, fails)
     assert failing[-1] == [0] * 7 + [10] + [0] * 22
+
+
+@pytest.mark.parametrize("needed", [0, 1])
+def test_lowering_leaves_only_the_change_that_the_failure_needs(needed):
+    """Any other change than the two that were drawn has the call refused."""
+    drawer = Drawer(call_cases({"RoiAlign": standard_overloads({"": 21})["RoiAlign"]}))
+    sources = (ChoiceSource(Random(seed)) for seed in range(900))
+    drawn = [(case, source) for source in sources if (case := drawer.draw(source))]
+    drawn = [(case, source) for case, source in drawn if [each.aspect for each in set(case.changes)] == ["rank"] * 2]
+    assert drawn
+    for case, source in drawn:
+        failing = [case.changes]
+
+        def fails(other, case=case, failing=failing):
+            if case.changes[needed] not in other.changes or not set(other.changes) <= set(case.changes):
+                return False
+            failing.append(other.changes)
+            return True
+
+        lower(drawer.strategy, source.values, fails)
+        assert failing[-1] == (case.changes[needed],)
 
 
 def test_lowering_goes_on_when_fewer_choices_are_left():

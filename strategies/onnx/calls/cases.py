@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ....oracles.tensor.case import Array, Attribute, Case, Floats, Input, Node, Program, Strings, Tensor
 from ....oracles.tensor.onnx.schema import OPSETS
 from ...chooser import Chooser, chosen
-from ...roles import change_count
+from ...roles import make_changes
 from ..draft import GENERATORS
 from ..single import declare
 from .binding import Bound, Operand, bind
@@ -45,8 +45,7 @@ def call_cases(
         declaration = DECLARATIONS.get(name) or (by_generator if name in GENERATORS else by_schema)
         with choose.part(name):
             bound = bind(context, declaration(context))
-        count = change_count(choose) if changed else 0
-        changes = tuple(filter(None, (change(bound, choose) for _ in range(count))))
+        changes = tuple(make_changes(choose, lambda: change(bound, choose))) if changed else ()
         case = _case(choose, bound, style, form)
         return replace(case, changes=changes if changes or name in DECLARATIONS else None)
 

@@ -19,11 +19,6 @@ _SINGLE_VALUES = ("INT", "FLOAT", "STRING")
 
 def change(bound: Bound, choose: Chooser) -> Change | None:
     """Make one in place. Inputs get more than attributes do. None if there is nothing to change."""
-    with choose.part("change"):
-        return _change(bound, choose)
-
-
-def _change(bound: Bound, choose: Chooser) -> Change | None:
     weighted = [operand for operand in bound.operands for _ in range(3 if operand.kind == "INPUT" else 2)]
     start = choose.integer(0, len(weighted))
     if start == len(weighted) and len(output_counts(bound.overload)) > 1:

@@ -22,7 +22,7 @@ from ....oracles.aten import (
 )
 from ....oracles.tensor.case import Change, Tensor
 from ...chooser import Chooser, chosen
-from ...roles import change_count
+from ...roles import make_changes
 from .changes import DAMAGE, DTYPES, QUANTIZED, Arguments, change, retype
 
 _MOST_WEIGHT = 4
@@ -106,18 +106,16 @@ def _lay_out(choose: Chooser, overload: Overload, arguments: Arguments, written:
 
 
 def _call(choose: Chooser, operator: str, overload: Overload) -> AtenCall:
-    count = change_count(choose)
-    if not choose.one_in(4) and is_internal(overload.name):  # Changes to those give many deaths, all of one finding.
-        count = 0
+    # Changes to an internal operator give many deaths, all of one finding.
+    takes_changes = choose.one_in(4) or not is_internal(overload.name)
     arguments = dict(choose.pick(overload.samples))
     if "unsafe" in arguments:  # It asks for no checks.
         arguments["unsafe"] = False
     changes = []
     if choose.one_in(2) and retype(choose, arguments, _dtypes(overload)):
         changes.append(RETYPED)
-    for _ in range(count):
-        with choose.part("change"):
-            changes += filter(None, [change(choose, arguments, overload.types, overload.samples)])
+    if takes_changes:
+        changes += make_changes(choose, lambda: change(choose, arguments, overload.types, overload.samples))
     check = choose.steered("check", _checks(overload, arguments, changes))
     call = AtenCall(overload.name, arguments, check=check, guard=choose.pick(("end", "end", "start")))
     written = overload.written
