@@ -99,6 +99,8 @@ _OPEN_VALUES = _names(
 )
 # Of several writes to one place, any may be the last.
 _SCATTERS = _names("scatter index_put _index_put_impl _unsafe_index_put put index_copy max_unpool2d max_unpool3d")
+# Their gradient goes to the largest or smallest of several rounded sums. Of equal sums, the order of adding picks any.
+_EXTREMES_OF_SUMS = _names("linalg_matrix_norm linalg_norm linalg_cond")
 # How many of the first results are defined. The others say which of equal elements was taken, or are notes for the
 # backward pass that each implementation takes in its own way.
 _DEFINED_VALUES = dict.fromkeys(_names("sort topk kthvalue mode median nanmedian _ctc_loss"), 1)
@@ -120,13 +122,15 @@ def is_defined(op: str, arguments: Mapping[str, Argument], output: int, *, value
 
 
 def has_values(op: str, arguments: Mapping[str, Argument], traits: frozenset[str]) -> bool:
-    """`op` is the operator, without its overload. `traits` are PyTorch's tags for it."""
+    """`op` is the operator, without its overload. `traits` are PyTorch's tags, and "gradient" in a backward pass."""
     if op in _OPEN_VALUES or "nondeterministic_seeded" in traits or arguments.get("sorted") is False:
         return False
     operands = all_operands(arguments)
     if (op in _SCATTERS and _may_collide(arguments)) or not _is_in_order(arguments):
         return False
     if arguments.get("assume_unique") and any(_has_repeats(operand.values.array) for operand in operands):
+        return False
+    if "gradient" in traits and op in _EXTREMES_OF_SUMS and any(_has_repeats(abs(x.values.array)) for x in operands):
         return False
     if "max_pool" in op and _may_miss_the_input(arguments):
         return False
@@ -137,8 +141,9 @@ def has_values(op: str, arguments: Mapping[str, Argument], traits: frozenset[str
         array for array in (*(operand.values.array for operand in operands), *numbers) if array.dtype.kind in "fc"
     ]
     # With huge values, the order of a formula decides what overflows. Only real elementwise functions have a
-    # defined result at infinities and NaN.
-    if "pointwise" in traits and all(array.dtype.kind == "f" for array in arrays):
+    # defined result at infinities and NaN, and no quantized value stands for those.
+    is_quantized = any(operand.dtype.startswith("q") for operand in operands)
+    if "pointwise" in traits and not is_quantized and all(array.dtype.kind == "f" for array in arrays):
         arrays = [array[np.isfinite(array)] for array in arrays]
     return all((abs(array.astype(complex)) < _MODERATE).all() for array in arrays)
 

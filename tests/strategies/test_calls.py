@@ -102,10 +102,10 @@ def test_lowering_choices_keeps_only_what_the_failure_needs():
 def test_lowering_leaves_only_the_change_that_the_failure_needs(needed):
     """Any other change than the two that were drawn has the call refused."""
     drawer = Drawer(call_cases({"RoiAlign": standard_overloads({"": 21})["RoiAlign"]}))
-    sources = (ChoiceSource(Random(seed)) for seed in range(900))
+    sources = (ChoiceSource(Random(seed)) for seed in range(200))
     drawn = [(case, source) for source in sources if (case := drawer.draw(source))]
-    drawn = [(case, source) for case, source in drawn if [each.aspect for each in set(case.changes)] == ["rank"] * 2]
-    assert drawn
+    drawn = [(case, source) for case, source in drawn if len({each.operand for each in case.changes}) == 2][:20]
+    assert len(drawn) == 20
     for case, source in drawn:
         failing = [case.changes]
 

@@ -135,7 +135,9 @@ def _call(choose: Chooser, operator: str, overload: Overload) -> AtenCall:
     if check in ("strides", "backward") or (choose.one_in(3) and takes_layouts):
         with choose.part("layouts"):
             changes += _lay_out(choose, overload, arguments, written)
-    traits = overload.traits - {"pointwise"} if check == "backward" else overload.traits  # There is no slope at NaN.
+    traits = overload.traits
+    if check == "backward":
+        traits = traits - {"pointwise"} | {"gradient"}  # There is no slope at NaN.
     return replace(call, changes=tuple(changes), has_values=has_values(operator, arguments, traits))
 
 

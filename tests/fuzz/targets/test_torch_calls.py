@@ -256,6 +256,10 @@ def test_values_are_compared_only_where_pytorch_defines_them():
     assert has_values("scatter", distinct, frozenset()) and not has_values("scatter", repeated, frozenset())
     assert has_values("isin", distinct | {"assume_unique": True}, frozenset())
     assert not has_values("isin", repeated | {"assume_unique": True}, frozenset())
+    at_nan = {"self": operand(np.array([1], np.uint8), dtype="quint8"), "value": np.nan}
+    assert not has_values("threshold", at_nan, frozenset({"pointwise"}))
+    tied = {"self": operand(np.array([[1, -1], [2, 2]], np.float32))}
+    assert [has_values("linalg_matrix_norm", tied, frozenset(each)) for each in ((), ("gradient",))] == [True, False]
     pooled = [{"self": operand(floats(1, 2, 5)), "dilation": steps} for steps in ((2, 3), (3, 2))]
     assert [has_values("max_pool2d_with_indices", each, frozenset()) for each in pooled] == [True, False]
     assert [is_internal(op) for op in ("_softmax", "gelu_backward", "__and__.Tensor", "gelu")] == [
