@@ -18,8 +18,8 @@ _ORIGINS = tuple(Origin)
 _EVEN_SHARE = 0.09  # of the cases, that go to the origins alike
 # For the same new code, a mutant finds fewer defects than a fresh case: see docs/search.md.
 _WORTH = {Origin.FRESH: 1.0, Origin.FAR_MUTANT: 0.6, Origin.NEAR_MUTANT: 0.5}
-_PRIOR = 0.03
-_CHILDREN = 4
+_PRIOR = 0.03  # the share of all origins' record that each is given beside its own
+_CHILDREN = 4  # of one parent
 _DONORS = 16  # the last parents, which give parts to the next
 _MEMORY = 0.995  # How much of the earlier yield still counts after each find.
 
@@ -52,8 +52,9 @@ class Search(Generic[C]):
     def _next_parent(self, guide: LibFuzzer) -> Part | None:
         """It is drawn again, which gives its choices their sites and parts. Several children share that cost."""
         if not self._children_left:
-            source = Replay(guide.parent())
-            if self.drawer.draw(source) is None or not source.values:
+            values = guide.parent()
+            source = Replay(values)
+            if not values or self.drawer.draw(source) is None:
                 return None
             self._parents.append(source.whole)
             self._children_left = _CHILDREN
