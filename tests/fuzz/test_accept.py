@@ -11,7 +11,7 @@ pytestmark = pytest.mark.slow
 
 ID = "toy-halve-wrong-result"
 FAULTY = TOY | {"TOY_FAULT": "1"}
-ONE_PASSING_CASE = ("--cases=1", "--seed=3")
+ONE_PASSING_CASE = ("--cases=1", "--seed=1")  # It draws 1, and the fault starts at 100.
 
 
 def night(folder, *flags):
