@@ -7,7 +7,7 @@ from hypothesis.strategies import SearchStrategy
 
 from .choices import ChoiceSource, Edited, Part, Replay
 from .draws import Drawer
-from .mutation import every_part, places
+from .mutation import every_part, is_repeated, places
 
 C = TypeVar("C")
 
@@ -32,13 +32,20 @@ class _Lowering(Generic[C]):
     def drop_parts(self) -> None:
         """Only repeated ones, such as nodes, and outer ones first. The next takes its place, or else the simplest."""
         index = 0
-        while index < len(places(self._best.whole)):
-            edited = self._best.whole.copy()
-            holder, position = places(edited)[index]
-            dropped = holder.parts.pop(position)
-            is_repeated = any(part.label == dropped.label for part in holder.parts)
-            if not (is_repeated and any(_values(dropped)) and self._is_kept(edited)):
+        found = places(self._best.whole)
+        while index < len(found):
+            holder, position = found[index]
+            part = holder.parts[position]
+            if is_repeated(part, holder) and any(_values(part)) and self._is_kept_without(index):
+                found = places(self._best.whole)
+            else:
                 index += 1
+
+    def _is_kept_without(self, index: int) -> bool:
+        edited = self._best.whole.copy()
+        holder, position = places(edited)[index]
+        del holder.parts[position]
+        return self._is_kept(edited)
 
     def zero_stretches(self) -> None:
         for length in _lengths(len(self._best.values)):

@@ -19,6 +19,11 @@ def places(whole: Part) -> list[tuple[Part, int]]:
     return [(holder, position) for holder in every_part(whole) for position in range(len(holder.parts))]
 
 
+def is_repeated(part: Part, holder: Part) -> bool:
+    """Whether its holder has another with its label, as a graph has several nodes."""
+    return sum(each.label == part.label for each in holder.parts) > 1
+
+
 def change_choices(rng: Random, whole: Part) -> None:
     """A few get other values. They are picked by site and not by position, since most only fill in sizes and data."""
     by_site: defaultdict[int, list[tuple[Part, int]]] = defaultdict(list)
@@ -48,8 +53,9 @@ def change_parts(rng: Random, whole: Part, donors: Sequence[Part]) -> None:
         position = rng.randrange(len(holder.parts))
     part = holder.parts[position]
     grafts = [each for each in every_part(rng.choice(donors)) if each.label == part.label and each != part]
-    has_siblings = sum(each.label == part.label for each in holder.parts) > 1
-    weights = {"redraw": 2, "graft": 7 if grafts else 0} | dict.fromkeys(("drop", "repeat"), 1 if has_siblings else 0)
+    weights = {"redraw": 2, "graft": 7 if grafts else 0}
+    if is_repeated(part, holder):
+        weights |= {"drop": 1, "repeat": 1}
     match rng.choices(list(weights), list(weights.values()))[0]:
         case "graft":
             holder.parts[position] = rng.choice(grafts)
