@@ -77,7 +77,7 @@ def _guidance(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
     for name, sides in _sides(profile.guidance(), load).items():
         unguided, guided = _total(sides["unguided"]), _total(sides["guided"])
         gain = f"{guided / unguided - 1:+.0%}" if unguided else "-"
-        yield f"`{name}` {sides['atheris'][0]['release']}", len(sides["guided"]), unguided, guided, gain
+        yield f"`{name}` {sides['guided'][0]['release']}", len(sides["guided"]), unguided, guided, gain
 
 
 def _rates(profile: Profile, load: Load) -> Iterator[Sequence[object]]:
