@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, TypeAlias, cast, get_args
 
 import numpy as np
 
@@ -112,6 +112,7 @@ _DEFINED_FORMS = {
     "mkldnn_rnn_layer": 3,
 }
 _MODERATE = 2.0**16
+_COARSEST_ROUNDING = 2.0**-7  # bfloat16's
 
 
 def is_defined(op: str, arguments: Mapping[str, Argument], output: int, *, values: bool) -> bool:
@@ -130,8 +131,6 @@ def has_values(op: str, arguments: Mapping[str, Argument], traits: frozenset[str
         return False
     if arguments.get("assume_unique") and any(_has_repeats(operand.values.array) for operand in operands):
         return False
-    if "gradient" in traits and op in _EXTREMES_OF_SUMS and any(_has_repeats(abs(x.values.array)) for x in operands):
-        return False
     if "max_pool" in op and _may_miss_the_input(arguments):
         return False
     if "upsample" in op and "nearest" not in op and operands and operands[0].values.array.dtype.kind in "iu":
@@ -141,11 +140,14 @@ def has_values(op: str, arguments: Mapping[str, Argument], traits: frozenset[str
         array for array in (*(operand.values.array for operand in operands), *numbers) if array.dtype.kind in "fc"
     ]
     # With huge values, the order of a formula decides what overflows. Only real elementwise functions have a
-    # defined result at infinities and NaN, and no quantized value stands for those.
-    is_quantized = any(operand.dtype.startswith("q") for operand in operands)
-    if "pointwise" in traits and not is_quantized and all(array.dtype.kind == "f" for array in arrays):
+    # defined result at infinities and NaN, and no quantized value stands for NaN.
+    if any(operand.dtype.startswith("q") for operand in operands) and any(np.isnan(array).any() for array in arrays):
+        return False
+    if "pointwise" in traits and all(array.dtype.kind == "f" for array in arrays):
         arrays = [array[np.isfinite(array)] for array in arrays]
-    return all((abs(array.astype(complex)) < _MODERATE).all() for array in arrays)
+    if not all((abs(array.astype(complex)) < _MODERATE).all() for array in arrays):
+        return False
+    return not ("gradient" in traits and op in _EXTREMES_OF_SUMS and _has_tied_sums(op, arguments))
 
 
 def _is_in_order(arguments: Mapping[str, Argument]) -> bool:
@@ -163,6 +165,24 @@ def _is_in_order(arguments: Mapping[str, Argument]) -> bool:
 
 def _has_repeats(array: Array) -> bool:
     return len(np.unique(array)) < array.size
+
+
+def _has_tied_sums(op: str, arguments: Mapping[str, Argument]) -> bool:
+    """A matrix norm of order 1 is the largest sum of a column, and of order -1 the least. An infinite order is open."""
+    order, x, axes = arguments.get("ord", arguments.get("p")), arguments.get("self"), arguments.get("dim") or (-2, -1)
+    if not isinstance(order, int | float) or abs(order) != 1 or not isinstance(x, Operand):
+        return False
+    try:
+        matrices = [np.moveaxis(x.values.array.astype(complex), cast(tuple[int, ...], axes), (-2, -1))]
+        if op == "linalg_cond":
+            matrices.append(np.linalg.inv(matrices[0]))
+    except (ValueError, OverflowError):  # A vector norm, no such axes, or a singular matrix.
+        return False
+    for matrix in matrices:
+        sums = np.sort(-order * abs(matrix).sum(-2))
+        if sums.shape[-1] > 1 and np.isclose(sums[..., 0], sums[..., 1], rtol=_COARSEST_ROUNDING, atol=0).any():
+            return True
+    return False
 
 
 def _may_miss_the_input(arguments: Mapping[str, Argument]) -> bool:

@@ -248,6 +248,27 @@ def test_a_damaged_case_is_refused(damage):
         CALLS.decode(CALLS.encode(unary("neg", "strides")) | damage)
 
 
+@pytest.mark.parametrize(
+    ("op", "values", "arguments", "is_open"),
+    [
+        ("linalg_matrix_norm", [[0.1, 0.3], [0.7, -0.5]], {"ord": 1}, True),
+        ("linalg_matrix_norm", [[0.1, 0.3], [0.7, -0.5]], {"ord": 1, "dim": (1, 0)}, False),
+        ("linalg_matrix_norm", [[1, 1, 2]], {"ord": 1}, False),
+        ("linalg_matrix_norm", [[1, 1, 2]], {"ord": -1}, True),
+        ("linalg_matrix_norm", [[1, -1], [2, 2]], {"ord": "fro"}, False),
+        ("linalg_norm", [[1, -1], [2, 2]], {"ord": 2, "dim": None}, False),
+        ("linalg_norm", [[1, -1], [2, 2]], {"ord": 1, "dim": (0,)}, False),
+        ("linalg_norm", [3, -3, 2], {"ord": 1}, False),
+        ("linalg_cond", [[1, 2], [0, 3]], {"p": 1}, True),  # The sums of its inverse tie.
+        ("linalg_cond", [[1, 2], [0, 4]], {"p": 1}, False),
+    ],
+)
+def test_the_gradient_of_a_matrix_norm_is_open_only_where_the_extreme_sums_tie(op, values, arguments, is_open):
+    arguments = {"self": operand(np.array(values, np.float32)), **arguments}
+    assert has_values(op, arguments, frozenset())
+    assert has_values(op, arguments, frozenset({"gradient"})) != is_open
+
+
 def test_values_are_compared_only_where_pytorch_defines_them():
     infinite = {"self": operand(np.array([1, np.inf], np.float32))}
     assert has_values("neg", infinite, frozenset({"pointwise"})) and not has_values("mm", infinite, frozenset())
@@ -258,8 +279,7 @@ def test_values_are_compared_only_where_pytorch_defines_them():
     assert not has_values("isin", repeated | {"assume_unique": True}, frozenset())
     at_nan = {"self": operand(np.array([1], np.uint8), dtype="quint8"), "value": np.nan}
     assert not has_values("threshold", at_nan, frozenset({"pointwise"}))
-    tied = {"self": operand(np.array([[1, -1], [2, 2]], np.float32))}
-    assert [has_values("linalg_matrix_norm", tied, frozenset(each)) for each in ((), ("gradient",))] == [True, False]
+    assert has_values("threshold", at_nan | {"value": np.inf}, frozenset({"pointwise"}))
     pooled = [{"self": operand(floats(1, 2, 5)), "dilation": steps} for steps in ((2, 3), (3, 2))]
     assert [has_values("max_pool2d_with_indices", each, frozenset()) for each in pooled] == [True, False]
     assert [is_internal(op) for op in ("_softmax", "gelu_backward", "__and__.Tensor", "gelu")] == [
