@@ -13,6 +13,9 @@ from typing import Any
 from plan import PARTS, PROFILES
 from trials import Jobs, Trial, record
 
+from fencepost import fuzz, oracles, strategies
+from fencepost.fuzz.findings import corpus
+
 
 def _path(out: Path, trial: Trial) -> Path:
     name = "-".join(map(str, (type(trial).__name__, *dataclasses.astuple(trial))))
@@ -20,10 +23,11 @@ def _path(out: Path, trial: Trial) -> Path:
 
 
 def _require_same_code(out: Path) -> None:
-    """Trials of different code must not be summed."""
-    root = Path(__file__).resolve().parents[2]
-    folders = ("fuzz", "oracles", "strategies", "benchmarks/suite")
-    sources = sorted(path for folder in folders for path in (root / folder).rglob("*.py"))
+    """Trials of different code must not be summed. The code that only writes their tables may change."""
+    packages = [Path(package.__path__[0]) for package in (fuzz, oracles, strategies)]
+    sources = sorted(path for folder in (*packages, Path(__file__).parent) for path in folder.rglob("*.py"))
+    sources = [path for path in sources if path != Path(__file__).with_name("results.py")]
+    sources += sorted(path for path in corpus.SHIPPED.rglob("*.json"))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     stamp = out / "code.sha256"
     if stamp.exists() and stamp.read_text() != digest:
@@ -31,11 +35,15 @@ def _require_same_code(out: Path) -> None:
     stamp.write_text(digest)
 
 
+def _record(trial: Trial, out: Path) -> None:
+    """Each trial has a process of its own, which imports the code anew."""
+    _require_same_code(out)
+    record(trial, _path(out, trial))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--profile", choices=PROFILES, default="full", help="full and tuning take under 4 CPU-hours, quick 15 minutes"
-    )
+    parser.add_argument("--profile", choices=PROFILES, default="full", help="full and tuning search for 3.7 CPU-hours")
     parser.add_argument("--only", action="append", choices=PARTS, help="measure only this part")
     parser.add_argument("--parallel", type=int, default=1, metavar="N", help="trials at a time")
     parser.add_argument("--out", type=Path, default=Path("build/benchmark"), help="delete it to start afresh")
@@ -47,7 +55,7 @@ def main() -> None:
     for alone in (False, True):
         todo = [each for each in wanted if isinstance(each, Jobs) == alone and not _path(out, each).exists()]
         with ProcessPoolExecutor(1 if alone else given.parallel, max_tasks_per_child=1) as pool:
-            list(pool.map(record, todo, [_path(out, each) for each in todo]))
+            list(pool.map(_record, todo, [out] * len(todo)))
 
     def load(trials: list[Trial]) -> list[dict[str, Any]]:
         return [json.loads(path.read_text()) for each in trials if (path := _path(out, each)).exists()]

@@ -118,7 +118,8 @@ def _is_right(graph: bytes, seed: int) -> bool:
     if report is None or report.symptom is Symptom.INCONSISTENCY:
         return report is None
     error = report.log.strip().splitlines()[-1]
-    if Unsupported.__name__ in error or (_lacks_kernel(report) and not _is_optimizer_s_fault(case)):
+    raised = error.partition(":")[0].rpartition(".")[2]  # NNSmith keeps only the traceback's text.
+    if raised == Unsupported.__name__ or (_lacks_kernel(report) and not _is_optimizer_s_fault(case)):
         raise Unsupported(error)
     raise Refused(error)
 

@@ -26,6 +26,7 @@ from fencepost.fuzz.target import Engine
 from fencepost.fuzz.triage.rerun import replay_stored
 
 _LONG_RUN = 600  # CPU seconds, beyond which memory is watched
+_ENOUGH = 0.95  # of its CPU time, for a run to count
 
 
 def _environment(requirement: str | None, engine: Engine | None = None) -> Environment:
@@ -97,6 +98,8 @@ class Campaign:
             run(plan, summary, listen)
             if problems := [each for each in (summary.error, *(x.error for x in summary.targets.values())) if each]:
                 raise RuntimeError(f"{self}: {problems}")
+            if summary.total.cpu_seconds < _ENOUGH * self.seconds:
+                raise RuntimeError(f"{self} got only {summary.total.cpu_seconds:.0f} CPU-seconds: is the machine busy?")
             in_time = [each for each in summary.findings.values() if (each.cpu_seconds or 0) <= self.seconds]
             totals = ("cpu_seconds", "system_seconds", "triage_seconds", "cases", "executions")
             result = {name: getattr(summary.total, name) for name in totals} | {
