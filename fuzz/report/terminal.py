@@ -142,7 +142,7 @@ class Terminal:
             self.say(f"{line}  (private)" if found.private else line, _colour(found.status))
         if len(summary.findings) > _SCREEN_LINES:
             news = sum(found.status in NEWS for found in summary.findings.values())
-            self.say(f"{news} of these {len(summary.findings)} are new or regressed, and are listed first")
+            self.say(f"{news} of these {len(summary.findings)} are new or regressed, and are listed last")
         for name in summary.gone():
             self.say(f"{'gone':11} {name} no longer reproduces", "green")
         for warning in summary.warnings:
@@ -176,16 +176,17 @@ class Terminal:
         if reached := " and ".join(f"{count:,} {what}" for what, count in code.items() if count):
             self.say(f"{state.name} reached {reached}, on the {state.engine} engine", "dim")
         if state.inventory and tally.executions:
-            missed = sorted(state.inventory - tally.exercised.keys())
+            missed = [f'"{name}"' for name in sorted(state.inventory - tally.exercised.keys())]
             share = f"{len(state.inventory) - len(missed)} of {len(state.inventory)}"
             line = f"{state.name} exercised {share} {targets.every().get(state.name, Target).inventory_of}"
             if len(missed) > _MOST_LISTED:
                 missed[_MOST_LISTED:] = ["..."]
-            self.say(f"{line}; not {', '.join(missed)}" if missed else line, "dim")
+            self.say(f"{line}; missed {', '.join(missed)}" if missed else line, "dim")
 
 
 def _place_in_list(found: Found) -> tuple[bool, int, str]:
-    return found.status not in NEWS, SEVERITIES.index(found.severity), found.id
+    """The news come last, where they stay on the screen."""
+    return found.status in NEWS, SEVERITIES.index(found.severity), found.id
 
 
 def _colour(status: Status) -> str:

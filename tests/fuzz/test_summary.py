@@ -76,9 +76,9 @@ def test_only_what_is_severe_enough_fails():
     assert announced({"severity": "critical", "status": "known"}, fail_on="high")[0].exit_status == 0
 
 
-def test_the_closing_list_has_the_news_first_and_then_the_worst(capsys):
+def test_the_closing_list_ends_with_the_news_of_which_the_worst_is_first(capsys):
     summary = Summary()
     for name, status, severity in (("a", "known", "critical"), ("b", "new", "low"), ("c", "regressed", "high")):
         summary.record(Found(name, "t", "crash", (), status, Path(name), severity=severity))
     Terminal().summarize(summary)
-    assert capsys.readouterr().out.split()[3::4] == ["c", "b", "a"]
+    assert capsys.readouterr().out.split()[3::4] == ["a", "c", "b"]
