@@ -132,8 +132,9 @@ def _require_good_ending(script: Path, session: Session) -> None:
         return
     if session.ending and session.incomplete:
         raise HarnessError(f"{script} ended with {session.ending}, perhaps because a launch left incomplete outputs")
+    if session.missing_module:
+        raise BadInput(f"{script} cannot import {session.missing_module}: name a Python that has it with --python")
     if session.ending:
-        hint = "; name your environment with --python" if "ModuleNotFoundError" in session.ending else ""
-        raise BadInput(f"{script} ended with {session.ending}{hint}")
+        raise BadInput(f"{script} ended with {session.ending}")
     if not session.launches:
         raise HarnessError(f"{script} launched no Triton kernel")

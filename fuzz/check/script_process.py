@@ -29,6 +29,7 @@ from ..worker.launch_messages import (
     Ended,
     Judge,
     Launch,
+    NoModule,
     Repeated,
     Skipped,
     Wanted,
@@ -39,7 +40,7 @@ from ..worker.launch_messages import (
 Widener: TypeAlias = Callable[[str, Sequence[str]], str | None]
 """From a kernel's TTIR and some of its integer arguments, its TTIR if those need 64 bits. None if there is none."""
 
-_Message: TypeAlias = Compiling | Compiled | Crashed | Skipped | Repeated | Launch | Ended
+_Message: TypeAlias = Compiling | Compiled | Crashed | Skipped | Repeated | Launch | NoModule | Ended
 
 _COMPILE_PATIENCE = 10  # Real kernels take far longer to compile than generated ones.
 _POLL_SECONDS = 0.2

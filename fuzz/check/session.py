@@ -31,6 +31,7 @@ from ..worker.launch_messages import (
     Kernel,
     Launch,
     Leak,
+    NoModule,
     Repeated,
     Skipped,
 )
@@ -60,6 +61,7 @@ class Session:
     extent: Extent = field(default_factory=Extent)
     failures: dict[str, Failure] = field(default_factory=dict)  # by ID
     ending: str | None = None  # how the script failed, if it did
+    missing_module: str | None = None  # if that was why
     _saved_as: dict[str, str] = field(default_factory=dict)
     _times_judged: Counter[int] = field(default_factory=Counter)  # by the hash of the compiled code
 
@@ -74,12 +76,14 @@ class Session:
     def run(self, script: Path, arguments: Sequence[str]) -> None:
         self.ending = run_script(script, arguments, self.worker, self.arch, self, self.after_script)
 
-    def tell(self, message: Compiling | Compiled | Skipped | Repeated) -> None:
+    def tell(self, message: Compiling | Compiled | Skipped | Repeated | NoModule) -> None:
         match message:
             case Skipped(name, grid, reason):
                 self._record(Launched(name, tuple(grid), Verdict("inconclusive", reason), incomplete=True))
             case Repeated():
                 self.extent.repeats += 1
+            case NoModule(name):
+                self.missing_module = name
 
     def crashed(self, message: Crashed) -> Answer:
         """The compiler failed inside the script. A fresh worker says whether it does so on the kernel alone."""

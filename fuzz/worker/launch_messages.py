@@ -124,6 +124,12 @@ class Answer(NamedTuple):
     incomplete: str = ""
 
 
+class NoModule(NamedTuple):
+    """The script has failed to import it."""
+
+    name: str
+
+
 class Ended(NamedTuple):
     """The script is over, but its Triton can still be asked."""
 
@@ -144,7 +150,7 @@ class Done(NamedTuple):
 
 
 class Judge(Protocol):
-    def tell(self, message: Compiling | Compiled | Skipped | Repeated) -> None: ...
+    def tell(self, message: Compiling | Compiled | Skipped | Repeated | NoModule) -> None: ...
 
     def crashed(self, message: Crashed) -> Answer: ...
 

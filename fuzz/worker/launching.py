@@ -18,7 +18,7 @@ import numpy as np
 from . import launch_tests, messages
 from .launch_devices import arch_of
 from .launch_gpu import StandIn
-from .launch_messages import Answer, Crashed, Done, Ended, Launch, Wanted, Widen, Widened
+from .launch_messages import Answer, Crashed, Done, Ended, Launch, NoModule, Wanted, Widen, Widened
 from .process import die_with
 
 
@@ -57,7 +57,7 @@ class _RemoteJudge:
                 self.tell(Widened(stand_in.driver.widened(request.ttir, request.names)))
 
 
-def _run_script(script: str) -> None:
+def _run_script(script: str, judge: _RemoteJudge) -> None:
     sys.path.insert(0, str(Path(script).absolute().parent))
     try:
         runpy.run_path(script, run_name="__main__")
@@ -66,6 +66,8 @@ def _run_script(script: str) -> None:
         while frames and frames.tb_frame.f_code.co_filename != script:  # Our own frames would only be in the way.
             frames = frames.tb_next
         traceback.print_exception(type(error), error, frames)
+        if isinstance(error, ModuleNotFoundError) and error.name:
+            judge.tell(NoModule(error.name))
         sys.exit(1)
 
 
@@ -80,4 +82,4 @@ def main(control: int, parent: int, arguments: list[str]) -> None:
     if launch_tests.is_test_file(Path(sys.argv[0])):
         sys.path.insert(0, str(Path.cwd()))
         sys.exit(launch_tests.run(stand_in.launcher, sys.argv))
-    _run_script(sys.argv[0])
+    _run_script(sys.argv[0], judge)

@@ -35,7 +35,7 @@ _SUFFIX = "ExecutionProvider"
 _FATAL_ONLY = 4  # log severities
 _INFORMATIVE = 1
 _MODIFIED = re.compile(rb"GraphTransformer (\w+) modified: 1")
-_HIGHEST_OPSET = 64
+_HIGHEST_VERSION = 64
 
 # Workers have no onnx to build models with. Both of these are at opset 13.
 # y = Add(x, x) on one float.
@@ -56,6 +56,7 @@ def describe() -> OrtFacts:
     kernels = ort_schemas.kernels()
     return {
         "opsets": {domain: _newest_opset(domain) for domain in ("", "ai.onnx.ml")},
+        "ir_version": _newest_ir_version(),
         "kernels": kernels,
         "schemas": ort_schemas.schemas(kernels),
         "release": ort.__version__,
@@ -66,6 +67,21 @@ def describe() -> OrtFacts:
     }
 
 
+def _loads(model: bytes) -> bool:
+    options, providers = _options_and_providers("CPU")
+    try:
+        open_session(model, options, "ORT_DISABLE_ALL", providers)
+    except Exception:
+        return False
+    return True
+
+
+def _newest_ir_version() -> int:
+    """The trivial model starts with that field, in two bytes."""
+    versions = range(_TRIVIAL_MODEL[1], _HIGHEST_VERSION)
+    return next((each for each in versions if not _loads(bytes([0x08, each + 1]) + _TRIVIAL_MODEL[2:])), versions.stop)
+
+
 def _newest_opset(domain: str) -> int:
     """A build may have schemas of an opset that it does not load yet."""
 
@@ -73,17 +89,10 @@ def _newest_opset(domain: str) -> int:
         # One more `opset_import`, in protobuf's encoding. The trivial model ends with its own, of six bytes.
         name = domain.encode()
         entry = bytes([0x42, len(name) + 4, 0x0A, len(name), *name, 0x10, version])
-        options, providers = _options_and_providers("CPU")
-        try:
-            open_session(
-                (_TRIVIAL_MODEL if domain else _TRIVIAL_MODEL[:-6]) + entry, options, "ORT_DISABLE_ALL", providers
-            )
-        except Exception:
-            return True
-        return False
+        return not _loads((_TRIVIAL_MODEL if domain else _TRIVIAL_MODEL[:-6]) + entry)
 
     oldest = 1 if domain else 18
-    return next((version for version in range(oldest, _HIGHEST_OPSET) if is_refused(version + 1)), _HIGHEST_OPSET)
+    return next((version for version in range(oldest, _HIGHEST_VERSION) if is_refused(version + 1)), _HIGHEST_VERSION)
 
 
 def _providers() -> list[str]:

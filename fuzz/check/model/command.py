@@ -11,6 +11,7 @@ from ...config.settings import Settings
 from ...errors import BadInput, HarnessError
 from ...runner.client import Workers
 from ...runner.environment import DEFAULT_MEMORY
+from ...target import Facts
 from ...targets.ort.model import MODEL_TARGET
 from ...targets.ort.system import provider_named
 from ...triage.harness_errors import UNJUDGED
@@ -58,6 +59,20 @@ def _graph(path: Path, folder: Path, settings: Settings, reporter: Reporter) -> 
     return Graph.of(model, folder)
 
 
+def _require_loadable_versions(model: Path, graph: Graph, facts: Facts) -> None:
+    """The onnx package writes its own newest versions by default, and is often ahead of ONNX Runtime."""
+    opsets = facts["opsets"]
+    versions = [(f"{name or 'ai.onnx'} opset", has, opsets.get(name, has)) for name, has in graph.opsets.items()]
+    versions.append(("IR version", graph.model.ir_version, facts["ir_version"]))
+    if too_new := [(what, has, newest) for what, has, newest in versions if has > newest]:
+        written = " and ".join(f"{what} {has}" for what, has, _ in too_new)
+        loaded = " and ".join(f"{what} {newest}" for what, _, newest in too_new)
+        raise HarnessError(
+            f"{model} has {written}, which ONNX Runtime {facts['release']} does not load: export it with {loaded} or "
+            "lower, or name a later build with --python or --with"
+        )
+
+
 def _check(
     model: Path, graph: Graph, input_sets: Sequence[InputSet], workers: Workers, settings: Settings, reporter: Reporter
 ) -> Extent:
@@ -67,13 +82,7 @@ def _check(
     state = probe(MODEL_TARGET, workers, options)
     if state.error:
         raise HarnessError(state.error)
-    newest = workers.get(MODEL_TARGET.system).facts.get("opsets", {})
-    for domain, opset in graph.opsets.items():
-        if opset > newest.get(domain, opset):
-            raise HarnessError(
-                f"{model} has opset {opset} of {domain or 'ai.onnx'}, and ONNX Runtime {state.release} loads up to "
-                f"{newest[domain]}: export it with that opset, or pass --with a later onnxruntime"
-            )
+    _require_loadable_versions(model, graph, workers.get(MODEL_TARGET.system).facts)
     pipeline.store.open()
     reporter.summary.targets[state.name] = state
     state.tally.cases = 1

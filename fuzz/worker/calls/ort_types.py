@@ -100,6 +100,7 @@ class Schema(TypedDict):
 
 class OrtFacts(TypedDict):
     opsets: dict[str, int]  # the newest that it loads, of each domain that has versions
+    ir_version: int  # likewise
     kernels: list[Kernel]  # Both are empty in a build without `--gen_doc`.
     schemas: list[Schema]  # of the operators that have a kernel
     release: str

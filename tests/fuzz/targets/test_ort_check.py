@@ -1,5 +1,6 @@
 """`fencepost check` on real releases, with models that are built here."""
 
+import re
 import subprocess
 import sys
 
@@ -18,8 +19,8 @@ pytestmark = pytest.mark.slow
 DOMAINS = '"com.microsoft": 1, "ai.onnx.ml": 1'
 
 
-def save(folder, graph, weights=None, opset=17, **options):
-    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": {opset}, {DOMAINS}]> {graph}')
+def save(folder, graph, weights=None, opset=17, ir_version=8, **options):
+    model = onnx.parser.parse_model(f'<ir_version: {ir_version}, opset_import: ["": {opset}, {DOMAINS}]> {graph}')
     source = np.random.default_rng(0)
     for name, shape in (weights or {}).items():
         model.graph.initializer.append(numpy_helper.from_array(source.normal(0, 0.2, shape).astype("f"), name))
@@ -219,7 +220,13 @@ def test_a_model_in_onnx_runtime_s_own_format(tmp_path, capsys):
     assert "judged 9 of 10 nodes" in capsys.readouterr().out
 
 
-def test_an_opset_that_the_release_does_not_load_is_named_once(tmp_path):
-    model = save(tmp_path, "g (float[2] x) => (float[2] y) { y = Relu(x) }", opset=60)
+@pytest.mark.parametrize(("field", "name"), [("opset", "ai.onnx opset"), ("ir_version", "IR version")])
+def test_a_version_that_the_release_does_not_load_is_named_with_the_newest_that_it_does(tmp_path, field, name):
+    graph = "g (float[2] x) => (float[2] y) { y = Relu(x) }"
+    model = save(tmp_path, graph, **{field: 60})
     ran = fencepost(tmp_path, "check", model)
-    assert ran.status == 3 and "has opset 60 of ai.onnx, and ONNX Runtime" in ran.err and "Relu" not in ran.out
+    assert ran.status == 3 and f"has {name} 60, which ONNX Runtime" in ran.err and "Relu" not in ran.out
+    newest = int(re.search(rf"export it with {name} (\d+) or lower", ran.err)[1])
+    onnxruntime.InferenceSession(tmp_path / save(tmp_path, graph, **{field: newest}))
+    with pytest.raises(Exception, match=r"official support|Unsupported model IR version"):
+        onnxruntime.InferenceSession(tmp_path / save(tmp_path, graph, **{field: newest + 1}))

@@ -144,6 +144,13 @@ def test_a_large_launch_is_sampled_at_its_edges(tmp_path):
     assert ran.json["targets"][0]["verdicts"]["pass"] == 1 and "program [131071, 0, 0]" in ran.out
 
 
+@pytest.mark.slow
+def test_a_script_that_lacks_a_module_is_told_how_to_get_it(tmp_path):
+    (tmp_path / "script.py").write_text("import my_own_library")
+    with pytest.raises(BadInput, match="cannot import my_own_library: name a Python that has it with --python"):
+        check_script(tmp_path / "script.py")
+
+
 @pytest.mark.parametrize(
     ("text", "error", "status"), [("raise KeyError", BadInput, 2), ("import triton", HarnessError, 3)]
 )
