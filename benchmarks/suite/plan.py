@@ -15,7 +15,7 @@ _GUIDED_SECONDS = {"ort": 360, "triton": 240, "torch": 300}
 _PEER_SECONDS = 360
 _RATE_SECONDS = 150  # Ours includes the replay of the corpus. NNSmith's rate is steady, and gets less.
 _PEER_RATE_SECONDS = 20
-_PEER_SEEDS = 3
+_PEER_SEEDS = 2  # A third would take the whole past 4 CPU-hours.
 _THROUGHPUT = {"ort-graphs": 45, "triton-kernels": 60, "ort-ops": 30, "torch-ops": 25, "clang-bitfields": 15}
 _THROUGHPUT |= {"iree-bounds": 20, "torch-compile": 30, "torch-ranges": 15}
 _REQUIREMENTS = {"torch": NEWEST["torch"], "xpu": "triton-xpu==3.3.0b1"}  # The others are installed beside fencepost.

@@ -1,7 +1,6 @@
-"""One measurement each. A trial's result is plain data, kept in a file of its name."""
+"""One measurement each. A trial's result is plain data."""
 
 import contextlib
-import json
 import tempfile
 import time
 from dataclasses import dataclass, replace
@@ -18,7 +17,7 @@ from fencepost.fuzz.campaign.plan import Plan
 from fencepost.fuzz.campaign.run import run
 from fencepost.fuzz.campaign.summary import Summary
 from fencepost.fuzz.config import options
-from fencepost.fuzz.findings import corpus, files, finding
+from fencepost.fuzz.findings import corpus, finding
 from fencepost.fuzz.findings.status import Found
 from fencepost.fuzz.runner.client import Workers
 from fencepost.fuzz.runner.environment import Environment
@@ -135,8 +134,3 @@ class Jobs:
 
 
 Trial = Campaign | Jobs | Peer
-
-
-def record(trial: Trial, path: Path) -> None:
-    files.replace(path, json.dumps(trial.measure()).encode())
-    print(trial, flush=True)
