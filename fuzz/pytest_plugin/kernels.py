@@ -25,7 +25,7 @@ from ..runner.client import Workers
 from ..severity import is_at_least
 from ..worker import launch_tests
 from ..worker.launch_gpu import StandIn
-from ..worker.launch_messages import Answer, Compiled, Compiling, Crashed, Launch, Repeated, Skipped
+from ..worker.launch_messages import Answer, Compiled, Compiling, Crashed, Launch, NoModule, Repeated, Skipped
 from .kernels_summary import KernelsSummary, Record
 
 
@@ -82,7 +82,7 @@ class Kernels:
                 self._summary.fail(str(error))
                 pytest.exit(f"fencepost: {error}", error.status)
 
-    def tell(self, message: Compiling | Compiled | Skipped | Repeated) -> None:
+    def tell(self, message: Compiling | Compiled | Skipped | Repeated | NoModule) -> None:
         with self._apart_from_the_test() as session:
             session.tell(message)
 
