@@ -176,7 +176,7 @@ def _has_tied_sums(op: str, arguments: Mapping[str, Argument]) -> bool:
         matrices = [np.moveaxis(x.values.array.astype(complex), cast(tuple[int, ...], axes), (-2, -1))]
         if op == "linalg_cond":
             matrices.append(np.linalg.inv(matrices[0]))
-    except (ValueError, OverflowError):  # A vector norm, no such axes, or a singular matrix.
+    except (TypeError, ValueError, OverflowError):  # A vector norm, damaged axes, or a singular matrix.
         return False
     for matrix in matrices:
         sums = np.sort(-order * abs(matrix).sum(-2))

@@ -258,6 +258,8 @@ def test_a_damaged_case_is_refused(damage):
         ("linalg_matrix_norm", [[1, -1], [2, 2]], {"ord": "fro"}, False),
         ("linalg_norm", [[1, -1], [2, 2]], {"ord": 2, "dim": None}, False),
         ("linalg_norm", [[1, -1], [2, 2]], {"ord": 1, "dim": (0,)}, False),
+        ("linalg_norm", [[1, -1], [2, 2]], {"ord": 1, "dim": (0, None)}, False),
+        ("linalg_norm", [[1, -1], [2, 2]], {"ord": 1, "dim": (0, 2**63 - 1)}, False),
         ("linalg_norm", [3, -3, 2], {"ord": 1}, False),
         ("linalg_cond", [[1, 2], [0, 3]], {"p": 1}, True),  # The sums of its inverse tie.
         ("linalg_cond", [[1, 2], [0, 4]], {"p": 1}, False),
